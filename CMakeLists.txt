@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.18)
+project(weir VERSION 0.1.0 LANGUAGES C CXX)
+
+set(WEIR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+option(WEIR_WERROR "Treat warnings as errors" OFF)
+option(WEIR_TESTS "Build the unit tests and the fuzz targets" OFF)
+option(WEIR_BENCH "Build the benchmark's load generator and upstream" OFF)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+include(cmake/dependencies.cmake)
+include(cmake/flags.cmake)
+include(cmake/embed.cmake)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/*/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
+add_library(weir-core STATIC ${sources})
+target_include_directories(weir-core PUBLIC src)
+target_compile_definitions(weir-core PUBLIC _GNU_SOURCE WEIR_VERSION="${PROJECT_VERSION}")
+target_link_libraries(weir-core PUBLIC weir-dependencies)
+weir_embed(weir-core)
+
+add_executable(weir src/cli/main.c)
+target_link_libraries(weir PRIVATE weir-core)
+
+if(WEIR_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()
+if(WEIR_BENCH)
+    add_subdirectory(bench)
+endif()

@@ -1,0 +1,45 @@
+# The distribution's libraries, gathered in the target weir-dependencies. A missing one names its package.
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+function(weir_missing library debian fedora)
+    message(FATAL_ERROR "${library} is missing. Install the package ${debian} (Debian, Ubuntu) "
+                        "or ${fedora} (Fedora).")
+endfunction()
+
+function(weir_require target module debian fedora)
+    string(REGEX REPLACE "[^a-z0-9].*" "" name "${module}")
+    pkg_check_modules(${name} QUIET IMPORTED_TARGET GLOBAL "${module}")
+    if(NOT ${name}_FOUND)
+        weir_missing("${module}" ${debian} ${fedora})
+    endif()
+    target_link_libraries(${target} INTERFACE PkgConfig::${name})
+endfunction()
+
+add_library(weir-dependencies INTERFACE)
+target_link_libraries(weir-dependencies INTERFACE Threads::Threads)
+weir_require(weir-dependencies "libuv>=1.44" libuv1-dev libuv-devel)
+weir_require(weir-dependencies libcares libc-ares-dev c-ares-devel)
+weir_require(weir-dependencies "openssl>=3" libssl-dev openssl-devel)
+weir_require(weir-dependencies "simdjson>=3" libsimdjson-dev simdjson-devel)
+weir_require(weir-dependencies "sqlite3>=3.38" libsqlite3-dev sqlite-devel)
+weir_require(weir-dependencies yaml-0.1 libyaml-dev libyaml-devel)
+weir_require(weir-dependencies "libxxhash>=0.8" libxxhash-dev xxhash-devel)
+
+pkg_check_modules(llhttp QUIET IMPORTED_TARGET libllhttp)
+if(llhttp_FOUND)
+    target_link_libraries(weir-dependencies INTERFACE PkgConfig::llhttp)
+    return()
+endif()
+
+# Debian 12 ships llhttp only as sources. Without strict mode, these accept malformed framing.
+find_path(LLHTTP_SOURCES llhttp.c PATHS /usr/share/llhttp)
+find_path(LLHTTP_HEADERS llhttp.h PATHS /usr/share/include/llhttp)
+if(NOT LLHTTP_SOURCES OR NOT LLHTTP_HEADERS)
+    weir_missing(llhttp "libllhttp-dev or node-llhttp" llhttp-devel)
+endif()
+add_library(llhttp STATIC ${LLHTTP_SOURCES}/api.c ${LLHTTP_SOURCES}/http.c ${LLHTTP_SOURCES}/llhttp.c)
+target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_HEADERS})
+target_compile_definitions(llhttp PUBLIC LLHTTP_STRICT_MODE=1)
+target_compile_options(llhttp PRIVATE -O2 -g -w)
+target_link_libraries(weir-dependencies INTERFACE llhttp)

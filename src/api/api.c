@@ -1,0 +1,202 @@
+/* From a request's head to whatever answers it: route, authenticate, dispatch. */
+#include "api/api.h"
+
+#include <stdlib.h>
+
+#include "api/client.h"
+
+/* A request that will be refused is read to its end if it is this small, so that its connection can be kept.
+ */
+enum {
+    FORGIVEN_BODY_BYTES = 8 * 1024
+};
+
+struct deferred_inquiry {
+    struct errand errand;
+    struct client *client; /* NULL once it has gone */
+    atomic_bool is_abandoned;
+    const struct route *route;
+    struct inquiry inquiry;
+    struct fault fault;
+    bool ok;
+};
+
+static struct client *client_of(struct exchange *exchange) {
+    return CONTAINER_OF(exchange, struct client, exchange);
+}
+
+static void on_refuse(struct exchange *exchange, const struct fault *fault) {
+    client_start_fault(client_of(exchange), fault);
+    client_send_fault(client_of(exchange), fault);
+}
+
+static const struct credential *authenticate(struct client *client, struct fault *fault) {
+    const struct roster *roster = &client_station(client)->gateway->roster;
+    const struct http_reader *request = &client->exchange.request;
+    const struct credential *credential = NULL;
+    struct str bearer = http_header(request, STR("authorization"));
+    bool has_bearer = str_equal_nocase(str_take_until(&bearer, ' '), STR("bearer")) && bearer.len;
+    if (has_bearer && (credential = roster_authenticate(roster, str_trim(bearer), fault)))
+        return credential;
+
+    struct str key = http_header(request, STR("x-api-key"));
+    if (key.len)
+        return roster_authenticate(roster, key, fault);
+    if (!has_bearer)
+        fault_set(fault, FAULT_BAD_KEY, NULL,
+                  "An API key is required. Send it as \"Authorization: Bearer KEY\" or \"x-api-key: KEY\".");
+    return NULL;
+}
+
+static bool authorize(struct client *client, enum permission permission, struct fault *fault) {
+    client->key = NULL;
+    if (permission == ANYONE)
+        return true;
+    const struct credential *credential = authenticate(client, fault);
+    if (!credential)
+        return false;
+    client->key = credential->key;
+    if (permission == PROJECT_KEY && !client->key)
+        return FAIL(fault, FAULT_FORBIDDEN,
+                    "The admin key has no budget, so it cannot call models. Use a project's key.");
+    return permission != ADMIN_KEY || !client->key ||
+           FAIL(fault, FAULT_FORBIDDEN, "This needs the admin key.");
+}
+
+/* Sets the client's route if the request may go on. If not, and `refuses`, it answers. */
+static void admit_head(struct client *client, bool refuses) {
+    const struct http_reader *request = &client->exchange.request;
+    struct str target = http_target(request);
+    const struct route *allowed;
+    struct fault fault;
+    const struct route *route =
+        route_find(request->parser.method, str_take_until(&target, '?'), &allowed, &fault);
+    client->route = route && authorize(client, route->permission, &fault) ? route : NULL;
+    if (client->route || !refuses)
+        return;
+    struct buf *head = client_start_fault(client, &fault);
+    if (!route && allowed)
+        http_write_header(head, STR("allow"), str_from(llhttp_method_name(allowed->method)));
+    client_send_fault(client, &fault);
+}
+
+static void on_head(struct exchange *exchange) {
+    const struct http_reader *request = &exchange->request;
+    admit_head(client_of(exchange),
+               http_is_chunked(request) || http_body_remaining(request) > FORGIVEN_BODY_BYTES);
+}
+
+static void on_inquiry_run(struct errand *errand) {
+    struct deferred_inquiry *deferred = CONTAINER_OF(errand, struct deferred_inquiry, errand);
+    if (deferred->is_abandoned)
+        return;
+    deferred->ok = deferred->route->answer(&deferred->inquiry, &deferred->fault) &&
+                   (!deferred->inquiry.out.failure || FAIL_NO_MEMORY(&deferred->fault));
+}
+
+static void on_inquiry_done(struct errand *errand) {
+    struct deferred_inquiry *deferred = CONTAINER_OF(errand, struct deferred_inquiry, errand);
+    struct inquiry *inquiry = &deferred->inquiry;
+    struct client *client = deferred->client;
+    if (client)
+        client->waiting_for = NULL;
+    if (client && deferred->ok) {
+        buf_append(client_answer(client, inquiry->status, STR("application/json")),
+                   STR("cache-control: no-store\r\n"));
+        exchange_send(&client->exchange, buf_str(&inquiry->out));
+    } else if (client) {
+        on_refuse(&client->exchange, &deferred->fault);
+    }
+    buf_release(&inquiry->out);
+    arena_release(&inquiry->arena);
+    free(deferred);
+}
+
+static bool start_inquiry(struct client *client, struct fault *fault) {
+    struct station *station = client_station(client);
+    struct deferred_inquiry *deferred = calloc(1, sizeof *deferred);
+    if (!deferred)
+        return FAIL_NO_MEMORY(fault);
+    deferred->errand = (struct errand){.run = on_inquiry_run, .done = on_inquiry_done};
+    deferred->client = client;
+    deferred->route = client->route;
+
+    struct inquiry *inquiry = &deferred->inquiry;
+    struct str query = http_target(&client->exchange.request), path = str_take_until(&query, '?');
+    struct buf name = {0};
+    url_decode(&name, route_name(client->route, path));
+    *inquiry = (struct inquiry){.gateway = station->gateway, .key = client->key, .status = 200};
+    inquiry->name = arena_keep(&inquiry->arena, &name);
+    inquiry->query = arena_copy(&inquiry->arena, query);
+
+    if (!inquiry->name.at || !inquiry->query.at) {
+        (void)FAIL_NO_MEMORY(&deferred->fault);
+    } else if (client->route->needs_clerk) {
+        client->waiting_for = deferred;
+        port_send(station->port, &deferred->errand);
+        return true;
+    } else {
+        on_inquiry_run(&deferred->errand);
+    }
+    on_inquiry_done(&deferred->errand);
+    return true;
+}
+
+static bool start_call(struct client *client, struct fault *fault) {
+    struct station *station = client_station(client);
+    client->id = port_new_id(station->port);
+    client->sink.ops = &client_sink_ops;
+    struct order order = {client->id, client->key, client->route->dialect, buf_take(&client->exchange.body)};
+    return call_start(station, &order, &client->sink, fault);
+}
+
+static void on_request(struct exchange *exchange) {
+    struct client *client = client_of(exchange);
+    struct fault fault;
+    if (!client->route)
+        admit_head(client, true);
+    if (client->route && !(client->route->dialect ? start_call : start_inquiry)(client, &fault))
+        on_refuse(exchange, &fault);
+}
+
+static void on_drained(struct exchange *exchange) {
+    call_resume(client_of(exchange)->sink.call);
+}
+
+static void on_abandoned(struct exchange *exchange) {
+    struct client *client = client_of(exchange);
+    if (client->sink.call)
+        call_abandon(client->sink.call);
+    if (client->waiting_for) {
+        client->waiting_for->client = NULL;
+        client->waiting_for->is_abandoned = true;
+    }
+}
+
+static struct station *station_of(struct server *server) {
+    return &CONTAINER_OF(server, struct worker, server)->station;
+}
+
+static bool start_worker(struct server *server, struct loop *loop, size_t index, void *context,
+                         struct fault *fault) {
+    static const struct server_handler handler = {
+        sizeof(struct client), on_head, on_request, on_refuse, on_drained, on_abandoned};
+    struct gateway *gateway = context;
+    server_init(server, loop, &gateway->site, &handler);
+    return station_open(station_of(server), gateway, loop, index, fault);
+}
+
+static bool worker_is_busy(struct server *server) {
+    return station_is_busy(station_of(server));
+}
+
+static void abort_worker(struct server *server) {
+    call_abort_all(station_of(server));
+}
+
+static void stop_worker(struct server *server) {
+    station_close(station_of(server));
+}
+
+const struct service_ops api_service = {sizeof(struct worker), start_worker, worker_is_busy, abort_worker,
+                                        stop_worker};

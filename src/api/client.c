@@ -1,0 +1,115 @@
+#include "api/client.h"
+
+#include <inttypes.h>
+
+#define JSON_TYPE STR("application/json")
+
+static struct client *client_of(struct sink *sink) {
+    return CONTAINER_OF(sink, struct client, sink);
+}
+
+static void write_count_header(struct buf *head, struct str name, int64_t count) {
+    buf_append(head, name);
+    buf_append(head, STR(": "));
+    buf_append_decimal(head, (uint64_t)count);
+    buf_append(head, STR("\r\n"));
+}
+
+struct buf *client_answer(struct client *client, int status, struct str content_type) {
+    struct buf *head = exchange_answer(&client->exchange, status);
+    struct id_text id = id_format(client->id ? client->id : port_new_id(client_station(client)->port));
+    client->id = 0;
+    http_write_header(head, STR("content-type"), content_type);
+    http_write_header(head, STR("x-request-id"), str_from(id.text));
+    return head;
+}
+
+struct buf *client_start_fault(struct client *client, const struct fault *fault) {
+    const struct fault_class *class = fault_class_of(fault);
+    struct buf *head = client_answer(client, class->status, JSON_TYPE);
+    if (class->retry == RETRY_NEVER)
+        buf_append(head, STR("x-should-retry: false\r\n"));
+    if (class->retry == RETRY_SOON)
+        buf_append(head, STR("retry-after: 1\r\n"));
+    if (class->status == 401)
+        buf_append(head, STR("www-authenticate: Bearer\r\n"));
+    return head;
+}
+
+void client_send_fault(struct client *client, const struct fault *fault) {
+    struct buf body = {0};
+    chat_dialect.write_error(&body, fault);
+    exchange_send(&client->exchange, buf_str(&body));
+    buf_release(&body);
+}
+
+static void write_call_headers(struct buf *head, const struct call *call) {
+    if (!call->attempt.started_ms)
+        return;
+    buf_append(head, STR("x-weir-target: "));
+    buf_append(head, call->target->upstream->name);
+    buf_append(head, STR("/"));
+    buf_append(head, call->target->model);
+    buf_append(head, STR("\r\nx-weir-attempts: 1\r\n"));
+    if (call->imposed_cap)
+        write_count_header(head, STR("x-weir-output-cap"), call->imposed_cap);
+    if (call->is_over) {
+        struct money_text cost = money_format(call->claim.entry.pico_usd);
+        http_write_header(head, STR("x-weir-cost-usd"), str_from(cost.text));
+    }
+    if (!call->attempt.headers.failure)
+        buf_append(head, buf_str(&call->attempt.headers));
+}
+
+/* In the form that OpenAI's have. */
+static void write_rate_headers(struct buf *head, const struct obstacle *obstacle) {
+    for (unsigned flow = 0; flow < FLOW_COUNT; flow++) {
+        const struct gauge *gauge = &obstacle->gauges[flow];
+        const char *name = flow == FLOW_TOKENS ? "tokens" : "requests";
+        if (gauge->per_minute)
+            buf_printf(head,
+                       "x-ratelimit-limit-%s: %" PRId64 "\r\nx-ratelimit-remaining-%s: %" PRId64
+                       "\r\nx-ratelimit-reset-%s: %" PRId64 ".%03ds\r\n",
+                       name, gauge->per_minute, name, gauge->remaining, name, gauge->full_in_ms / 1000,
+                       (int)(gauge->full_in_ms % 1000));
+    }
+    /* Nobody knows when a parallel slot will be free. */
+    int64_t wait_ms = obstacle->kind == OBSTACLE_PARALLEL ? 1000 : obstacle->clears_in_ms;
+    if (wait_ms != NEVER) {
+        write_count_header(head, STR("retry-after"), (wait_ms + 999) / 1000);
+        write_count_header(head, STR("retry-after-ms"), wait_ms);
+    }
+}
+
+static void on_reply(struct sink *sink, const struct call *call, int status, struct str body) {
+    /* Whatever else a provider sends, no browser should run it as a page of Weir's. */
+    struct str type = call->attempt.is_json ? JSON_TYPE : STR("text/plain; charset=utf-8");
+    write_call_headers(client_answer(client_of(sink), status, type), call);
+    exchange_send(&client_of(sink)->exchange, body);
+}
+
+static void on_fail(struct sink *sink, const struct call *call, const struct fault *fault) {
+    struct buf *head = client_start_fault(client_of(sink), fault);
+    write_call_headers(head, call);
+    if (fault->kind == FAULT_RATE_LIMITED || fault->kind == FAULT_OVER_RATE_LIMIT)
+        write_rate_headers(head, &call->claim.ticket.obstacle);
+    client_send_fault(client_of(sink), fault);
+}
+
+static void on_open(struct sink *sink, const struct call *call) {
+    struct buf *head = client_answer(client_of(sink), 200, STR("text/event-stream; charset=utf-8"));
+    buf_append(head,
+               STR("cache-control: no-cache\r\nx-accel-buffering: no\r\n")); /* the second is for nginx */
+    write_call_headers(head, call);
+    exchange_stream(&client_of(sink)->exchange);
+}
+
+static bool on_write(struct sink *sink, struct str events) {
+    return exchange_write(&client_of(sink)->exchange, events);
+}
+
+static void on_close(struct sink *sink) {
+    exchange_finish(&client_of(sink)->exchange);
+}
+
+const struct sink_ops client_sink_ops = {on_reply, on_fail, on_open, on_write, on_close};

@@ -1,0 +1,154 @@
+#include "base/calendar.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/check.h"
+#include "base/money.h"
+
+enum {
+    ZONE_BYTES = 64,
+    REMEMBERED_WINDOWS = 64,
+};
+
+const char *const period_names[] = {"hour", "day", "week", "month", "total", NULL};
+
+/* The C library takes its zone from the environment alone. This entry is put there once and then edited in
+ * place, so the environment's own table never changes under another thread's getenv. */
+static char zone_entry[sizeof "TZ=:" + ZONE_BYTES] = "TZ=UTC";
+static pthread_mutex_t zone_lock = PTHREAD_MUTEX_INITIALIZER;
+
+void calendar_init(void) {
+    putenv(zone_entry);
+    tzset();
+}
+
+int64_t calendar_now_us(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+bool calendar_has_zone(const char *zone) {
+    if (strcmp(zone, "UTC") == 0)
+        return true;
+    if (strlen(zone) >= ZONE_BYTES || zone[0] == '/' || strchr(zone, '.'))
+        return false;
+
+    /* tzset reports nothing, and takes an unknown zone for UTC. */
+    const char *directory = getenv("TZDIR");
+    char path[512], magic[4];
+    snprintf(path, sizeof path, "%s/%s", directory ? directory : "/usr/share/zoneinfo", zone);
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return false;
+    bool known = fread(magic, sizeof magic, 1, file) == 1 && memcmp(magic, "TZif", sizeof magic) == 0;
+    fclose(file);
+    return known;
+}
+
+/* A number that is the same throughout a period, and differs in its neighbours. */
+static int64_t period_number(enum period period, int64_t at_ms) {
+    time_t seconds = at_ms / 1000;
+    struct tm local;
+    localtime_r(&seconds, &local);
+    int64_t day = (seconds + local.tm_gmtoff) / 86400;
+
+    switch (period) {
+    case PERIOD_HOUR:
+        return seconds - local.tm_min * 60 - local.tm_sec;
+    case PERIOD_DAY:
+        return day;
+    case PERIOD_WEEK:
+        return (day + 3) / 7; /* day 0 was a Thursday */
+    default:
+        return local.tm_year * 12 + local.tm_mon;
+    }
+}
+
+static struct window find_window(enum period period, int64_t at_ms) {
+    /* Walking outwards is right where mktime has to guess, as when clocks skip or repeat midnight. */
+    int64_t slot_ms = at_ms - at_ms % CALENDAR_SLOT_MS;
+    int64_t number = period_number(period, slot_ms);
+    struct window window = {slot_ms, slot_ms};
+    while (period_number(period, window.start_ms - CALENDAR_SLOT_MS) == number)
+        window.start_ms -= CALENDAR_SLOT_MS;
+    while (period_number(period, window.end_ms) == number)
+        window.end_ms += CALENDAR_SLOT_MS;
+    return window;
+}
+
+struct window calendar_window(enum period period, const char *zone, int64_t at_ms) {
+    if (period == PERIOD_TOTAL)
+        return (struct window){0, INT64_MAX};
+
+    /* Thousands of budgets may share a period, and all ask as it turns. */
+    static struct remembered {
+        char zone[ZONE_BYTES];
+        enum period period;
+        struct window window;
+    } memory[REMEMBERED_WINDOWS];
+    static size_t oldest;
+
+    pthread_mutex_lock(&zone_lock);
+    struct remembered *known = memory;
+    while (known < memory + COUNT_OF(memory) &&
+           (known->period != period || at_ms < known->window.start_ms || at_ms >= known->window.end_ms ||
+            strcmp(known->zone, zone) != 0))
+        known++;
+    if (known == memory + COUNT_OF(memory)) {
+        snprintf(zone_entry + strlen("TZ="), sizeof zone_entry - strlen("TZ="), ":%s", zone);
+        tzset();
+        known = &memory[oldest++ % COUNT_OF(memory)];
+        *known = (struct remembered){.period = period, .window = find_window(period, at_ms)};
+        snprintf(known->zone, sizeof known->zone, "%s", zone);
+    }
+    struct window window = known->window;
+    pthread_mutex_unlock(&zone_lock);
+    return window;
+}
+
+struct time_text calendar_format(int64_t at_ms) {
+    struct time_text out;
+    time_t seconds = at_ms / 1000;
+    struct tm utc;
+    size_t len = strftime(out.text, sizeof out.text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &utc));
+    snprintf(out.text + len, sizeof out.text - len, ".%03dZ", (int)(at_ms % 1000));
+    return out;
+}
+
+static const struct {
+    const char *name;
+    int64_t ms;
+} units[] = {{"d", 86400000}, {"h", 3600000}, {"m", 60000}, {"s", 1000}, {"ms", 1}};
+
+struct time_text duration_format(int64_t ms) {
+    size_t unit = ms == units[0].ms; /* people say 24h */
+    while (ms % units[unit].ms)
+        unit++;
+    struct time_text out;
+    snprintf(out.text, sizeof out.text, "%" PRId64 "%s", ms / units[unit].ms, units[unit].name);
+    return out;
+}
+
+bool duration_parse(struct str text, int64_t *ms) {
+    struct str number = text;
+    while (number.len && isalpha((unsigned char)number.at[number.len - 1]))
+        number.len--;
+    int128 thousandths;
+    if (!decimal_parse(str_trim(number), 3, &thousandths))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (str_equal_nocase(str_after(text, number.len), str_from(units[i].name))) {
+            *ms = saturate(thousandths * units[i].ms / 1000);
+            return true;
+        }
+    }
+    *ms = 0;
+    return thousandths == 0 && number.len == text.len;
+}

@@ -1,0 +1,55 @@
+#include "base/log.h"
+
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/calendar.h"
+
+enum {
+    WARNINGS_PER_SECOND = 30,
+    MESSAGE_BYTES = 1024,
+};
+
+const char *const log_level_names[] = {"error", "warn", "info", "debug", NULL};
+enum log_level log_threshold = LOG_INFO;
+
+static void put_line(enum log_level level, int64_t now_ms, const char *message) {
+    fprintf(stderr, "%s %-5s %s\n", calendar_format(now_ms).text, log_level_names[level], message);
+}
+
+static bool may_warn(int64_t now_ms) {
+    static _Atomic int64_t second;
+    static atomic_int count;
+
+    if (atomic_exchange(&second, now_ms / 1000) != now_ms / 1000)
+        count = 0;
+    int earlier = count++;
+    if (earlier == WARNINGS_PER_SECOND)
+        put_line(LOG_WARN, now_ms, "too many warnings; the rest of this second's are left out");
+    return earlier < WARNINGS_PER_SECOND;
+}
+
+void log_write(enum log_level level, const char *format, ...) {
+    int64_t now_ms = calendar_now_us() / 1000;
+    if (level == LOG_WARN && !may_warn(now_ms))
+        return;
+
+    char message[MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+
+    for (char *at = message; *at; at++)
+        if ((unsigned char)*at < ' ' || *at == '\x7f')
+            *at = '?';
+    put_line(level, now_ms, message);
+}
+
+void check_failed(const char *condition, const char *file, int line) {
+    log_write(LOG_ERROR, "a bug in Weir: %s is false at %s:%d", condition, file, line);
+    abort();
+}

@@ -1,0 +1,47 @@
+#include "base/secret.h"
+
+/* The EVP form of SHA-256 starts OpenSSL's providers, which costs megabytes, and allocates on each use. */
+#define OPENSSL_SUPPRESS_DEPRECATED
+
+#include <openssl/crypto.h>
+#include <openssl/sha.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    SECRET_DIGITS = 48
+};
+
+struct digest digest_of(struct str secret) {
+    struct digest digest;
+    SHA256_CTX context;
+    SHA256_Init(&context);
+    SHA256_Update(&context, secret.at, secret.len);
+    SHA256_Final(digest.bytes, &context);
+    return digest;
+}
+
+bool digest_equal(const struct digest *a, const struct digest *b) {
+    return CRYPTO_memcmp(a->bytes, b->bytes, sizeof a->bytes) == 0;
+}
+
+struct digest_text digest_format(const struct digest *digest) {
+    struct digest_text out;
+    for (size_t i = 0; i < sizeof digest->bytes; i++)
+        snprintf(out.text + 2 * i, 3, "%02x", digest->bytes[i]);
+    return out;
+}
+
+bool digest_parse(const char *hex, struct digest *digest) {
+    size_t len;
+    return OPENSSL_hexstr2buf_ex(digest->bytes, sizeof digest->bytes, &len, hex, '\0') &&
+           len == sizeof digest->bytes;
+}
+
+bool secret_generate(struct secret_text *secret) {
+    struct digest random;
+    if (getentropy(random.bytes, sizeof random.bytes) != 0)
+        return false;
+    snprintf(secret->text, sizeof secret->text, "weir-%.*s", SECRET_DIGITS, digest_format(&random).text);
+    return true;
+}

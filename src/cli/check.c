@@ -1,0 +1,50 @@
+#include "cli/command.h"
+#include "config/config.h"
+
+struct options {
+    struct str config;
+    bool reference;
+};
+
+static const struct setting settings[] = {
+    {"--config", SETTING_TEXT, offsetof(struct options, config), .help = "The file to check."},
+    {"--reference", SETTING_FLAG, offsetof(struct options, reference), .preset = "false",
+     .help = "Print every setting instead, as Markdown."},
+    {0},
+};
+
+static const char reference_opening[] = "# Settings\n\n"
+                                        "Every setting of the config file, as `weir check --reference` "
+                                        "prints them. [Configuration](configuration.md)\n"
+                                        "explains the file and the types.\n";
+
+static bool run(const void *given, struct operands operands, struct fault *fault) {
+    const struct options *options = given;
+    struct buf out = {0};
+    if (options->reference) {
+        buf_append(&out, str_from(reference_opening));
+        settings_write_reference(&out, &config_section);
+        return command_print(&out, fault);
+    }
+    if ((options->config.len > 0) == (operands.count > 0))
+        return FAIL(fault, FAULT_USAGE, "name one file to check, as in \"weir check --config weir.yaml\"");
+
+    const char *path = operands.count ? operands.at[0] : options->config.at;
+    struct config *config = config_load(path, fault);
+    if (!config)
+        return false;
+    buf_printf(&out, "%s is valid. Upstreams: %zu, models: %zu, projects: %zu.\n", path,
+               config->upstreams.count, config->models.count, config->projects.count);
+    config_free(config);
+    return command_print(&out, fault);
+}
+
+const struct command check_command = {
+    .name = "check",
+    .synopsis = "[--config] FILE",
+    .summary = "Check a config file without serving.",
+    .examples = "  weir check --config weir.yaml\n",
+    .options = {settings, sizeof(struct options)},
+    .most_operands = 1,
+    .run = run,
+};

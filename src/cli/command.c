@@ -1,0 +1,122 @@
+#include "cli/command.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char *placeholder(const struct setting *option) {
+    switch (option->type) {
+    case SETTING_FLAG:
+        return "";
+    case SETTING_DURATION:
+        return " TIME";
+    case SETTING_COUNT:
+        return " N";
+    default:
+        return " VALUE";
+    }
+}
+
+static void print_help(const struct command *command) {
+    printf("Usage: weir %s %s\n\n%s\n\nOptions:\n", command->name, command->synopsis, command->summary);
+    for (const struct setting *option = command->options.settings; option->name; option++) {
+        int width = printf("  %s%s", option->name, placeholder(option));
+        printf("%*s%s", MAX(28 - width, 1), "", option->help);
+        if (option->preset && option->type != SETTING_FLAG)
+            printf(" Default: %s.", option->preset);
+        putchar('\n');
+    }
+    printf("\nExamples:\n%s", command->examples);
+}
+
+static const struct setting *find_option(const struct command *command, struct str name) {
+    for (const struct setting *option = command->options.settings; option->name; option++)
+        if (str_equal(name, str_from(option->name)))
+            return option;
+    return NULL;
+}
+
+/* An option that is a list may be repeated. */
+static bool add_option(struct arena *arena, struct node *options, struct str name, const char *value,
+                       bool is_list) {
+    name = arena_copy(arena, name);
+    struct node *node = arena_alloc(arena, 2 * sizeof *node), *parent = options;
+    if (!node || !name.at)
+        return false;
+    if (is_list && !(parent = (struct node *)node_member(options, name.at))) {
+        parent = node + 1;
+        *parent = (struct node){.kind = NODE_LIST, .key = name, .next = options->first};
+        options->first = parent;
+    }
+    *node = (struct node){.kind = value ? NODE_SCALAR : NODE_EMPTY, .key = name, .text = str_from(value)};
+    struct node **end = &parent->first;
+    while (*end)
+        end = &(*end)->next;
+    *end = node;
+    return true;
+}
+
+/* Moves the operands to the front of `arguments`. */
+static bool parse(const struct command *command, int count, char **arguments, struct settings_reader *reader,
+                  void *options, struct operands *operands) {
+    struct node given = {.kind = NODE_MAP};
+    bool only_operands = false;
+    for (int i = 0; i < count; i++) {
+        char *word = arguments[i];
+        if (only_operands || word[0] != '-' || word[1] == '\0') {
+            if (operands->count == command->most_operands)
+                return settings_fail(reader, NULL, NULL, "\"%s\" is not expected here", word);
+            arguments[operands->count++] = word;
+        } else if (strcmp(word, "--") == 0) {
+            only_operands = true;
+        } else {
+            struct str rest = str_from(word), name = str_take_until(&rest, '=');
+            const struct setting *option = find_option(command, name);
+            const char *value = word[name.len]                            ? rest.at
+                                : !option || option->type == SETTING_FLAG ? "true"
+                                : i + 1 < count                           ? arguments[++i]
+                                                                          : NULL;
+            if (!add_option(reader->arena, &given, name, value, option && option->type == SETTING_LIST))
+                return FAIL_NO_MEMORY(reader->fault);
+            if (!option)
+                break; /* its value would only be mistaken for an operand */
+        }
+    }
+    return settings_read(reader, &command->options, &given, options);
+}
+
+int command_main(const struct command *command, int count, char **arguments) {
+    for (int i = 0; i < count && strcmp(arguments[i], "--") != 0; i++) {
+        if (strcmp(arguments[i], "--help") == 0 || strcmp(arguments[i], "-h") == 0) {
+            print_help(command);
+            return EXIT_SUCCESS;
+        }
+    }
+    char source[40];
+    snprintf(source, sizeof source, "weir %s", command->name);
+    struct arena arena = {0};
+    struct fault fault = {.message = "out of memory"};
+    struct settings_reader reader = {.source = source, .arena = &arena, .fault = &fault};
+    struct operands operands = {arguments, 0};
+    void *options = arena_alloc(&arena, command->options.size);
+
+    int status = EXIT_SUCCESS;
+    if (!options || !parse(command, count, arguments, &reader, options, &operands)) {
+        fprintf(stderr, "%s\nTry \"%s --help\".\n", fault.message, source);
+        status = EXIT_USAGE;
+    } else if (!command->run(options, operands, &fault)) {
+        fprintf(stderr, "weir: %s\n", fault.message);
+        status = fault.kind == FAULT_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+    }
+    arena_release(&arena);
+    return status;
+}
+
+bool command_print(struct buf *text, struct fault *fault) {
+    bool ok = text->failure
+                  ? FAIL_NO_MEMORY(fault)
+                  : ((!text->len || fwrite(text->at, text->len, 1, stdout)) && fflush(stdout) == 0) ||
+                        FAIL(fault, FAULT_SETUP, "cannot write the output: %s", strerror(errno));
+    buf_release(text);
+    return ok;
+}

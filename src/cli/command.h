@@ -1,0 +1,32 @@
+/* The subcommands. Their options are rows of a settings table, named as they are typed. */
+#ifndef WEIR_CLI_COMMAND_H
+#define WEIR_CLI_COMMAND_H
+
+#include "config/setting.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+/* The words that are not options. */
+struct operands {
+    char **at;
+    size_t count;
+};
+
+struct command {
+    const char *name, *synopsis, *summary, *examples;
+    struct section options;
+    size_t most_operands;
+    bool (*run)(const void *options, struct operands operands, struct fault *fault);
+};
+
+extern const struct command serve_command, check_command, mock_command;
+
+/* Parses the arguments after a command's name, runs it, and returns the exit status. */
+int command_main(const struct command *command, int count, char **arguments);
+
+/* Writes all of a buffer to standard output, and releases it. */
+bool command_print(struct buf *text, struct fault *fault);
+
+#endif

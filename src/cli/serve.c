@@ -1,0 +1,124 @@
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "api/api.h"
+#include "base/log.h"
+#include "cli/command.h"
+#include "cli/process.h"
+#include "cli/starter.h"
+#include "gateway/gateway.h"
+
+/* Open files that are not a call's two sockets: those of the store and of each loop, and refused connections.
+ */
+enum {
+    RESERVED_FILES = 192,
+    FILES_PER_THREAD = 12,
+};
+
+struct options {
+    struct str config, listen, data_dir;
+    int64_t threads;
+};
+
+#define AT(field) offsetof(struct options, field)
+static const struct setting settings[] = {
+    {"--config", SETTING_TEXT, AT(config),
+     .help = "The config file. Without one, Weir makes its own, and prints keys for it."},
+    {"--listen", SETTING_TEXT, AT(listen), .help = "Host and port, in place of the file's."},
+    {"--data-dir", SETTING_TEXT, AT(data_dir), .help = "Where spending is recorded, in place of the file's."},
+    {"--threads", SETTING_COUNT, AT(threads), .least = 1, .most = SERVICE_MOST_THREADS,
+     .help = "Event loops, in place of the file's."},
+    {0},
+};
+
+struct serving {
+    struct gateway gateway;
+    struct listener listener;
+    struct starter *starter; /* NULL if a config file was given */
+};
+
+static void apply_options(struct config *config, const struct options *options) {
+    config->listen = options->listen.len ? options->listen : config->listen;
+    config->data_dir = options->data_dir.len ? options->data_dir : config->data_dir;
+    config->threads = options->threads != UNSET ? options->threads : config->threads;
+    if (config->threads == UNSET)
+        config->threads = MIN(uv_available_parallelism(), SERVICE_MOST_THREADS);
+    log_threshold = (enum log_level)config->log_level;
+
+    int64_t room = (process_prepare() - RESERVED_FILES - FILES_PER_THREAD * config->threads) / 2;
+    config->server.limits.max_connections = MAX(MIN(config->server.limits.max_connections, room), 1);
+}
+
+static void warn_of_unsettled(struct store *store) {
+    struct standing standing;
+    store_read_standing(store, store_account(store, STR(""), STR("")), &standing);
+    if (standing.unsettled[UNIT_TOKENS])
+        LOG(LOG_WARN,
+            "$%s is unsettled: it was held for calls that a crash cut off, and counts against budgets",
+            money_format(standing.unsettled[UNIT_USD]).text);
+}
+
+static void announce(void *context) {
+    struct serving *serving = context;
+    const struct config *config = serving->gateway.config;
+    char url[sizeof serving->listener.address + 16], data_dir[PATH_MAX];
+    snprintf(url, sizeof url, "%s://%s", config->tls.context ? "https" : "http", serving->listener.address);
+    LOG(LOG_INFO,
+        "weir " WEIR_VERSION " serves up to %" PRId64 " connections on %" PRId64
+        " threads, and records spending in %s",
+        config->server.limits.max_connections, config->threads,
+        realpath(config->data_dir.at, data_dir) ? data_dir : config->data_dir.at);
+    printf("Weir is listening on %s\n", url);
+    if (serving->starter)
+        starter_welcome(serving->starter, url);
+    fflush(stdout);
+}
+
+static bool serve(struct serving *serving, struct fault *fault) {
+    struct gateway *gateway = &serving->gateway;
+    if (!listener_open(&serving->listener, gateway->config->listen.at, fault))
+        return false;
+    warn_of_unsettled(gateway->store);
+    if ((serving->starter && !starter_save(serving->starter, fault)) || !store_start(gateway->store, fault)) {
+        close(serving->listener.fd);
+        return false;
+    }
+    struct service_plan plan = {
+        .listener = &serving->listener,
+        .threads = (size_t)gateway->config->threads,
+        .drain_timeout_ms = gateway->config->server.drain_timeout_ms,
+        .ops = &api_service,
+        .context = gateway,
+        .ready = announce,
+        .ready_context = serving,
+    };
+    return service_run(&plan, fault);
+}
+
+static bool run(const void *given, struct operands operands, struct fault *fault) {
+    (void)operands;
+    struct options options = *(const struct options *)given;
+    struct starter starter;
+    struct serving serving = {.starter = options.config.len ? NULL : &starter};
+    if (serving.starter && !options.data_dir.len)
+        options.data_dir = STR(DEFAULT_DATA_DIR);
+    struct config *config = serving.starter ? starter_load(&starter, options.data_dir.at, fault)
+                                            : config_load(options.config.at, fault);
+    if (!config)
+        return false;
+    apply_options(config, &options);
+    bool ok = gateway_open(&serving.gateway, config, fault) && serve(&serving, fault);
+    gateway_close(&serving.gateway);
+    config_free(config);
+    return ok;
+}
+
+const struct command serve_command = {
+    .name = "serve",
+    .synopsis = "[OPTIONS]",
+    .summary = "Run the gateway.\nSIGTERM or SIGINT lets calls in flight finish, and a second one ends them.",
+    .examples = "  weir serve\n  weir serve --config weir.yaml\n",
+    .options = {settings, sizeof(struct options)},
+    .run = run,
+};

@@ -1,0 +1,109 @@
+#include "cli/starter.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void write_config(struct buf *out, const struct starter *starter) {
+    struct digest admin = digest_of(str_from(starter->admin_key.text)),
+                  demo = digest_of(str_from(starter->demo_key.text));
+    buf_printf(out,
+               "# Weir made this file, and uses it when it is given no --config. Edit it, or delete it for "
+               "new keys.\n"
+               "admin_key: sha256:%s\n"
+               "\n"
+               "upstreams:\n"
+               "  simulator: {provider: simulated}\n"
+               "\n"
+               "models:\n"
+               "  simulated:\n"
+               "    targets:\n"
+               "      - upstream: simulator\n"
+               "        model: simulated\n"
+               "        price: {input: 1, output: 4}  # made up, so that there is spending to see\n"
+               "        max_output_tokens: 4096\n"
+               "\n"
+               "projects:\n"
+               "  demo:\n"
+               "    keys:\n"
+               "      - {name: first, key: \"sha256:%s\"}\n"
+               "    budgets:\n"
+               "      - {usd: 100, per: day}\n",
+               digest_format(&admin).text, digest_format(&demo).text);
+}
+
+struct config *starter_load(struct starter *starter, const char *data_dir, struct fault *fault) {
+    snprintf(starter->config_path, sizeof starter->config_path, "%s/starter.yaml", data_dir);
+    snprintf(starter->keys_path, sizeof starter->keys_path, "%s/keys.env", data_dir);
+    starter->is_new = access(starter->config_path, F_OK) != 0;
+    if (!starter->is_new)
+        return config_load(starter->config_path, fault);
+    if (!secret_generate(&starter->admin_key) || !secret_generate(&starter->demo_key)) {
+        fault_set(fault, FAULT_SETUP, NULL, "cannot make a key: %s", strerror(errno));
+        return NULL;
+    }
+    struct buf yaml = {0};
+    write_config(&yaml, starter);
+    struct config *config = config_parse(buf_str(&yaml), starter->config_path, fault);
+    buf_release(&yaml);
+    return config;
+}
+
+/* Whole or not at all. Releases the text. */
+static bool save(const char *path, struct buf *text, struct fault *fault) {
+    char draft[PATH_MAX + 8];
+    snprintf(draft, sizeof draft, "%s.new", path);
+    unlink(draft);
+    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool ok = fd >= 0 && !text->failure && write(fd, text->at, text->len) == (ssize_t)text->len &&
+              fsync(fd) == 0 && rename(draft, path) == 0;
+    if (!ok)
+        fault_set(fault, FAULT_SETUP, NULL, "cannot write %s: %s", path, strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    buf_release(text);
+    return ok;
+}
+
+bool starter_save(struct starter *starter, struct fault *fault) {
+    if (!starter->is_new)
+        return true;
+    struct buf text = {0};
+    unlink(starter->keys_path);
+    if (!isatty(STDOUT_FILENO)) {
+        buf_printf(&text, "WEIR_ADMIN_KEY=%s\nWEIR_KEY=%s\n", starter->admin_key.text,
+                   starter->demo_key.text);
+        if (!save(starter->keys_path, &text, fault))
+            return false;
+    }
+    write_config(&text, starter);
+    return save(starter->config_path, &text, fault);
+}
+
+void starter_welcome(struct starter *starter, const char *url) {
+    char path[PATH_MAX];
+    struct buf key = {0};
+    if (realpath(starter->keys_path, path)) {
+        printf("The admin key and the key of the project \"demo\" are in %s\n", path);
+        buf_append(&key, STR("$(sed -n 's/^WEIR_KEY=//p' '"));
+        buf_append_replacing(&key, str_from(path), STR("'"), STR("'\\''"));
+        buf_append(&key, STR("')"));
+    } else if (starter->is_new) {
+        printf("These keys are shown only once. The second is for the project \"demo\", which may spend $100 "
+               "a day.\n\n"
+               "  export WEIR_ADMIN_KEY=%s\n  export WEIR_KEY=%s\n",
+               starter->admin_key.text, starter->demo_key.text);
+        buf_append(&key, str_from(starter->demo_key.text));
+    } else {
+        printf("The keys were shown on the first run. For new ones, delete %s\n", starter->config_path);
+        buf_append(&key, STR("$WEIR_KEY"));
+    }
+    printf(
+        "\nTry it:\n\n  curl %s/v1/chat/completions -H \"Authorization: Bearer %.*s\" "
+        "-d '{\"model\": \"simulated\", \"messages\": [{\"role\": \"user\", \"content\": \"Hello\"}]}'\n\n",
+        url, (int)key.len, key.at);
+    buf_release(&key);
+    explicit_bzero(&starter->admin_key, sizeof starter->admin_key);
+    explicit_bzero(&starter->demo_key, sizeof starter->demo_key);
+}

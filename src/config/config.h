@@ -1,0 +1,109 @@
+/* The configuration. Once loaded it never changes, so every thread may read it. */
+#ifndef WEIR_CONFIG_CONFIG_H
+#define WEIR_CONFIG_CONFIG_H
+
+#include "base/map.h"
+#include "base/secret.h"
+#include "config/provider.h"
+#include "config/setting.h"
+#include "net/origin.h"
+#include "net/server.h"
+#include "policy/price.h"
+#include "policy/rules.h"
+
+#define DEFAULT_DATA_DIR "./weir-data"
+
+struct upstream {
+    struct str name;
+    struct str provider_name, base_url, api_key, ca_file;
+    int cap_field; /* an enum cap_field */
+    bool stream_usage;
+    int64_t finish_timeout_ms, max_reply_bytes;
+
+    const struct provider *provider;
+    struct origin origin;
+    struct str request_head; /* all but the body's length */
+    struct str escaped_key;  /* as some JSON writers would spell `api_key`; empty if the same */
+};
+
+struct target {
+    struct str upstream_name, model;
+    int64_t weight;
+    struct price price;
+    int64_t context_window, max_output_tokens; /* or UNSET */
+    bool runs_tools;
+
+    const struct upstream *upstream;
+    struct str quoted_model; /* as a JSON string */
+};
+
+struct model {
+    struct str name;
+    ARRAY_OF(struct target) targets;
+    int64_t total_weight;
+};
+
+struct key {
+    struct str secret; /* wiped once it has its digest */
+    struct str name;
+    struct rules rules;
+    struct digest digest;
+};
+
+struct project {
+    struct str name;
+    ARRAY_OF(struct key) keys;
+    struct rules rules;
+};
+
+struct config {
+    struct str listen, data_dir, dns_servers;
+    int64_t threads; /* or UNSET */
+    int log_level;
+    struct key admin; /* it has a name only if it was given */
+    struct config_tls {
+        struct str cert_file, key_file;
+        SSL_CTX *context;
+    } tls;
+    struct config_server {
+        struct server_limits limits;
+        int64_t max_buffered_bytes, max_json_depth, max_json_values;
+        int64_t heartbeat_interval_ms, drain_timeout_ms;
+    } server;
+    struct config_admission {
+        int64_t max_wait_ms, max_waiting;
+    } admission;
+    struct config_ledger {
+        int64_t max_backlog_bytes;
+    } ledger;
+    struct rules rules; /* the gateway's */
+    ARRAY_OF(struct upstream) upstreams;
+    ARRAY_OF(struct model) models;
+    ARRAY_OF(struct project) projects;
+
+    struct map models_by_name;
+    struct map keys_by_digest; /* only while loading */
+    SSL_CTX *system_tls;       /* for the upstreams that have no authorities of their own */
+    struct arena arena;
+};
+
+/* `source` names the YAML in messages. */
+struct config *config_parse(struct str yaml, const char *source, struct fault *fault);
+struct config *config_load(const char *path, struct fault *fault);
+void config_free(struct config *config);
+
+/* The name that a key has if it is given none. */
+struct key_name {
+    char text[20];
+};
+struct key_name key_name_of(const struct digest *digest);
+
+/* The tables. Their `finish` functions take the config as their context. */
+extern const struct section config_section, upstream_section, model_section, price_section, project_section,
+    rules_section;
+
+/* Digests and wipes a key's secret, and refuses one that is used twice. */
+bool key_finish_secret(struct key *key, const struct node *node, const char *field,
+                       struct settings_reader *reader);
+
+#endif

@@ -1,0 +1,112 @@
+/* The settings of an upstream. */
+#include "config/config.h"
+#include "wire/http.h"
+
+#define DAY_MS INT64_C(86400000)
+
+#define AT(field) offsetof(struct upstream, field)
+static const struct setting upstream_settings[] = {
+    {"provider", SETTING_NAME, AT(provider_name), .required = true,
+     .help = "`openai`, `openai-compatible`, or `simulated` for made-up answers from Weir itself."},
+    {"base_url", SETTING_TEXT, AT(base_url),
+     .help = "With its version, as in `http://127.0.0.1:8080/v1`. The provider's own if left out."},
+    {"api_key", SETTING_SECRET, AT(api_key),
+     .help = "Sent as a bearer token, and masked wherever a reply repeats it."},
+    {"ca_file", SETTING_TEXT, AT(ca_file),
+     .help = "Certificate authorities to trust in place of the system's, as PEM."},
+    {"cap_field", SETTING_CHOICE, AT(cap_field), .choices = cap_field_names,
+     .help = "The name under which the upstream reads the output cap. `max_completion_tokens` for `openai`, "
+             "otherwise `max_tokens`."},
+    {"stream_usage", SETTING_FLAG, AT(stream_usage), .preset = "true",
+     .help = "Ask for usage in streams. Turn it off only for a server that refuses `stream_options`."},
+    {"connect_timeout", SETTING_DURATION, AT(origin.connect_timeout_ms), .preset = "10s", .least = 1,
+     .most = DAY_MS, .help = "For the connection and its TLS handshake, shared among the host's addresses."},
+    {"idle_timeout", SETTING_DURATION, AT(origin.idle_timeout_ms), .preset = "600s", .least = 1,
+     .most = DAY_MS, .help = "The longest silence allowed before or within a reply."},
+    {"finish_timeout", SETTING_DURATION, AT(finish_timeout_ms), .preset = "2s", .least = 1, .most = DAY_MS,
+     .help = "How long a stream that has finished its answer may take to send its usage."},
+    {"keepalive_timeout", SETTING_DURATION, AT(origin.keepalive_timeout_ms), .preset = "50s", .least = 1,
+     .most = DAY_MS, .help = "An unused connection is closed after this."},
+    {"max_reply_bytes", SETTING_BYTES, AT(max_reply_bytes), .preset = "64MiB", .least = 1024, .most = 1 << 30,
+     .help = "The largest plain reply, or single event of a stream."},
+    {0},
+};
+#undef AT
+
+static bool find_provider(struct upstream *upstream, const struct node *node,
+                          struct settings_reader *reader) {
+    struct nearest nearest = {.word = upstream->provider_name};
+    for (const struct provider *provider = providers; provider->name; provider++) {
+        if (str_equal_nocase(nearest.word, str_from(provider->name))) {
+            upstream->provider = provider;
+            return true;
+        }
+        nearest_consider(&nearest, str_from(provider->name));
+    }
+    return settings_fail(reader, node, "provider", "\"%.*s\" is not a provider; did you mean \"%.*s\"?",
+                         STR_SHOWN(nearest.word), STR_SHOWN(nearest.best));
+}
+
+static bool find_origin(struct upstream *upstream, const struct node *node, struct settings_reader *reader) {
+    struct config *config = reader->context;
+    struct origin *origin = &upstream->origin;
+    const char *problem = url_parse(upstream->base_url, &origin->url);
+    if (problem || origin->url.userinfo.len)
+        return settings_fail(reader, node, "base_url", "%s",
+                             problem ? problem : "credentials go in api_key, not here");
+    if (!origin->url.secure)
+        return !upstream->ca_file.len ||
+               settings_fail(reader, node, "ca_file", "this needs an https base_url");
+
+    struct fault cause;
+    if (!upstream->ca_file.len && !config->system_tls)
+        config->system_tls = tls_client_context(NULL, &cause);
+    origin->tls =
+        upstream->ca_file.len ? tls_client_context(upstream->ca_file.at, &cause) : config->system_tls;
+    if (!origin->tls)
+        return settings_fail(reader, node, "ca_file", "%s", cause.message);
+    return origin_find_proxy(origin, reader->arena, reader->fault);
+}
+
+static bool prepare_texts(struct upstream *upstream, struct arena *arena) {
+    struct buf text = {0};
+    buf_append(&text, STR("POST "));
+    url_write_target(&text, &upstream->origin.url, chat_dialect.path);
+    buf_append(&text, STR(" HTTP/1.1\r\n"));
+    http_write_header(&text, STR("host"), upstream->origin.url.authority);
+    if (upstream->api_key.len)
+        buf_printf(&text, "authorization: Bearer %s\r\n", upstream->api_key.at);
+    buf_append(&text, STR("content-type: application/json\r\naccept-encoding: identity\r\n"
+                          "user-agent: weir/" WEIR_VERSION "\r\n"));
+    upstream->request_head = arena_keep(arena, &text);
+
+    if (str_find(upstream->api_key, STR("/")))
+        buf_append_replacing(&text, upstream->api_key, STR("/"), STR("\\/"));
+    upstream->escaped_key = arena_keep(arena, &text);
+    return upstream->request_head.at && upstream->escaped_key.at;
+}
+
+static bool finish_upstream(void *object, const struct node *node, struct settings_reader *reader) {
+    struct upstream *upstream = object;
+    if (!find_provider(upstream, node, reader))
+        return false;
+    const struct provider *provider = upstream->provider;
+    if (provider->is_simulated && upstream->base_url.len)
+        return settings_fail(reader, node, "base_url", "a simulated upstream has none");
+    if (!upstream->base_url.len && provider->key_name && !upstream->api_key.len)
+        return settings_fail(reader, node, "api_key", "this provider needs one, such as \"${%s}\"",
+                             provider->key_name);
+    if (!upstream->base_url.len && !provider->base_url)
+        return settings_fail(reader, node, "base_url",
+                             "this provider needs one, such as http://127.0.0.1:8080/v1");
+
+    if (!upstream->base_url.len)
+        upstream->base_url = str_from(provider->base_url);
+    if (upstream->cap_field == UNSET)
+        upstream->cap_field = (int)provider->cap_field;
+    return find_origin(upstream, node, reader) &&
+           (prepare_texts(upstream, reader->arena) || FAIL_NO_MEMORY(reader->fault));
+}
+
+const struct section upstream_section = {upstream_settings, sizeof(struct upstream), .title = "Upstream",
+                                         .finish = finish_upstream};

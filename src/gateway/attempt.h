@@ -1,0 +1,46 @@
+/* One try at one target: the request goes out, and the reply is read as it passes. */
+#ifndef WEIR_GATEWAY_ATTEMPT_H
+#define WEIR_GATEWAY_ATTEMPT_H
+
+#include "gateway/gateway.h"
+#include "wire/sse.h"
+
+struct attempt;
+
+/* Either may end the attempt, whose memory must last until the end of the loop's turn. */
+struct attempt_ops {
+    /* Whole events for the client. None come before the first content, and the terminator never does. */
+    void (*events)(struct attempt *attempt, struct str bytes, enum message_kind kind);
+    /* With no fault, `status` and `reply` are the provider's own answer, or its stream is complete. */
+    void (*ended)(struct attempt *attempt, enum ending ending, const struct fault *fault);
+};
+
+/* Zero it, and set the fields before `fetch`. */
+struct attempt {
+    const struct attempt_ops *ops;
+    struct station *station;
+    const struct dialect *dialect;
+    const struct upstream *upstream;
+    bool wants_stream, wants_usage;
+
+    struct fetch fetch;
+    struct buf texts; /* what the request's pieces need besides its body */
+    struct sse_reader sse;
+    struct reading reading;
+    struct buf headers; /* the provider's that a client should see, as lines */
+    struct buf reply;   /* a plain one, an error, or the events that are being held back */
+    int status;
+    uint64_t started_ms, content_ms;
+    bool is_stream, is_json, reply_is_error, has_content, is_over;
+};
+
+/* Never calls back before returning. The request's body must last until the first content, or the end. */
+bool attempt_start(struct attempt *attempt, const struct request *request, const struct edits *edits,
+                   struct fault *fault);
+
+/* Ends it without a callback. With `gently`, the connection is kept if the reply is about to end. */
+void attempt_stop(struct attempt *attempt, bool gently);
+
+void attempt_fini(struct attempt *attempt);
+
+#endif

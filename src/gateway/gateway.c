@@ -1,0 +1,68 @@
+#include "gateway/gateway.h"
+
+#include <stdlib.h>
+
+bool gateway_open(struct gateway *gateway, const struct config *config, struct fault *fault) {
+    size_t buffered_bytes = (size_t)config->server.max_buffered_bytes;
+    *gateway = (struct gateway){
+        .config = config,
+        .site = {config->server.limits, config->tls.context, quota_new(buffered_bytes),
+                 quota_new(buffered_bytes), 0},
+        .simulator_site = {.limits = mock_limits},
+    };
+    if (!gateway->site.requests || !gateway->site.replies)
+        return FAIL_NO_MEMORY(fault);
+
+    struct store_settings settings = {
+        .data_dir = config->data_dir.at,
+        .max_wait_ms = config->admission.max_wait_ms,
+        .max_waiting = config->admission.max_waiting,
+        .max_backlog_bytes = config->ledger.max_backlog_bytes,
+    };
+    gateway->store = store_open(&settings, fault);
+    return gateway->store && roster_init(&gateway->roster, config, gateway->store, fault);
+}
+
+void gateway_close(struct gateway *gateway) {
+    store_close(gateway->store);
+    roster_fini(&gateway->roster);
+    quota_free(gateway->site.requests);
+    quota_free(gateway->site.replies);
+}
+
+bool station_open(struct station *station, struct gateway *gateway, struct loop *loop, size_t index,
+                  struct fault *fault) {
+    const struct config *config = gateway->config;
+    *station = (struct station){
+        .gateway = gateway,
+        .loop = loop,
+        .port = port_open(gateway->store, loop, index),
+        .pools = calloc(config->upstreams.count, sizeof *station->pools),
+        .random = uv_hrtime(),
+    };
+    list_init(&station->calls);
+    resolver_init(&station->resolver, loop, config->dns_servers.at);
+    mock_init(&station->simulator, loop, &gateway->simulator_site, &mock_usual_behaviour);
+    if (!station->pools)
+        return FAIL_NO_MEMORY(fault);
+
+    ARRAY_EACH (upstream, config->upstreams) {
+        struct pool *pool = station_pool(station, upstream);
+        pool_init(pool, &upstream->origin, &station->resolver);
+        pool->local = upstream->provider->is_simulated ? &station->simulator.server : NULL;
+    }
+    return station->port || FAIL_NO_MEMORY(fault);
+}
+
+bool station_is_busy(struct station *station) {
+    return !list_is_empty(&station->calls) || port_is_busy(station->port);
+}
+
+void station_close(struct station *station) {
+    resolver_fini(&station->resolver);
+    for (size_t i = 0; station->pools && i < station->gateway->config->upstreams.count; i++)
+        pool_fini(&station->pools[i]);
+    free(station->pools);
+    server_fini(&station->simulator.server);
+    port_close(station->port);
+}

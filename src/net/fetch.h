@@ -1,0 +1,66 @@
+/* The HTTP/1.1 client: pooled connections, through TLS and a proxy where the origin has them. */
+#ifndef WEIR_NET_FETCH_H
+#define WEIR_NET_FETCH_H
+
+#include "net/dns.h"
+#include "net/origin.h"
+#include "net/server.h"
+
+enum {
+    FETCH_MOST_PIECES = 14
+};
+
+/* One loop's connections to one origin. */
+struct pool {
+    const struct origin *origin;
+    struct host host;
+    struct server *local; /* if set, connections go to this server of ours and not to the network */
+    struct list idle;     /* oldest first */
+    struct list busy;
+    size_t idle_count;
+    bool closes_unannounced; /* the origin has been seen to close just after a keep-alive reply */
+};
+
+void pool_init(struct pool *pool, const struct origin *origin, struct resolver *resolver);
+
+/* Every fetch must be over. */
+void pool_fini(struct pool *pool);
+
+struct fetch;
+
+/* A fetch ends with `complete` or `failed`, unless it is cancelled first, which any of these may do. */
+struct fetch_ops {
+    /* The reply's head lasts until this returns. From now on the request's pieces aren't needed. */
+    void (*head)(struct fetch *fetch, const struct http_reader *reply);
+    /* The bytes are padded, and last until this returns. */
+    void (*body)(struct fetch *fetch, struct str bytes);
+    void (*complete)(struct fetch *fetch);
+    void (*failed)(struct fetch *fetch, const struct fault *fault);
+};
+
+/* One request and its reply. Zero it, and set `ops` and the pieces. */
+struct fetch {
+    const struct fetch_ops *ops;
+    struct str pieces[FETCH_MOST_PIECES]; /* the request, head and all */
+    size_t piece_count;
+    bool delivered; /* the origin may have acted on the request */
+
+    struct pool *pool;
+    struct link *link;
+    size_t sent_bytes;
+    size_t first_address, addresses_tried;
+    struct task dial;
+};
+
+/* Never calls back before returning. */
+void fetch_start(struct fetch *fetch, struct pool *pool);
+
+/* While paused, the origin's silence isn't timed. What has been read already is still delivered. */
+void fetch_pause(struct fetch *fetch, bool paused);
+
+/* Both end the fetch without a callback, and do nothing to one that is over. Cancelling closes the
+ * connection, which tells the origin to stop. Releasing keeps it if the reply is about to end anyway. */
+void fetch_cancel(struct fetch *fetch);
+void fetch_release(struct fetch *fetch);
+
+#endif

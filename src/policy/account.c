@@ -1,0 +1,70 @@
+#include "policy/account.h"
+
+#include <stdlib.h>
+
+const struct rules no_rules = {.limits = {.rates = {{UNSET, UNSET}, {UNSET, UNSET}}, .parallel = UNSET}};
+
+void tally_add(struct tally *sum, const struct tally *more) {
+    sum->pico_usd += more->pico_usd;
+    sum->calls += more->calls;
+    sum->input_tokens += more->input_tokens;
+    sum->output_tokens += more->output_tokens;
+}
+
+void account_init(struct account *account, struct str name, struct account *parent) {
+    *account = (struct account){.name = name, .parent = parent, .rules = &no_rules};
+    list_init(&account->waiting);
+}
+
+void account_fini(struct account *account) {
+    account_set_rules(account, &no_rules, NULL);
+}
+
+struct meter *meters_new(const struct rules *rules, int64_t now_ms) {
+    struct meter *meters = calloc(MAX(rules->budgets.count, 1), sizeof *meters);
+    for (size_t i = 0; meters && i < rules->budgets.count; i++)
+        meter_init(&meters[i], &rules->budgets.at[i], now_ms);
+    return meters;
+}
+
+void meters_free(struct meter *meters, size_t count) {
+    for (size_t i = 0; meters && i < count; i++)
+        meter_fini(&meters[i]);
+    free(meters);
+}
+
+void account_set_rules(struct account *account, const struct rules *rules, struct meter *meters) {
+    meters_free(account->meters.at, account->meters.count);
+    account->meters.at = meters;
+    account->meters.count = rules->budgets.count;
+    account->rules = rules;
+}
+
+void account_advance(struct account *account, struct moment now) {
+    ARRAY_EACH (meter, account->meters)
+        meter_advance(meter, now.wall_ms);
+    const struct rate *rates = account->rules->limits.rates;
+    for (unsigned flow = 0; flow < FLOW_COUNT; flow++) {
+        if (rates[flow].per_minute == UNSET)
+            account->throttles[flow].missing = 0;
+        else
+            throttle_advance(&account->throttles[flow], &rates[flow], now.steady_ms);
+    }
+}
+
+void account_charge(struct account *account, int64_t at_ms, const struct tally *tally) {
+    ACCOUNT_EACH (payer, account) {
+        tally_add(&payer->spent, tally);
+        ARRAY_EACH (meter, payer->meters)
+            meter_charge(meter, at_ms, tally_in(tally, meter->budget->unit));
+    }
+}
+
+void account_mark_unsettled(struct account *account, int64_t at_ms, struct amount held, int sign) {
+    ACCOUNT_EACH (payer, account) {
+        for (unsigned unit = 0; unit < UNIT_COUNT; unit++)
+            payer->unsettled[unit] += (int128)sign * held.in[unit];
+        ARRAY_EACH (meter, payer->meters)
+            meter_charge(meter, at_ms, (int128)sign * held.in[meter->budget->unit]);
+    }
+}

@@ -1,0 +1,174 @@
+#include "policy/admit.h"
+
+/* The largest cap, up to the ticket's own, at which it costs no more than `left`. */
+static int64_t cap_within(const struct ticket *ticket, enum unit unit, int128 left) {
+    if (ticket_bound(ticket, unit, ticket->cap) <= left)
+        return ticket->cap;
+    if (ticket_bound(ticket, unit, 1) > left)
+        return 0;
+    return (int64_t)((left - ticket->input.in[unit]) / ticket->per_output.in[unit]);
+}
+
+static struct obstacle budget_obstacle(const struct ticket *ticket, struct account *account,
+                                       const struct meter *meter, enum obstacle_kind kind) {
+    int128 needed = ticket_bound(ticket, meter->budget->unit, ticket->least_cap);
+    bool could_fit = kind == OBSTACLE_BUDGET_SPENT && needed <= meter->budget->limit;
+    return (struct obstacle){
+        .kind = kind,
+        .account = account,
+        .budget = meter->budget,
+        .left = saturate(meter_left(meter)),
+        .needed = saturate(needed),
+        .refills_at_ms = meter_refills_at(meter, could_fit ? needed : 0),
+        .clears_in_ms = NEVER,
+    };
+}
+
+/* The largest cap that every budget could pay for if nothing were held. If that is too small for the ticket,
+ * its obstacle names the tightest budget. */
+static int64_t affordable_cap(struct ticket *ticket) {
+    int64_t cap = ticket->cap;
+    ACCOUNT_EACH (account, ticket->key) {
+        ARRAY_EACH (meter, account->meters) {
+            int64_t fitting = cap_within(ticket, meter->budget->unit, meter_left(meter));
+            if (fitting < cap && fitting < ticket->least_cap) {
+                ticket->obstacle = budget_obstacle(ticket, account, meter, OBSTACLE_BUDGET_SPENT);
+                ticket->obstacle.fitting_cap = fitting;
+            }
+            cap = MIN(cap, fitting);
+        }
+    }
+    return cap;
+}
+
+static bool is_kept_for_another(const struct account *account, uint64_t round) {
+    return account->yields_in == round;
+}
+
+static bool budgets_have_room(struct ticket *ticket, int64_t cap, struct moment now, uint64_t round) {
+    ACCOUNT_EACH (account, ticket->key) {
+        ARRAY_EACH (meter, account->meters) {
+            enum unit unit = meter->budget->unit;
+            int128 bound = ticket_bound(ticket, unit, cap);
+            bool fits =
+                account->held[unit] + bound <= meter_left(meter) && !is_kept_for_another(account, round);
+            if (fits || bound == 0)
+                continue;
+            ticket->obstacle = budget_obstacle(ticket, account, meter, OBSTACLE_BUDGET_HELD);
+            if (ticket->obstacle.refills_at_ms != NEVER)
+                ticket->obstacle.clears_in_ms = ticket->obstacle.refills_at_ms - now.wall_ms;
+            return false;
+        }
+    }
+    return true;
+}
+
+static int64_t demand(const struct ticket *ticket, enum flow flow) {
+    return flow == FLOW_TOKENS ? ticket->expected_tokens : 1;
+}
+
+/* Shows, for each flow, the limit that is in the way or else the one with the least left. */
+static void read_gauges(struct ticket *ticket) {
+    struct obstacle *obstacle = &ticket->obstacle;
+    ACCOUNT_EACH (account, ticket->key) {
+        for (unsigned flow = 0; flow < FLOW_COUNT; flow++) {
+            const struct rate *rate = &account->rules->limits.rates[flow];
+            if (rate->per_minute == UNSET)
+                continue;
+            const struct throttle *throttle = &account->throttles[flow];
+            struct gauge gauge = {rate->per_minute, throttle_remaining(throttle, rate),
+                                  throttle_wait_ms(throttle, rate, rate->burst)};
+            struct gauge *shown = &obstacle->gauges[flow];
+            if (obstacle->kind != OBSTACLE_PARALLEL && obstacle->flow == flow
+                    ? account == obstacle->account
+                    : shown->per_minute == 0 || gauge.remaining < shown->remaining)
+                *shown = gauge;
+        }
+    }
+}
+
+/* The obstacle is the bucket that takes longest to fill, so that the wait which a client is told is true. */
+static bool rates_have_room(struct ticket *ticket) {
+    int64_t longest_ms = 0;
+    ACCOUNT_EACH (account, ticket->key) {
+        for (unsigned flow = 0; flow < FLOW_COUNT; flow++) {
+            const struct rate *rate = &account->rules->limits.rates[flow];
+            if (rate->per_minute == UNSET)
+                continue;
+            int64_t needed = demand(ticket, flow);
+            int64_t wait_ms =
+                needed > rate->burst ? NEVER : throttle_wait_ms(&account->throttles[flow], rate, needed);
+            if (wait_ms <= longest_ms)
+                continue;
+            longest_ms = wait_ms;
+            ticket->obstacle = (struct obstacle){
+                .kind = wait_ms == NEVER ? OBSTACLE_BURST : OBSTACLE_RATE,
+                .flow = flow,
+                .account = account,
+                .left = rate->burst,
+                .needed = needed,
+                .clears_in_ms = wait_ms,
+            };
+        }
+    }
+    return longest_ms == 0;
+}
+
+static bool slots_have_room(struct ticket *ticket) {
+    ACCOUNT_EACH (account, ticket->key) {
+        int64_t parallel = account->rules->limits.parallel;
+        if (parallel != UNSET && account->in_flight >= parallel) {
+            ticket->obstacle = (struct obstacle){
+                .kind = OBSTACLE_PARALLEL, .account = account, .left = parallel, .clears_in_ms = NEVER};
+            return false;
+        }
+    }
+    return true;
+}
+
+static void take(struct ticket *ticket, int64_t cap, struct moment now) {
+    ticket->cap = cap;
+    ticket->at_ms = now.wall_ms;
+    for (unsigned unit = 0; unit < UNIT_COUNT; unit++)
+        ticket->held.in[unit] = saturate(ticket_bound(ticket, unit, cap));
+    ACCOUNT_EACH (account, ticket->key) {
+        account->in_flight++;
+        for (unsigned unit = 0; unit < UNIT_COUNT; unit++)
+            account->held[unit] += ticket->held.in[unit];
+        for (unsigned flow = 0; flow < FLOW_COUNT; flow++)
+            throttle_take(&account->throttles[flow], demand(ticket, flow));
+    }
+}
+
+enum verdict admit(struct ticket *ticket, struct moment now, uint64_t round) {
+    ACCOUNT_EACH (account, ticket->key)
+        account_advance(account, now);
+
+    int64_t cap = affordable_cap(ticket);
+    if (cap < ticket->least_cap)
+        return VERDICT_REFUSED;
+    if (!rates_have_room(ticket) || !slots_have_room(ticket)) {
+        read_gauges(ticket);
+        return ticket->obstacle.kind == OBSTACLE_BURST ? VERDICT_REFUSED : VERDICT_WAIT;
+    }
+    if (!budgets_have_room(ticket, cap, now, round))
+        return VERDICT_WAIT;
+    take(ticket, cap, now);
+    return VERDICT_GRANTED;
+}
+
+struct release release_of(const struct ticket *ticket, struct tally used) {
+    return (struct release){ticket->key, ticket->held, ticket->expected_tokens, ticket->at_ms, used};
+}
+
+void release_apply(const struct release *release, struct moment now) {
+    int64_t unused_tokens = release->expected_tokens - (int64_t)tally_in(&release->used, UNIT_TOKENS);
+    ACCOUNT_EACH (account, release->key) {
+        account_advance(account, now);
+        account->in_flight--;
+        for (unsigned unit = 0; unit < UNIT_COUNT; unit++)
+            account->held[unit] -= release->held.in[unit];
+        throttle_take(&account->throttles[FLOW_TOKENS], -unused_tokens);
+    }
+    account_charge(release->key, release->at_ms, &release->used);
+}

@@ -1,0 +1,66 @@
+/* An attempt's request for leave to spend, and the answer. */
+#ifndef WEIR_POLICY_TICKET_H
+#define WEIR_POLICY_TICKET_H
+
+#include "base/fault.h"
+#include "policy/account.h"
+
+enum verdict {
+    VERDICT_WAIT,
+    VERDICT_GRANTED,
+    VERDICT_REFUSED,
+};
+
+enum obstacle_kind {
+    OBSTACLE_BUDGET_SPENT, /* it would not fit even if every hold were freed */
+    OBSTACLE_BUDGET_HELD,
+    OBSTACLE_RATE,
+    OBSTACLE_BURST, /* the call alone is more than the bucket holds */
+    OBSTACLE_PARALLEL,
+    OBSTACLE_STORE,
+};
+
+/* A rate limit as a refused client should see it. */
+struct gauge {
+    int64_t per_minute; /* 0 if there is no such limit */
+    int64_t remaining, full_in_ms;
+};
+
+/* Why a ticket waits, or was refused. */
+struct obstacle {
+    enum obstacle_kind kind;
+    enum flow flow;
+    struct account *account;
+    const struct budget *budget;
+    int64_t left, needed;
+    int64_t refills_at_ms; /* of a budget, by the wall clock; or NEVER */
+    int64_t clears_in_ms;  /* how long until waiting alone would do; or NEVER */
+    int64_t fitting_cap;
+    struct gauge gauges[FLOW_COUNT];
+};
+
+struct ticket {
+    struct account *key;
+    struct amount input;      /* the most that the attempt can cost before any output */
+    struct amount per_output; /* and for each token of the cap */
+    int64_t cap;              /* the books may lower it as far as `least_cap` */
+    int64_t least_cap;
+    int64_t expected_tokens; /* for rate limits */
+
+    enum verdict verdict;
+    struct amount held;
+    int64_t at_ms; /* when it was granted, which fixes the windows that it is charged in */
+    struct obstacle obstacle;
+
+    struct list queue;
+    int64_t asked_ms; /* by the steady clock */
+};
+
+static inline int128 ticket_bound(const struct ticket *ticket, enum unit unit, int64_t cap) {
+    return ticket->input.in[unit] + (int128)ticket->per_output.in[unit] * cap;
+}
+
+/* Words a refusal for the client. */
+void ticket_explain(const struct ticket *ticket, struct fault *fault);
+
+#endif

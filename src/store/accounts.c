@@ -1,0 +1,222 @@
+/* The embedded store's accounts, and how they learn their past from the ledger. */
+#include <stdlib.h>
+
+#include "store/embedded.h"
+
+struct account_path {
+    char text[2 * LABEL_PART_BYTES + 1];
+};
+
+/* No name holds a line break. */
+static struct str path_of(struct account_path *space, struct str project, struct str key) {
+    int len = snprintf(space->text, sizeof space->text, "%.*s\n%.*s", (int)project.len, project.at,
+                       (int)key.len, key.len ? key.at : "");
+    return (struct str){space->text, MIN((size_t)len, sizeof space->text - 1)};
+}
+
+struct account *store_find_account(struct store *store, struct str project, struct str key) {
+    struct account_path space;
+    return project.len ? map_get(&store->accounts, path_of(&space, project, key)) : &store->books.gateway;
+}
+
+struct account *store_account(struct store *store, struct str project, struct str key) {
+    struct account *account = store_find_account(store, project, key);
+    if (account)
+        return account;
+
+    struct account_path space;
+    struct str path = path_of(&space, project, key);
+    struct account *parent = store_account(store, key.len ? project : key, STR(""));
+    path = arena_copy(&store->account_space, path);
+    account = arena_alloc(&store->account_space, sizeof *account);
+    if (!parent || !path.at || !account)
+        return NULL;
+    account_init(account, key.len ? str_after(path, project.len + 1) : (struct str){path.at, project.len},
+                 parent);
+    return map_put(&store->accounts, path, account) ? account : NULL;
+}
+
+void store_free_accounts(struct store *store) {
+    for (size_t i = 0; i < store->accounts.capacity; i++)
+        if (store->accounts.slots[i].value)
+            account_fini(store->accounts.slots[i].value);
+    account_fini(&store->books.gateway);
+    map_release(&store->accounts);
+    arena_release(&store->account_space);
+}
+
+/* New meters for an account, while they are filled from the ledger. */
+struct draft {
+    struct ruling ruling;
+    struct meter *meters;
+    int128 in_ledger[UNIT_COUNT];
+};
+
+struct history {
+    struct scan scan;
+    struct store *store;
+    struct map drafts; /* of the accounts that have a past, by address */
+    int64_t start_ms;  /* which meters are being filled: calendar ones that start here, or ROLLING, or none */
+};
+
+enum {
+    ROLLING = -1,
+    NO_METERS = -2,
+};
+
+static struct history *history_of(struct scan *scan) {
+    return CONTAINER_OF(scan, struct history, scan);
+}
+
+static struct account *payer_of(struct scan *scan, struct scanned_label *label) {
+    if (!label->memo)
+        label->memo = store_account(history_of(scan)->store, label->label.parts[LABEL_PROJECT],
+                                    label->label.parts[LABEL_KEY]);
+    return label->memo;
+}
+
+static bool load_total(struct scan *scan, struct scanned_label *label, int64_t at_ms,
+                       const struct tally *tally) {
+    account_charge(payer_of(scan, label), at_ms, tally);
+    return label->memo;
+}
+
+static bool load_orphan(struct scan *scan, struct scanned_label *label, const struct entry *hold) {
+    account_mark_unsettled(payer_of(scan, label), hold->at_ms, hold->held, 1);
+    return label->memo;
+}
+
+bool store_load_accounts(struct store *store, struct fault *fault) {
+    struct history history = {
+        {.ledger = &store->ledger, .tally = load_total, .entry = load_orphan}, store, {0}, 0};
+    store->last_old_id = ledger_last_id(&store->ledger);
+    scan_sums(&history.scan, (struct window){0, NEVER}, false);
+    scan_holds(&history.scan, 0, INT64_MAX);
+    return scan_finish(&history.scan, fault);
+}
+
+static int64_t start_of(const struct meter *meter) {
+    return meter->budget->rolling_ms == UNSET ? meter->window.start_ms : ROLLING;
+}
+
+static struct draft *draft_of(struct history *history, struct account *account) {
+    return map_get(&history->drafts, BYTES_OF(account));
+}
+
+static bool draft_tally(struct scan *scan, struct scanned_label *label, int64_t at_ms,
+                        const struct tally *tally) {
+    struct history *history = history_of(scan);
+    ACCOUNT_EACH (account, payer_of(scan, label)) {
+        struct draft *draft = draft_of(history, account);
+        for (unsigned unit = 0; draft && history->start_ms == NO_METERS && unit < UNIT_COUNT; unit++)
+            draft->in_ledger[unit] += tally_in(tally, unit);
+        for (size_t i = 0; draft && i < draft->ruling.rules->budgets.count; i++)
+            if (start_of(&draft->meters[i]) == history->start_ms)
+                meter_charge(&draft->meters[i], at_ms, tally_in(tally, draft->meters[i].budget->unit));
+    }
+    return label->memo;
+}
+
+static bool draft_orphan(struct scan *scan, struct scanned_label *label, const struct entry *hold) {
+    ACCOUNT_EACH (account, payer_of(scan, label)) {
+        struct draft *draft = draft_of(history_of(scan), account);
+        for (size_t i = 0; draft && i < draft->ruling.rules->budgets.count; i++)
+            meter_charge(&draft->meters[i], hold->at_ms, hold->held.in[draft->meters[i].budget->unit]);
+    }
+    return label->memo;
+}
+
+/* The earliest start of a window, among rolling meters or among calendar ones that start after `after_ms`. */
+static int64_t earliest_start(const struct history *history, bool rolling, int64_t after_ms) {
+    int64_t earliest_ms = NEVER;
+    for (size_t slot = 0; slot < history->drafts.capacity; slot++) {
+        const struct draft *draft = history->drafts.slots[slot].value;
+        for (size_t i = 0; draft && i < draft->ruling.rules->budgets.count; i++) {
+            const struct meter *meter = &draft->meters[i];
+            if ((start_of(meter) == ROLLING) == rolling && meter->window.start_ms > after_ms)
+                earliest_ms = MIN(earliest_ms, meter->window.start_ms);
+        }
+    }
+    return earliest_ms;
+}
+
+/* One pass for each distinct window, however many accounts share it. */
+static bool read_history(struct history *history, struct fault *fault) {
+    struct scan *scan = &history->scan;
+    if (history->drafts.used == 0)
+        return true;
+    if (!(scan->ledger = store_ledger(history->store, fault)))
+        return false;
+
+    history->start_ms = NO_METERS;
+    scan_sums(scan, (struct window){0, NEVER}, false);
+    while ((history->start_ms = earliest_start(history, false, history->start_ms)) != NEVER)
+        scan_sums(scan, (struct window){history->start_ms, NEVER}, false);
+    int64_t since_ms = earliest_start(history, true, INT64_MIN);
+    history->start_ms = ROLLING;
+    if (since_ms != NEVER)
+        scan_recent(scan, since_ms);
+    scan_holds(scan, 0, history->store->last_old_id + 1);
+    return scan_finish(scan, fault);
+}
+
+static bool has_past(struct store *store, const struct account *account) {
+    pthread_mutex_lock(&store->books_lock);
+    bool spent = account->spent.calls || account->unsettled[UNIT_TOKENS];
+    pthread_mutex_unlock(&store->books_lock);
+    return spent;
+}
+
+/* Calls go on meanwhile. What the books know of and the ledger didn't was settled just now. */
+static void adopt(struct draft *draft, struct moment now) {
+    struct account *account = draft->ruling.account;
+    account_advance(account, now);
+    account_set_rules(account, draft->ruling.rules, draft->meters);
+    ARRAY_EACH (meter, account->meters) {
+        enum unit unit = meter->budget->unit;
+        meter_advance(meter, now.wall_ms);
+        meter_charge(meter, now.wall_ms, tally_in(&account->spent, unit) - draft->in_ledger[unit]);
+    }
+}
+
+bool store_set_rules(struct store *store, const struct ruling *rulings, size_t count, struct fault *fault) {
+    struct history history = {.scan = {.tally = draft_tally, .entry = draft_orphan}, .store = store};
+    struct draft *drafts = calloc(count, sizeof *drafts);
+    int64_t now_ms = store_now().wall_ms;
+    bool ok = drafts;
+    for (size_t i = 0; ok && i < count; i++) {
+        struct draft *draft = &drafts[i];
+        *draft = (struct draft){.ruling = rulings[i], .meters = meters_new(rulings[i].rules, now_ms)};
+        ok = draft->meters;
+        if (ok && rulings[i].rules->budgets.count && has_past(store, rulings[i].account))
+            ok = map_put(&history.drafts, BYTES_OF(draft->ruling.account), draft);
+    }
+    ok = ok ? read_history(&history, fault) : FAIL_NO_MEMORY(fault);
+
+    store_lock_books(store, store_now());
+    for (size_t i = 0; drafts && i < count; i++) {
+        if (ok)
+            adopt(&drafts[i], store->books.now);
+        else
+            meters_free(drafts[i].meters, rulings[i].rules->budgets.count);
+    }
+    pthread_mutex_unlock(&store->books_lock);
+    map_release(&history.drafts);
+    free(drafts);
+    return ok;
+}
+
+void store_read_standing(struct store *store, struct account *account, struct standing *standing) {
+    store_lock_books(store, store_now());
+    account_advance(account, store->books.now);
+    *standing = (struct standing){
+        .spent = account->spent, .in_flight = account->in_flight, .waiting = account->waiting_count};
+    memcpy(standing->held, account->held, sizeof standing->held);
+    memcpy(standing->unsettled, account->unsettled, sizeof standing->unsettled);
+    ARRAY_EACH (meter, account->meters) {
+        int128 available = meter_left(meter) - account->held[meter->budget->unit];
+        standing->budgets[standing->budget_count++] = (struct budget_standing){
+            meter->budget, meter->used, MAX(available, 0), meter_refills_at(meter, 0)};
+    }
+    pthread_mutex_unlock(&store->books_lock);
+}

@@ -1,0 +1,127 @@
+/* A record is its length (2 bytes), the id (8 bytes), the other fields as base-128 numbers, and the label's
+ * parts, each behind its length (1 byte). The low end of every number comes first. */
+#include "store/entry.h"
+
+#include <assert.h>
+#include <endian.h>
+
+enum {
+    LENGTH_BYTES = 2,
+    ID_BYTES = 8,
+    ID_DIGITS = 16,
+    MOST_NUMBER_BYTES = 10,
+};
+
+static_assert(offsetof(struct entry, usage) + sizeof(struct usage) == sizeof(int64_t[ENTRY_FIELDS]),
+              "every field of an entry is stored");
+
+static const char hex_digits[] = "0123456789abcdef";
+
+struct id_text id_format(int64_t id) {
+    struct id_text out = {"req_"};
+    for (size_t i = 0; i < ID_DIGITS; i++)
+        out.text[strlen("req_") + i] = hex_digits[id >> 4 * (ID_DIGITS - 1 - i) & 0xF];
+    return out;
+}
+
+bool id_parse(struct str text, int64_t *id) {
+    if (!str_take_prefix(&text, STR("req_")) || text.len != ID_DIGITS || text.at[0] > '6')
+        return false;
+    *id = 0;
+    for (size_t i = 0; i < ID_DIGITS; i++) {
+        const char *digit = memchr(hex_digits, text.at[i], strlen(hex_digits));
+        if (!digit)
+            return false;
+        *id = *id << 4 | (digit - hex_digits);
+    }
+    return true;
+}
+
+struct tally entry_tally(const struct entry *entry) {
+    return (struct tally){
+        .pico_usd = entry->pico_usd,
+        .calls = entry->id % ID_ATTEMPTS == 0,
+        .input_tokens = usage_input(&entry->usage),
+        .output_tokens = usage_output(&entry->usage),
+    };
+}
+
+void label_encode(struct buf *out, const struct label *label) {
+    for (unsigned i = 0; i < LABEL_PARTS; i++) {
+        CHECK(label->parts[i].len <= LABEL_PART_BYTES);
+        unsigned char len = (unsigned char)label->parts[i].len;
+        buf_append(out, BYTES_OF(len));
+        buf_append(out, label->parts[i]);
+    }
+}
+
+bool label_decode(struct str encoded, struct label *label) {
+    for (unsigned i = 0; i < LABEL_PARTS; i++) {
+        if (encoded.len == 0 || (unsigned char)encoded.at[0] >= encoded.len)
+            return false;
+        label->parts[i] = (struct str){encoded.at + 1, (unsigned char)encoded.at[0]};
+        encoded = str_after(encoded, 1 + label->parts[i].len);
+    }
+    return encoded.len == 0;
+}
+
+void record_encode(struct buf *out, const struct entry *entry, const struct label *label) {
+    if (!buf_reserve(out, LENGTH_BYTES + ID_BYTES + ENTRY_FIELDS * MOST_NUMBER_BYTES))
+        return;
+    size_t start = out->len;
+    uint64_t id = htole64((uint64_t)entry->id);
+    char *at = mempcpy(out->at + start + LENGTH_BYTES, &id, ID_BYTES);
+    for (size_t i = 1; i < ENTRY_FIELDS; i++) {
+        uint64_t number = (uint64_t)entry->fields[i];
+        for (; number >= 0x80; number >>= 7)
+            *at++ = (char)(number | 0x80);
+        *at++ = (char)number;
+    }
+    out->len = (size_t)(at - out->at);
+    label_encode(out, label);
+
+    uint16_t len = htole16((uint16_t)(out->len - start - LENGTH_BYTES));
+    memcpy(out->at + start, &len, LENGTH_BYTES);
+    if (out->failure)
+        out->len = start;
+}
+
+bool record_take(struct str *frame, struct str *record) {
+    uint16_t len;
+    if (frame->len < LENGTH_BYTES)
+        return false;
+    memcpy(&len, frame->at, LENGTH_BYTES);
+    *record = (struct str){frame->at + LENGTH_BYTES, le16toh(len)};
+    if (record->len <= ID_BYTES || record->len > frame->len - LENGTH_BYTES)
+        return false;
+    *frame = str_after(*frame, LENGTH_BYTES + record->len);
+    return true;
+}
+
+struct str record_key(struct str record) {
+    return (struct str){record.at, ID_BYTES};
+}
+
+bool record_is_hold(struct str record) {
+    return record.at[ID_BYTES] == ENDING_NONE;
+}
+
+bool record_decode(struct str record, struct entry *entry, struct str *label) {
+    uint64_t id;
+    memcpy(&id, record.at, ID_BYTES);
+    entry->id = (int64_t)le64toh(id);
+    const char *at = record.at + ID_BYTES;
+    for (size_t i = 1; i < ENTRY_FIELDS; i++) {
+        uint64_t number = 0;
+        unsigned shift = 0;
+        do {
+            if (at == str_end(record) || shift >= 63)
+                return false;
+            number |= (uint64_t)(*at & 0x7F) << shift;
+            shift += 7;
+        } while (*at++ & 0x80);
+        entry->fields[i] = (int64_t)number;
+    }
+    *label = str_between(at, str_end(record));
+    return true;
+}

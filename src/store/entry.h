@@ -1,0 +1,100 @@
+/* The record of one attempt: first as a hold, then as its settlement. */
+#ifndef WEIR_STORE_ENTRY_H
+#define WEIR_STORE_ENTRY_H
+
+#include "policy/account.h"
+#include "policy/usage.h"
+
+/* An id is a time in microseconds, then a loop's number, then the attempt's number within its call. */
+enum {
+    ID_ATTEMPT_BITS = 5,
+    ID_LOOP_BITS = 6,
+    ID_TIME_SHIFT = ID_ATTEMPT_BITS + ID_LOOP_BITS,
+    ID_ATTEMPTS = 1 << ID_ATTEMPT_BITS,
+};
+
+struct id_text {
+    char text[24];
+};
+
+/* As clients see it: "req_" and 16 hexadecimal digits. */
+struct id_text id_format(int64_t id);
+bool id_parse(struct str text, int64_t *id);
+
+/* These numbers, the flags and the order of an entry's fields are stored. Add only at the ends. */
+enum ending {
+    ENDING_NONE, /* a hold; its cost and usage are a guess, for the case that it is never settled */
+    ENDING_COMPLETE,
+    ENDING_CANCELLED, /* by the client */
+    ENDING_REJECTED,  /* by the provider, with an error */
+    ENDING_UNREACHABLE,
+    ENDING_TIMED_OUT,
+    ENDING_CUT,
+    ENDING_INVALID, /* the reply could not be read */
+    ENDING_STOPPED, /* by Weir */
+    ENDING_CRASHED, /* and an admin resolved its hold */
+};
+
+enum {
+    ENTRY_ESTIMATED = 1,
+    ENTRY_PASSED_HOLD = 2,
+    ENTRY_PASSED_GUARD = 4,
+};
+
+enum label_part {
+    LABEL_PROJECT,
+    LABEL_KEY,
+    LABEL_MODEL,
+    LABEL_UPSTREAM,
+    LABEL_UPSTREAM_MODEL,
+    LABEL_TAG, /* this and the next are the caller's own, and may be empty */
+    LABEL_USER,
+    LABEL_PARTS,
+};
+
+enum {
+    LABEL_PART_BYTES = 255
+};
+
+/* Whom and what an attempt was for. */
+struct label {
+    struct str parts[LABEL_PARTS];
+};
+
+enum {
+    ENTRY_FIELDS = 18
+};
+
+struct entry {
+    union {
+        struct {
+            int64_t id;
+            int64_t ending, flags;
+            int64_t at_ms; /* of the hold */
+            int64_t duration_ms;
+            int64_t http_status; /* the provider's; 0 if it gave none */
+            int64_t pico_usd;
+            struct amount held;
+            struct usage usage;
+        };
+        int64_t fields[ENTRY_FIELDS];
+    };
+};
+
+struct tally entry_tally(const struct entry *entry);
+
+void label_encode(struct buf *out, const struct label *label);
+bool label_decode(struct str encoded, struct label *label);
+
+/* Appends a record of the journal. */
+void record_encode(struct buf *out, const struct entry *entry, const struct label *label);
+
+/* Takes the next record off a frame. Its first bytes, record_key, are its attempt's id. */
+bool record_take(struct str *frame, struct str *record);
+struct str record_key(struct str record);
+bool record_is_hold(struct str record);
+
+/* The label is left encoded. */
+bool record_decode(struct str record, struct entry *entry, struct str *label);
+
+#endif

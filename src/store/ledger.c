@@ -1,0 +1,209 @@
+/* The ledger's tables, and what writes to them. */
+#include "store/ledger.h"
+
+#include "store/frame.h"
+
+enum {
+    MOST_KNOWN_LABELS = 100000
+};
+
+const int64_t ledger_span_ms[LEDGER_SPANS] = {CALENDAR_SLOT_MS, 96 * CALENDAR_SLOT_MS,
+                                              32 * 96 * CALENDAR_SLOT_MS};
+
+/* In the order of an entry's fields. */
+#define ENTRY_COLUMNS                                                                                    \
+    "(id INTEGER PRIMARY KEY, ending, flags, at_ms, duration_ms, http_status, pico_usd, held_pico_usd, " \
+    "held_tokens, input, cache_read, cache_write, cache_write_1h, audio_input, output, reasoning, "      \
+    "audio_output, searches, label)"
+#define ENTRY_VALUES " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+
+static const char *const format_steps[] = {
+    "CREATE TABLE labels (id INTEGER PRIMARY KEY, project, key, model, upstream, upstream_model, tag, user,"
+    "  UNIQUE (project, key, model, upstream, upstream_model, tag, user));"
+    "CREATE TABLE attempts " ENTRY_COLUMNS ";"
+    "CREATE TABLE holds " ENTRY_COLUMNS ";"
+    "CREATE TABLE sums (tagged, span_ms, start_ms, label, micro_usd, pico_usd, calls, input_tokens, "
+    "output_tokens,"
+    "  PRIMARY KEY (tagged, span_ms, start_ms, label)) WITHOUT ROWID;"
+    "CREATE TABLE pruned (before_ms);"
+    "INSERT INTO pruned VALUES (0);",
+};
+
+struct known_label {
+    int64_t id;
+    struct known_label *untagged; /* NULL if this is it */
+    struct list link;             /* in `unsummed` */
+    int64_t slot_ms;
+    struct tally unsummed; /* all of one quarter hour */
+};
+
+/* A transaction's worth of records. */
+struct batch {
+    struct ledger *ledger;
+    sqlite3_stmt *add_attempt;
+    struct map holds; /* not yet settled, by id; each points at the front of its record */
+};
+
+static void forget_labels(struct ledger *ledger) {
+    map_release(&ledger->labels);
+    arena_release(&ledger->label_space);
+    list_init(&ledger->unsummed);
+}
+
+bool ledger_open(struct ledger *ledger, const char *data_dir, struct fault *fault) {
+    *ledger = (struct ledger){0};
+    list_init(&ledger->unsummed);
+    return sql_open(&ledger->sql, data_dir, "ledger.db", format_steps, COUNT_OF(format_steps), fault);
+}
+
+void ledger_close(struct ledger *ledger) {
+    forget_labels(ledger);
+    sql_close(&ledger->sql);
+}
+
+int64_t ledger_last_id(struct ledger *ledger) {
+    return sql_run(&ledger->sql,
+                   sql_prepare(&ledger->sql, "SELECT max(ifnull((SELECT max(id) FROM attempts), 0),"
+                                             " ifnull((SELECT max(id) FROM holds), 0))"));
+}
+
+static int64_t run_with_label(struct sql *sql, const char *text, const struct label *label) {
+    sqlite3_stmt *statement = sql_prepare(sql, text);
+    sql_bind_texts(statement, 1, label->parts, LABEL_PARTS);
+    return sql_run(sql, statement);
+}
+
+static int64_t label_id(struct sql *sql, const struct label *label) {
+    int64_t id =
+        run_with_label(sql,
+                       "SELECT id FROM labels WHERE project = ? AND key = ? AND model = ? AND upstream = ?"
+                       " AND upstream_model = ? AND tag = ? AND user = ?",
+                       label);
+    if (id)
+        return id;
+    run_with_label(sql, "INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", label);
+    return sqlite3_last_insert_rowid(sql->db);
+}
+
+/* NULL after a failure. */
+static struct known_label *know_label(struct ledger *ledger, struct str encoded) {
+    struct known_label *known = map_get(&ledger->labels, encoded);
+    if (known)
+        return known;
+
+    struct label label;
+    struct str kept = arena_copy(&ledger->label_space, encoded);
+    known = arena_alloc(&ledger->label_space, sizeof *known);
+    if (!kept.at || !known || !label_decode(encoded, &label) || !map_put(&ledger->labels, kept, known)) {
+        sql_fail(&ledger->sql, "out of memory, or a record's label is malformed");
+        return NULL;
+    }
+    known->id = label_id(&ledger->sql, &label);
+    if (label.parts[LABEL_TAG].len || label.parts[LABEL_USER].len) {
+        struct buf untagged = {0};
+        label.parts[LABEL_TAG].len = label.parts[LABEL_USER].len = 0;
+        label_encode(&untagged, &label);
+        known->untagged = know_label(ledger, buf_str(&untagged));
+        buf_release(&untagged);
+    }
+    return known;
+}
+
+static void write_sums(struct ledger *ledger, struct known_label *label) {
+    const struct tally *tally = &label->unsummed;
+    for (size_t i = 0; i < LEDGER_SPANS; i++)
+        sql_run(&ledger->sql,
+                SQL_WITH(&ledger->sql,
+                         "INSERT INTO sums VALUES (?, ?, ?, ?, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE SET"
+                         " micro_usd = micro_usd + ?5, pico_usd = pico_usd + ?6, calls = calls + ?7,"
+                         " input_tokens = input_tokens + ?8, output_tokens = output_tokens + ?9",
+                         label->untagged != NULL, ledger_span_ms[i],
+                         label->slot_ms - label->slot_ms % ledger_span_ms[i], label->id,
+                         saturate(tally->pico_usd / PICO_PER_MICRO),
+                         (int64_t)(tally->pico_usd % PICO_PER_MICRO), tally->calls, tally->input_tokens,
+                         tally->output_tokens));
+    label->unsummed = (struct tally){0};
+    list_remove(&label->link);
+}
+
+static void add_to_sums(struct ledger *ledger, struct known_label *label, const struct entry *entry) {
+    struct tally tally = entry_tally(entry);
+    int64_t slot_ms = entry->at_ms - entry->at_ms % CALENDAR_SLOT_MS;
+    for (; label; label = label->untagged) {
+        if (list_is_linked(&label->link) && label->slot_ms != slot_ms)
+            write_sums(ledger, label);
+        if (!list_is_linked(&label->link))
+            list_append(&ledger->unsummed, &label->link);
+        label->slot_ms = slot_ms;
+        tally_add(&label->unsummed, &tally);
+    }
+}
+
+/* Returns the label if the row is new. */
+static struct known_label *insert(struct ledger *ledger, sqlite3_stmt *statement, struct str record,
+                                  struct entry *entry) {
+    struct str encoded;
+    if (!record_decode(record, entry, &encoded)) {
+        sql_fail(&ledger->sql, "a record in the journal is malformed");
+        return NULL;
+    }
+    struct known_label *label = know_label(ledger, encoded);
+    if (!label)
+        return NULL;
+    sql_bind_numbers(statement, 1, entry->fields, ENTRY_FIELDS);
+    sql_bind_numbers(statement, 1 + ENTRY_FIELDS, &label->id, 1);
+    sql_run(&ledger->sql, statement);
+    return sqlite3_changes(ledger->sql.db) ? label : NULL;
+}
+
+/* Most holds are settled in the batch that brings them, and never touch the database. */
+static void take_frame(struct batch *batch, struct str frame) {
+    struct sql *sql = &batch->ledger->sql;
+    const char *front = frame.at;
+    for (struct str record; record_take(&frame, &record); front = frame.at) {
+        if (record_is_hold(record)) {
+            if (!map_put(&batch->holds, record_key(record), (void *)front))
+                sql_fail(sql, "out of memory");
+            continue;
+        }
+        struct entry entry = {0};
+        struct known_label *label = insert(batch->ledger, batch->add_attempt, record, &entry);
+        if (label)
+            add_to_sums(batch->ledger, label, &entry);
+        if (!map_take(&batch->holds, record_key(record)) || !label)
+            sql_run(sql, SQL_WITH(sql, "DELETE FROM holds WHERE id = ?", entry.id));
+    }
+    if (frame.len)
+        sql_fail(sql, "a frame in the journal is malformed");
+}
+
+static void keep_open_holds(struct batch *batch, const char *end) {
+    struct sql *sql = &batch->ledger->sql;
+    sqlite3_stmt *add_hold = sql_prepare(sql, "INSERT OR IGNORE INTO holds SELECT * FROM (" ENTRY_VALUES
+                                              ") WHERE NOT EXISTS (SELECT 1 FROM attempts WHERE id = ?1)");
+    for (size_t i = 0; i < batch->holds.capacity; i++) {
+        const char *front = batch->holds.slots[i].value;
+        struct str rest = front ? str_between(front, end) : (struct str){0}, record;
+        if (record_take(&rest, &record))
+            insert(batch->ledger, add_hold, record, &(struct entry){0});
+    }
+}
+
+bool ledger_fill(struct ledger *ledger, struct str frames, struct fault *fault) {
+    struct sql *sql = &ledger->sql;
+    sql_begin(sql);
+    struct batch batch = {ledger, sql_prepare(sql, "INSERT OR IGNORE INTO attempts" ENTRY_VALUES), {0}};
+    for (struct str frame; !sql->failure[0] && frame_take(&frames, &frame);)
+        take_frame(&batch, frame);
+    if (frames.len)
+        sql_fail(sql, "a frame in the journal is damaged");
+    keep_open_holds(&batch, frames.at);
+    map_release(&batch.holds);
+    LIST_EACH (link, &ledger->unsummed)
+        write_sums(ledger, CONTAINER_OF(link, struct known_label, link));
+
+    bool ok = sql_commit(sql, fault);
+    if (!ok || ledger->labels.used > MOST_KNOWN_LABELS) /* new labels went with the rest */
+        forget_labels(ledger);
+    return ok;
+}

@@ -1,0 +1,65 @@
+/* The lasting record of spending, in SQLite. One thread uses it at a time. */
+#ifndef WEIR_STORE_LEDGER_H
+#define WEIR_STORE_LEDGER_H
+
+#include "base/arena.h"
+#include "store/entry.h"
+#include "store/sql.h"
+
+/* Sums are kept for spans of each of these lengths, so that any range of quarter hours takes few rows. */
+enum {
+    LEDGER_SPANS = 3
+};
+extern const int64_t ledger_span_ms[LEDGER_SPANS];
+
+/* A sum's money is in two columns, whole microdollars and the rest, as one could overflow. */
+#define PICO_PER_MICRO INT64_C(1000000)
+
+struct ledger {
+    struct sql sql;
+    struct map labels; /* those seen lately, by their encoding */
+    struct arena label_space;
+    struct list unsummed;
+};
+
+/* ledger_close must follow, even after a failure. */
+bool ledger_open(struct ledger *ledger, const char *data_dir, struct fault *fault);
+void ledger_close(struct ledger *ledger);
+
+/* Enters the journal's frames in one transaction. Those that it has had before change nothing. */
+bool ledger_fill(struct ledger *ledger, struct str frames, struct fault *fault);
+
+/* The greatest id in use, or 0. */
+int64_t ledger_last_id(struct ledger *ledger);
+
+struct scanned_label {
+    struct label label;
+    void *memo; /* the visitor's own; it starts as NULL and lasts the scan */
+};
+
+/* A walk over rows. Set one visitor or both, run any of the queries below, and end with scan_finish. A
+ * visitor that returns false is out of memory. */
+struct scan {
+    struct ledger *ledger;
+    /* None of what it adds up was admitted later than `at_ms`. */
+    bool (*tally)(struct scan *scan, struct scanned_label *label, int64_t at_ms, const struct tally *tally);
+    bool (*entry)(struct scan *scan, struct scanned_label *label, const struct entry *entry);
+    struct buf labels; /* pointers, by id */
+    struct arena space;
+};
+
+bool scan_finish(struct scan *scan, struct fault *fault);
+
+/* Tallies of the attempts admitted in a window of whole quarter hours. Their labels have no tag or user; with
+ * `tagged`, they are only the attempts that have one, under their whole labels. */
+void scan_sums(struct scan *scan, struct window window, bool tagged);
+
+/* Tallies of all admitted since `since_ms`, oldest first, as finely as the ledger still knows them. They are
+ * for meters: only their money and the total of their tokens are right. */
+void scan_recent(struct scan *scan, int64_t since_ms);
+
+/* Entries with ids in [first_id, end_id), in order. */
+void scan_attempts(struct scan *scan, int64_t first_id, int64_t end_id);
+void scan_holds(struct scan *scan, int64_t first_id, int64_t end_id);
+
+#endif

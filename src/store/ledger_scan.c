@@ -1,0 +1,124 @@
+/* Reading the ledger. */
+#include "store/ledger.h"
+
+/* An attempt is admitted no later than this after its id was made. */
+#define LONGEST_WAIT_MS INT64_C(7200000)
+
+static struct scanned_label *read_label(struct scan *scan, int64_t id) {
+    struct sql *sql = &scan->ledger->sql;
+    sqlite3_stmt *row = SQL_WITH(sql, "SELECT * FROM labels WHERE id = ?", id);
+    struct scanned_label *found = sql_row(sql, row) ? arena_alloc(&scan->space, sizeof *found) : NULL;
+    for (int i = 0; found && i < LABEL_PARTS; i++) {
+        found->label.parts[i] = arena_copy(&scan->space, sql_text(row, 1 + i));
+        if (!found->label.parts[i].at)
+            found = NULL;
+    }
+    sqlite3_reset(row);
+    return found;
+}
+
+static struct scanned_label *label_at(struct scan *scan, sqlite3_stmt *row, int column) {
+    int64_t id = sqlite3_column_int64(row, column);
+    size_t end = ((size_t)id + 1) * sizeof(void *);
+    if (id > 0 && end > scan->labels.len && buf_reserve(&scan->labels, end - scan->labels.len)) {
+        memset(scan->labels.at + scan->labels.len, 0, end - scan->labels.len);
+        scan->labels.len = end;
+    }
+    struct scanned_label **slot =
+        id > 0 && !scan->labels.failure ? (struct scanned_label **)(void *)scan->labels.at + id : NULL;
+    if (slot && !*slot)
+        *slot = read_label(scan, id);
+    if (slot && *slot)
+        return *slot;
+    sql_fail(&scan->ledger->sql, "out of memory, or a row has no label");
+    return NULL;
+}
+
+static void check_visit(struct scan *scan, bool ok) {
+    if (!ok)
+        sql_fail(&scan->ledger->sql, "out of memory");
+}
+
+bool scan_finish(struct scan *scan, struct fault *fault) {
+    buf_release(&scan->labels);
+    arena_release(&scan->space);
+    return sql_check(&scan->ledger->sql, fault);
+}
+
+static void scan_span(struct scan *scan, int64_t span_ms, struct window window, bool tagged) {
+    struct sql *sql = &scan->ledger->sql;
+    sqlite3_stmt *row =
+        SQL_WITH(sql,
+                 "SELECT start_ms, label, micro_usd, pico_usd, calls, input_tokens, output_tokens FROM sums"
+                 " WHERE tagged = ? AND span_ms = ? AND start_ms >= ? AND start_ms < ?",
+                 tagged, span_ms, window.start_ms, window.end_ms);
+    for (struct scanned_label *label; sql_row(sql, row) && (label = label_at(scan, row, 1));) {
+        struct tally tally = {
+            .pico_usd = (int128)sqlite3_column_int64(row, 2) * PICO_PER_MICRO + sqlite3_column_int64(row, 3),
+            .calls = sqlite3_column_int64(row, 4),
+            .input_tokens = sqlite3_column_int64(row, 5),
+            .output_tokens = sqlite3_column_int64(row, 6),
+        };
+        check_visit(scan, scan->tally(scan, label, sqlite3_column_int64(row, 0) + span_ms - 1, &tally));
+    }
+}
+
+/* Covers the middle of the window with spans of one length, and its ends with shorter ones. */
+static void cover(struct scan *scan, size_t level, struct window window, bool tagged) {
+    if (window.start_ms >= window.end_ms)
+        return;
+    int64_t span_ms = ledger_span_ms[level];
+    struct window middle = {roundup(window.start_ms, span_ms), window.end_ms - window.end_ms % span_ms};
+    if (level == 0) {
+        scan_span(scan, span_ms, window, tagged);
+    } else if (middle.start_ms >= middle.end_ms) {
+        cover(scan, level - 1, window, tagged);
+    } else {
+        cover(scan, level - 1, (struct window){window.start_ms, middle.start_ms}, tagged);
+        scan_span(scan, span_ms, middle, tagged);
+        cover(scan, level - 1, (struct window){middle.end_ms, window.end_ms}, tagged);
+    }
+}
+
+void scan_sums(struct scan *scan, struct window window, bool tagged) {
+    window.end_ms = MIN(window.end_ms, INT64_MAX / 2);
+    cover(scan, LEDGER_SPANS - 1, window, tagged);
+}
+
+void scan_recent(struct scan *scan, int64_t since_ms) {
+    struct sql *sql = &scan->ledger->sql;
+    int64_t kept_from_ms = sql_run(sql, sql_prepare(sql, "SELECT before_ms FROM pruned"));
+    scan_span(scan, CALENDAR_SLOT_MS, (struct window){since_ms - since_ms % CALENDAR_SLOT_MS, kept_from_ms},
+              false);
+
+    since_ms = MAX(since_ms, kept_from_ms);
+    sqlite3_stmt *row = SQL_WITH(
+        sql,
+        "SELECT at_ms, label, pico_usd, input + cache_read + cache_write + cache_write_1h +"
+        " audio_input + output + reasoning + audio_output FROM attempts WHERE id >= ? AND at_ms >= ?",
+        MAX(since_ms - LONGEST_WAIT_MS, 0) * 1000 << ID_TIME_SHIFT, since_ms);
+    for (struct scanned_label *label; sql_row(sql, row) && (label = label_at(scan, row, 1));) {
+        struct tally tally = {.pico_usd = sqlite3_column_int64(row, 2),
+                              .input_tokens = sqlite3_column_int64(row, 3)};
+        check_visit(scan, scan->tally(scan, label, sqlite3_column_int64(row, 0), &tally));
+    }
+}
+
+static void scan_entries(struct scan *scan, const char *query, int64_t first_id, int64_t end_id) {
+    struct sql *sql = &scan->ledger->sql;
+    sqlite3_stmt *row = SQL_WITH(sql, query, first_id, end_id);
+    for (struct scanned_label *label; sql_row(sql, row) && (label = label_at(scan, row, ENTRY_FIELDS));) {
+        struct entry entry;
+        for (int i = 0; i < ENTRY_FIELDS; i++)
+            entry.fields[i] = sqlite3_column_int64(row, i);
+        check_visit(scan, scan->entry(scan, label, &entry));
+    }
+}
+
+void scan_attempts(struct scan *scan, int64_t first_id, int64_t end_id) {
+    scan_entries(scan, "SELECT * FROM attempts WHERE id >= ? AND id < ? ORDER BY id", first_id, end_id);
+}
+
+void scan_holds(struct scan *scan, int64_t first_id, int64_t end_id) {
+    scan_entries(scan, "SELECT * FROM holds WHERE id >= ? AND id < ? ORDER BY id", first_id, end_id);
+}

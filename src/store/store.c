@@ -1,0 +1,194 @@
+/* The embedded store's life, and its two threads: the syncer, and the clerk, which fills the ledger. They are
+ * apart so that a slow ledger never delays a sync. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "store/embedded.h"
+
+#define NS_PER_MS UINT64_C(1000000)
+
+enum {
+    SYNC_EVERY_MS = 500,
+    FILL_EVERY_MS = 1000,
+};
+
+struct moment store_now(void) {
+    return (struct moment){calendar_now_us() / 1000, (int64_t)(uv_hrtime() / NS_PER_MS)};
+}
+
+void store_lock_books(struct store *store, struct moment now) {
+    pthread_mutex_lock(&store->books_lock);
+    books_set_time(&store->books, now);
+}
+
+bool store_is_ready(const struct store *store) {
+    return !store->refusing && store->failing_ports == 0;
+}
+
+bool store_is_orphan(const struct store *store, int64_t id) {
+    return id <= store->last_old_id;
+}
+
+static bool take_frames(void *ledger, struct str frames, struct fault *fault) {
+    return ledger_fill(ledger, frames, fault);
+}
+
+static struct journal_reader reader_of(struct store *store) {
+    return (struct journal_reader){take_frames, &store->ledger};
+}
+
+struct ledger *store_ledger(struct store *store, struct fault *fault) {
+    bool ok = journal_drain(&store->journal, reader_of(store), fault);
+    if (!ok && !store->ledger_failing)
+        LOG(LOG_ERROR, "%s; spending stays in the journal until the ledger works again", fault->message);
+    if (ok && store->ledger_failing)
+        LOG(LOG_INFO, "the ledger works again, and has caught up");
+    store->ledger_failing = !ok;
+    return ok ? &store->ledger : NULL;
+}
+
+static void *run_clerk(void *context) {
+    struct store *store = context;
+    int64_t fill_at_ms = store_now().steady_ms + FILL_EVERY_MS;
+    uv_mutex_lock(&store->desk_lock);
+    while (!store->stopping) {
+        int64_t wait_ms = fill_at_ms - store_now().steady_ms;
+        struct list *link = list_shift(&store->errands);
+        if (!link && wait_ms > 0) {
+            uv_cond_timedwait(&store->clerk_bell, &store->desk_lock, (uint64_t)wait_ms * NS_PER_MS);
+            continue;
+        }
+        uv_mutex_unlock(&store->desk_lock);
+        if (link) {
+            struct errand *errand = CONTAINER_OF(link, struct errand, task.link);
+            errand->run(errand);
+            port_return(errand);
+        }
+        if (wait_ms <= 0) {
+            store_ledger(store, &(struct fault){0});
+            fill_at_ms = store_now().steady_ms + FILL_EVERY_MS;
+        }
+        uv_mutex_lock(&store->desk_lock);
+    }
+    uv_mutex_unlock(&store->desk_lock);
+    return NULL;
+}
+
+static void sync_journal(struct store *store) {
+    uint64_t backlog_bytes;
+    bool synced = journal_sync(&store->journal, &backlog_bytes);
+    bool refusing = !synced || backlog_bytes > (uint64_t)store->settings.max_backlog_bytes;
+    if (refusing && !store->refusing)
+        LOG(LOG_ERROR, "refusing new calls: %s%s", synced ? "" : "cannot sync the journal: ",
+            synced ? "the ledger is more than ledger.max_backlog_bytes behind the journal" : strerror(errno));
+    if (!refusing && store->refusing)
+        LOG(LOG_INFO, "taking calls again");
+    store->refusing = refusing;
+}
+
+static void *run_syncer(void *context) {
+    struct store *store = context;
+    uv_mutex_lock(&store->desk_lock);
+    while (!store->stopping) {
+        uv_cond_timedwait(&store->syncer_bell, &store->desk_lock, SYNC_EVERY_MS * NS_PER_MS);
+        uv_mutex_unlock(&store->desk_lock);
+        sync_journal(store);
+        uv_mutex_lock(&store->desk_lock);
+    }
+    uv_mutex_unlock(&store->desk_lock);
+    return NULL;
+}
+
+/* Like mkdir -p. Whoever opens a file there reports a failure. */
+static void make_directory(const char *path) {
+    char parent[PATH_MAX];
+    for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
+        snprintf(parent, sizeof parent, "%.*s", (int)(slash - path), path);
+        mkdir(parent, 0700);
+    }
+    mkdir(path, 0700);
+}
+
+static bool lock_directory(struct store *store, struct fault *fault) {
+    const char *directory = store->settings.data_dir;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/lock", directory);
+    make_directory(directory);
+    store->lock_file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (store->lock_file >= 0 && flock(store->lock_file, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    if (errno == EWOULDBLOCK)
+        fault_set(fault, FAULT_STORE_IN_USE, NULL, "another Weir is using the data directory %s", directory);
+    else
+        fault_set(fault, FAULT_STORE, NULL, "cannot use the data directory %s: %s", directory,
+                  strerror(errno));
+    return false;
+}
+
+static void store_free(struct store *store) {
+    store_free_accounts(store);
+    ledger_close(&store->ledger);
+    if (store->lock_file >= 0)
+        close(store->lock_file);
+    uv_cond_destroy(&store->clerk_bell);
+    uv_cond_destroy(&store->syncer_bell);
+    free(store);
+}
+
+struct store *store_open(const struct store_settings *settings, struct fault *fault) {
+    struct store *store = malloc(sizeof *store);
+    if (!store) {
+        (void)FAIL_NO_MEMORY(fault);
+        return NULL;
+    }
+    *store = (struct store){.settings = *settings,
+                            .books_lock = PTHREAD_MUTEX_INITIALIZER,
+                            .desk_lock = PTHREAD_MUTEX_INITIALIZER};
+    uv_cond_init(&store->clerk_bell);
+    uv_cond_init(&store->syncer_bell);
+    list_init(&store->errands);
+    books_init(&store->books, settings->max_wait_ms, settings->max_waiting, port_on_decided);
+
+    if (lock_directory(store, fault) && ledger_open(&store->ledger, settings->data_dir, fault)) {
+        if (journal_open(&store->journal, settings->data_dir, reader_of(store), fault) &&
+            store_load_accounts(store, fault))
+            return store;
+        journal_close(&store->journal);
+    }
+    store_free(store);
+    return NULL;
+}
+
+bool store_start(struct store *store, struct fault *fault) {
+    void *(*const bodies[])(void *) = {run_clerk, run_syncer};
+    for (; store->thread_count < COUNT_OF(bodies); store->thread_count++) {
+        int error =
+            pthread_create(&store->threads[store->thread_count], NULL, bodies[store->thread_count], store);
+        if (error)
+            return FAIL(fault, FAULT_SETUP, "cannot start a thread: %s", strerror(error));
+    }
+    return true;
+}
+
+void store_close(struct store *store) {
+    if (!store)
+        return;
+    uv_mutex_lock(&store->desk_lock);
+    store->stopping = true;
+    uv_cond_signal(&store->clerk_bell);
+    uv_cond_signal(&store->syncer_bell);
+    uv_mutex_unlock(&store->desk_lock);
+    while (store->thread_count)
+        pthread_join(store->threads[--store->thread_count], NULL);
+
+    if (!store_ledger(store, &(struct fault){0}))
+        sync_journal(store);
+    journal_close(&store->journal);
+    store_free(store);
+}

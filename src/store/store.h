@@ -1,0 +1,120 @@
+/* Where spending is admitted and recorded.
+ *
+ * Loops reach it through a port each, and never wait: holds and settlements are gathered, and dealt with
+ * together at the end of the turn. Everything else may block, and runs as an errand on the store's own
+ * thread, the clerk. */
+#ifndef WEIR_STORE_STORE_H
+#define WEIR_STORE_STORE_H
+
+#include "net/loop.h"
+#include "policy/ticket.h"
+#include "store/entry.h"
+
+struct store_settings {
+    const char *data_dir;
+    int64_t max_wait_ms, max_waiting;
+    int64_t max_backlog_bytes;
+};
+
+struct store;
+struct port;
+
+/* Takes the data directory for this process alone, and recovers from any crash. The caller acts as the clerk
+ * until store_start. */
+struct store *store_open(const struct store_settings *settings, struct fault *fault);
+bool store_start(struct store *store, struct fault *fault);
+
+/* Every port must be closed. */
+void store_close(struct store *store);
+
+/* Whether a hold could be recorded. Safe from any thread. */
+bool store_is_ready(const struct store *store);
+
+/* On a loop. */
+
+struct port *port_open(struct store *store, struct loop *loop, size_t loop_index);
+bool port_is_busy(struct port *port);
+void port_close(struct port *port);
+
+/* The id of a new call, which is also that of its first attempt. */
+int64_t port_new_id(struct port *port);
+
+enum claim_state {
+    CLAIM_IDLE,
+    CLAIM_ASKED,
+    CLAIM_WAITING,
+    CLAIM_DECIDED,
+    CLAIM_HELD,
+};
+
+/* An attempt's hold. Zero it, and set the fields before `state` and the asking half of the ticket. */
+struct claim {
+    struct ticket ticket;
+    struct entry entry; /* the id, and a guess at cost and usage */
+    struct label label; /* borrowed until it is settled */
+    /* The ticket has its verdict. If that is GRANTED, the hold is in the journal, and must be settled. */
+    void (*decided)(struct claim *claim);
+
+    enum claim_state state;
+    struct port *port;
+    struct list link;
+};
+
+/* Never calls back before returning. */
+void port_hold(struct port *port, struct claim *claim);
+
+/* Ends a claim, in whatever state, and does nothing to one that is over. If it was held, its entry is now the
+ * settlement, which reaches the journal before any reply written in this turn leaves. */
+void port_settle(struct claim *claim);
+
+struct errand {
+    void (*run)(struct errand *errand);  /* on the clerk's thread */
+    void (*done)(struct errand *errand); /* back on the loop */
+    struct port *port;
+    struct task task;
+};
+
+/* It can't be cancelled. */
+void port_send(struct port *port, struct errand *errand);
+
+/* On the clerk's thread. */
+
+/* The gateway's account, a project's or, if `key` isn't empty, a key's. It is made if need be; NULL when out
+ * of memory. */
+struct account *store_account(struct store *store, struct str project, struct str key);
+
+/* The same, but NULL if there is none. */
+struct account *store_find_account(struct store *store, struct str project, struct str key);
+
+struct ruling {
+    struct account *account;
+    const struct rules *rules; /* they must last as long as the store */
+};
+
+/* Puts accounts under new rules, all or none. What they have spent already counts against their budgets. */
+bool store_set_rules(struct store *store, const struct ruling *rulings, size_t count, struct fault *fault);
+
+struct budget_standing {
+    const struct budget *budget;
+    int128 used, available; /* `used` includes what is unsettled, and `available` allows for what is held */
+    int64_t refills_at_ms;
+};
+
+struct standing {
+    struct tally spent;
+    int128 held[UNIT_COUNT], unsettled[UNIT_COUNT];
+    int64_t in_flight, waiting;
+    struct budget_standing budgets[MOST_BUDGETS];
+    size_t budget_count;
+};
+
+void store_read_standing(struct store *store, struct account *account, struct standing *standing);
+
+/* The ledger, with everything in it that the journal has had so far; NULL if it can't be brought up to date.
+ */
+struct ledger *store_ledger(struct store *store, struct fault *fault);
+
+/* Whether a hold in the ledger was left by an earlier run. */
+bool store_is_orphan(const struct store *store, int64_t id);
+
+#endif

@@ -1,0 +1,39 @@
+/* The http and https URLs that an operator configures, and the targets of requests. */
+#ifndef WEIR_WIRE_URL_H
+#define WEIR_WIRE_URL_H
+
+#include "base/buf.h"
+
+/* Each part borrows from the text that was parsed. */
+struct url {
+    bool secure;
+    struct str userinfo;  /* still percent-encoded */
+    struct str authority; /* host and port as written, for the Host header */
+    struct str host;      /* an IPv6 address is without its brackets */
+    uint16_t port;
+    struct str path;  /* without trailing slashes */
+    struct str query; /* without the "?" */
+};
+
+/* Returns NULL, or what is wrong with the text. */
+const char *url_parse(struct str text, struct url *url);
+
+/* Splits "host:port" or "[::1]:port". `port` is left alone if there is none. */
+bool url_split_authority(struct str authority, struct str *host, uint16_t *port);
+
+/* The same, but the port must be there. */
+bool url_split_listen_address(struct str address, struct str *host, uint16_t *port);
+
+/* Appends the target of a request for `path`, which starts with a slash, under `base`. */
+void url_write_target(struct buf *out, const struct url *base, struct str path);
+
+/* Appends `text` with its percent escapes undone. */
+void url_decode(struct buf *out, struct str text);
+
+/* Appends the decoded value of a query's parameter, if it is there. */
+bool url_query_value(struct str query, struct str name, struct buf *out);
+
+/* Whether a NO_PROXY list covers the URL: "*", a host, a domain, either with a port, or a CIDR range. */
+bool url_is_listed(const struct url *url, struct str list);
+
+#endif
