@@ -81,7 +81,7 @@ bool json_to_count(const struct json *value, int64_t *count);
 /* Appends the text that valid `escaped` stands for. A lone surrogate becomes U+FFFD. */
 void json_unescape(struct buf *out, struct str escaped);
 
-/* The first escape in `text` that JSON doesn't have, or NULL. */
+/* The first escape in `text`, which is padded, that JSON doesn't have; or NULL. */
 const char *json_find_bad_escape(struct str text);
 
 /* Appends `text` as a quoted string. Bytes that aren't UTF-8 become U+FFFD. */

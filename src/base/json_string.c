@@ -1,12 +1,11 @@
 /* JSON's string escapes, in both directions. */
 #include <ctype.h>
+#include <endian.h>
 
 #include "base/json.h"
-#include "base/simd.h"
 #include "base/utf8.h"
 
 enum {
-    BLOCK_BYTES = 128,
     UNICODE_ESCAPE_BYTES = sizeof "\\u0000" - 1,
 };
 
@@ -54,41 +53,64 @@ void json_unescape(struct buf *out, struct str escaped) {
     buf_append(out, escaped);
 }
 
-/* How many bytes, in whole blocks, hold no backslash but those before the four commonest letters. The inner
- * loop has no branch, so the compiler turns it into vector code. */
-SIMD_CLONES static size_t skip_common_escapes(const char *text, size_t len) {
-    size_t done = 0;
-    for (; done + BLOCK_BYTES < len; done += BLOCK_BYTES) {
-        const char *at = text + done;
-        unsigned char rare = 0;
-        for (size_t i = 0; i < BLOCK_BYTES; i++) {
-            char next = at[i + 1];
-            rare |= (unsigned char)((at[i] == '\\') & (next != 'n') & (next != '"') & (next != '\\') &
-                                    (next != 't'));
-        }
-        if (rare)
-            break;
-    }
-    return done;
+/* Sixteen bytes at once, which every 64-bit processor has instructions for. A comparison gives 0 or 0xFF in
+ * each. */
+typedef unsigned char lanes __attribute__((vector_size(16)));
+
+static inline lanes load(const char *at) {
+    lanes bytes;
+    memcpy(&bytes, at, sizeof bytes);
+    return bytes;
+}
+
+static inline bool any(lanes flags) {
+    uint64_t halves[2];
+    memcpy(halves, &flags, sizeof halves);
+    return halves[0] | halves[1];
+}
+
+static inline lanes are_hex(const char *at) {
+    return (lanes)((load(at) - '0' < 10) | ((load(at) | 0x20) - 'a' < 6));
+}
+
+/* The backslashes that are not before one of the commonest letters. */
+static inline lanes uncommon(const char *at) {
+    lanes next = load(at + 1);
+    return (lanes)((load(at) == '\\') & ~((next == 'n') | (next == '"') | (next == '\\') | (next == 't')));
+}
+
+/* Of those, the ones that don't start a \uXXXX either. */
+static inline lanes doubtful(const char *at) {
+    lanes unicode =
+        (lanes)(load(at + 1) == 'u') & are_hex(at + 2) & are_hex(at + 3) & are_hex(at + 4) & are_hex(at + 5);
+    return uncommon(at) & ~unicode;
+}
+
+/* A backslash that is itself escaped may be followed by anything. */
+static bool starts_bad_escape(struct str text, size_t at) {
+    size_t run = 1;
+    while (run <= at && text.at[at - run] == '\\')
+        run++;
+    return run % 2 && read_escape(str_after(text, at)).len == 0;
 }
 
 const char *json_find_bad_escape(struct str text) {
-    /* At the top of each round, `text` starts outside any escape. */
-    while (text.len) {
-        size_t skipped = skip_common_escapes(text.at, text.len);
-        size_t stop = MIN(skipped + BLOCK_BYTES, text.len);
-        size_t slashes = 0;
-        while (slashes < skipped && text.at[skipped - slashes - 1] == '\\')
-            slashes++;
-
-        size_t done = skipped + slashes % 2;
-        for (const char *slash; done < stop && (slash = memchr(text.at + done, '\\', stop - done));) {
-            struct rune rune = read_escape(str_between(slash, str_end(text)));
-            if (rune.len == 0)
-                return slash;
-            done = (size_t)(slash - text.at) + rune.len;
+    for (size_t pair = 0; pair < text.len; pair += 2 * sizeof(lanes)) {
+        if (!any(uncommon(text.at + pair) | uncommon(text.at + pair + sizeof(lanes))))
+            continue;
+        for (size_t start = pair; start < pair + 2 * sizeof(lanes); start += sizeof(lanes)) {
+            lanes flags = doubtful(text.at + start);
+            uint64_t halves[2];
+            memcpy(halves, &flags, sizeof halves);
+            for (size_t half = 0; half < 2; half++) {
+                for (uint64_t bits = le64toh(halves[half]) & UINT64_C(0x0101010101010101); bits;
+                     bits &= bits - 1) {
+                    size_t at = start + 8 * half + (size_t)__builtin_ctzll(bits) / 8;
+                    if (at < text.len && starts_bad_escape(text, at))
+                        return text.at + at;
+                }
+            }
         }
-        text = str_after(text, MAX(done, stop));
     }
     return NULL;
 }

@@ -8,6 +8,7 @@
 enum {
     CONGESTED_BYTES = 64 * 1024,
     PIPELINED_BYTES = 4 * 1024, /* reading stops at this much, so only less can hide a hang-up */
+    FIRST_BODY_BYTES = 128 * 1024,
     DIRECT_READ_BYTES = 4 * 1024,
     BODY_BYTES_PER_MS = 64, /* a body that keeps up this rate never times out */
     LINGER_MS = 5000,
@@ -88,7 +89,10 @@ static void take_head(struct exchange *exchange) {
     if (!is_reading(exchange) || !has_body(exchange))
         return;
 
-    if (!buf_reserve(&exchange->body, http_body_remaining(request))) {
+    /* Room is taken as the body comes, or a few idle clients could claim all that there is. */
+    uint64_t announced = http_body_remaining(request), most = (uint64_t)limits_of(exchange)->max_body_bytes;
+    exchange->body.ceiling = announced ? MIN(announced, most) : most;
+    if (!buf_reserve(&exchange->body, announced > most ? announced : MIN(announced, FIRST_BODY_BYTES))) {
         refuse_body(exchange);
     } else if (expectation.len && http_is_1_1(request)) {
         buf_append(&exchange->conn.out, STR("HTTP/1.1 100 Continue\r\n\r\n"));
@@ -158,9 +162,10 @@ static void on_received(struct conn *conn, struct str bytes) {
 static struct iovec on_space(struct conn *conn) {
     struct exchange *exchange = exchange_of(conn);
     uint64_t remaining = exchange->state == EXCHANGE_BODY ? http_body_remaining(&exchange->request) : 0;
-    if (remaining < DIRECT_READ_BYTES)
+    size_t room = MIN(remaining, exchange->body.capacity - exchange->body.len);
+    if (room < DIRECT_READ_BYTES)
         return (struct iovec){0};
-    return (struct iovec){exchange->body.at + exchange->body.len, remaining};
+    return (struct iovec){exchange->body.at + exchange->body.len, room};
 }
 
 static void after_answer(struct exchange *exchange) {
@@ -253,7 +258,7 @@ void server_adopt(struct server *server, int fd) {
         return;
     }
     exchange->server = server;
-    exchange->body = (struct buf){.ceiling = (size_t)site->limits.max_body_bytes, .quota = site->requests};
+    exchange->body = (struct buf){.quota = site->requests};
     http_reader_init(&exchange->request, HTTP_REQUEST, (size_t)site->limits.max_header_bytes);
     list_append(&server->exchanges, &exchange->link);
     timer_set(&exchange->conn.deadline, site->limits.header_timeout_ms);

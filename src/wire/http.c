@@ -169,6 +169,23 @@ static enum http_step malformed(struct fault *fault, const char *reason) {
     return HTTP_BAD;
 }
 
+/* llhttp joins a line that starts with a space to the one before, and other programs don't. */
+static bool has_folded_line(struct http_reader *reader, struct str head) {
+    while (head.len) {
+        if (reader->at_line_start && (head.at[0] == ' ' || head.at[0] == '\t'))
+            return true;
+        size_t len = head.len;
+        reader->at_line_start = str_take_until(&head, '\n').len < len;
+    }
+    return false;
+}
+
+static enum http_step too_large(const struct http_reader *reader, struct fault *fault) {
+    fault_set(fault, FAULT_HEAD_TOO_LARGE, NULL, "The %s are larger than the limit of %zu bytes.",
+              reader->in_body ? "trailers or chunk extensions" : "headers", reader->max_head_bytes);
+    return HTTP_BAD;
+}
+
 enum http_step http_read(struct http_reader *reader, struct str *input, struct fault *fault) {
     const char *start = input->at ? input->at : "";
     bool in_head = !reader->in_body;
@@ -184,20 +201,19 @@ enum http_step http_read(struct http_reader *reader, struct str *input, struct f
 
     size_t used = result == HPE_OK ? offered : (size_t)(llhttp_get_error_pos(&reader->parser) - start);
     *input = str_after(*input, used);
-    reader->head_bytes += in_head ? used : 0;
-    if (result == HPE_OK) {
-        if (input->len == 0)
-            return HTTP_NEED_MORE;
-        fault_set(fault, FAULT_HEAD_TOO_LARGE, NULL, "The headers are larger than the limit of %zu bytes.",
-                  reader->max_head_bytes);
-        return HTTP_BAD;
-    }
+    if (in_head && reader->parser.type == HTTP_REQUEST && has_folded_line(reader, (struct str){start, used}))
+        return malformed(fault, "a header is folded over several lines");
+    bool got_body = result == HPE_PAUSED && reader->step == HTTP_GOT_BODY;
+    reader->head_bytes += used - (got_body ? reader->body.len : 0);
+    if (reader->head_bytes > reader->max_head_bytes || (result == HPE_OK && input->len))
+        return too_large(reader, fault);
+    if (result == HPE_OK)
+        return HTTP_NEED_MORE;
 
     llhttp_resume(&reader->parser);
-    if (reader->step == HTTP_GOT_END) {
-        reader->in_body = false;
-        reader->head_bytes = 0;
-    }
+    reader->head_bytes = 0;
+    if (reader->step == HTTP_GOT_END)
+        reader->in_body = reader->at_line_start = false;
     const char *reason = reader->step == HTTP_GOT_HEAD ? ambiguity(reader) : NULL;
     return reason ? malformed(fault, reason) : reader->step;
 }

@@ -19,11 +19,11 @@ struct http_reader {
     llhttp_t parser;
     struct buf head;   /* a request's target, then each name and value, each behind its length */
     size_t piece_at;   /* where the length of the piece being read is */
-    size_t head_bytes; /* of this message, as they were on the wire */
+    size_t head_bytes; /* on the wire: of the head, or of the framing since the last piece of body */
     size_t max_head_bytes;
     enum http_step step;
     struct str body;
-    bool in_body, in_piece, keep_alive;
+    bool in_body, in_piece, at_line_start, keep_alive;
 };
 
 void http_reader_init(struct http_reader *reader, llhttp_type_t type, size_t max_head_bytes);

@@ -1,0 +1,49 @@
+# The front door. CMake does the building; tools/need installs what each target is missing.
+BUILD ?= build
+CMAKE_FLAGS ?=
+JOBS := $(shell nproc)
+PYTEST := WEIR_BINARY=$(abspath $(BUILD))/weir build/venv/bin/pytest -q -n $(JOBS)
+
+.PHONY: all run test test-sanitized test-real fuzz bench lint clean
+
+all:
+	@tools/need build
+	@cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+	@cmake --build $(BUILD) --parallel $(JOBS) -- --no-print-directory
+
+run: all
+	$(BUILD)/weir serve
+
+test: build/venv/ready tests/e2e/node/node_modules/.package-lock.json
+	@$(MAKE) --no-print-directory all CMAKE_FLAGS="$(CMAKE_FLAGS) -DWEIR_TESTS=ON"
+	ctest --test-dir $(BUILD) --output-on-failure --parallel $(JOBS)
+	$(PYTEST)
+
+test-sanitized:
+	@$(MAKE) --no-print-directory test BUILD=build/sanitized CMAKE_FLAGS="$(CMAKE_FLAGS) -DWEIR_SANITIZE=address,undefined"
+
+test-real: all build/venv/ready
+	tests/real/run
+
+fuzz:
+	tests/fuzz/run
+
+bench:
+	@tools/need bench
+	@$(MAKE) --no-print-directory all CMAKE_FLAGS="$(CMAKE_FLAGS) -DWEIR_BENCH=ON"
+	python3 bench/run.py --build $(BUILD) $(BENCH_FLAGS)
+
+lint: build/venv/ready tests/e2e/node/node_modules/.package-lock.json
+	tools/lint
+
+clean:
+	rm -rf build tests/e2e/node/node_modules
+
+build/venv/ready: tests/requirements.txt
+	@tools/need build test
+	python3 -m venv build/venv
+	build/venv/bin/pip install --quiet --requirement $<
+	@touch $@
+
+tests/e2e/node/node_modules/.package-lock.json: tests/e2e/node/package-lock.json | build/venv/ready
+	cd tests/e2e/node && npm ci --silent --no-audit --no-fund
