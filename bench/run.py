@@ -1,4 +1,4 @@
-"""Measures Weir beside plain proxies and prints Markdown. Any error fails the run; a missed target doesn't."""
+"""Measures Weir beside plain proxies and prints Markdown. An error fails the run; a missed target doesn't."""
 
 import argparse
 import signal

@@ -140,7 +140,12 @@ def usage(prompt_bytes: int, output_tokens: int) -> dict[str, object]:
 
 
 def plain_reply(prompt_bytes: int) -> bytes:
-    message = {"role": "assistant", "content": text(Random(0), 100), "refusal": None, "annotations": []}
+    message: dict[str, object] = {
+        "role": "assistant",
+        "content": text(Random(0), 100),
+        "refusal": None,
+        "annotations": [],
+    }
     choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}
     fields = {"choices": [choice], "usage": usage(prompt_bytes, 25)}
     return compact({**COMPLETION, "object": "chat.completion", **MODEL, **fields})

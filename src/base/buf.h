@@ -47,6 +47,7 @@ static inline bool buf_reserve(struct buf *buf, size_t more) {
 
 static inline void buf_append(struct buf *buf, struct str bytes) {
     if (bytes.len && buf_reserve(buf, bytes.len)) {
+        ASSUME(buf->at && bytes.at);
         memcpy(buf->at + buf->len, bytes.at, bytes.len);
         buf->len += bytes.len;
     }

@@ -8,6 +8,9 @@
 /* Only for what Weir's own bug could break. What a client, provider or disk can cause is a fault. */
 #define CHECK(condition) ((condition) ? (void)0 : check_failed(#condition, __FILE__, __LINE__))
 
+/* What is true by construction, for the static analyser, which can't see it. It costs nothing. */
+#define ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define PRINTF_LIKE(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
@@ -19,9 +22,10 @@
         size_t count;                                                         \
     }
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): __auto_type takes a bare name */
+/* NOLINTBEGIN(bugprone-macro-parentheses): __auto_type takes a bare name */
 #define ARRAY_EACH(item, array) \
     for (__auto_type item = (array).at; (item) && (item) < (array).at + (array).count; (item)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 __attribute__((noreturn, cold)) void check_failed(const char *condition, const char *file, int line);
 

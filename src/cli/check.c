@@ -44,7 +44,7 @@ const struct command check_command = {
     .synopsis = "[--config] FILE",
     .summary = "Check a config file without serving.",
     .examples = "  weir check --config weir.yaml\n",
-    .options = {settings, sizeof(struct options)},
+    .options = {settings, .size = sizeof(struct options)},
     .most_operands = 1,
     .run = run,
 };

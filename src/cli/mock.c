@@ -77,6 +77,6 @@ const struct command mock_command = {
                "model's name, and reports usage.",
     .examples = "  weir mock --tokens 200 --tokens-per-second 50 --first-token 300ms\n"
                 "  weir mock --error-percent 10 --error-status 429 --cut-percent 5\n",
-    .options = {settings, sizeof(struct options)},
+    .options = {settings, .size = sizeof(struct options)},
     .run = run,
 };

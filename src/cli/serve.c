@@ -119,6 +119,6 @@ const struct command serve_command = {
     .synopsis = "[OPTIONS]",
     .summary = "Run the gateway.\nSIGTERM or SIGINT lets calls in flight finish, and a second one ends them.",
     .examples = "  weir serve\n  weir serve --config weir.yaml\n",
-    .options = {settings, sizeof(struct options)},
+    .options = {settings, .size = sizeof(struct options)},
     .run = run,
 };

@@ -48,6 +48,7 @@ void store_free_accounts(struct store *store) {
 /* New meters for an account, while they are filled from the ledger. */
 struct draft {
     struct ruling ruling;
+    uintptr_t address; /* of the account */
     struct meter *meters;
     int128 in_ledger[UNIT_COUNT];
 };
@@ -100,7 +101,7 @@ static int64_t start_of(const struct meter *meter) {
 }
 
 static struct draft *draft_of(struct history *history, struct account *account) {
-    return map_get(&history->drafts, BYTES_OF(account));
+    return map_get(&history->drafts, BYTES_OF((uintptr_t){(uintptr_t)account}));
 }
 
 static bool draft_tally(struct scan *scan, struct scanned_label *label, int64_t at_ms,
@@ -186,10 +187,11 @@ bool store_set_rules(struct store *store, const struct ruling *rulings, size_t c
     bool ok = drafts;
     for (size_t i = 0; ok && i < count; i++) {
         struct draft *draft = &drafts[i];
-        *draft = (struct draft){.ruling = rulings[i], .meters = meters_new(rulings[i].rules, now_ms)};
+        *draft = (struct draft){
+            rulings[i], (uintptr_t)rulings[i].account, meters_new(rulings[i].rules, now_ms), {0}};
         ok = draft->meters;
         if (ok && rulings[i].rules->budgets.count && has_past(store, rulings[i].account))
-            ok = map_put(&history.drafts, BYTES_OF(draft->ruling.account), draft);
+            ok = map_put(&history.drafts, BYTES_OF(draft->address), draft);
     }
     ok = ok ? read_history(&history, fault) : FAIL_NO_MEMORY(fault);
 

@@ -29,7 +29,7 @@ bool id_parse(struct str text, int64_t *id) {
         return false;
     *id = 0;
     for (size_t i = 0; i < ID_DIGITS; i++) {
-        const char *digit = memchr(hex_digits, text.at[i], strlen(hex_digits));
+        const char *digit = memchr(hex_digits, text.at[i], ID_DIGITS);
         if (!digit)
             return false;
         *id = *id << 4 | (digit - hex_digits);

@@ -112,7 +112,7 @@ static bool domain_covers(struct str entry, const struct url *url) {
         return false;
     str_take_prefix(&domain, STR("*"));
     str_take_prefix(&domain, STR("."));
-    if (domain.len > url->host.len)
+    if (!url->host.at || domain.len > url->host.len)
         return false;
     size_t extra = url->host.len - domain.len;
     return str_equal_nocase(str_after(url->host, extra), domain) &&

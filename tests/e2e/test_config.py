@@ -46,7 +46,8 @@ def check(tmp_path, text):
         (
             "openai-compatible",
             "openai-compat",
-            '3:5: upstreams.main.provider: "openai-compat" is not a provider; did you mean "openai-compatible"?',
+            '3:5: upstreams.main.provider: "openai-compat" is not a provider; '
+            'did you mean "openai-compatible"?',
         ),
         (
             "upstream: main",
@@ -56,7 +57,8 @@ def check(tmp_path, text):
         (
             "per: day",
             "per: daily",
-            '15:19: projects.demo.budgets[0].per: "daily" is not one of hour, day, week, month, total; did you mean "day"?',
+            '15:19: projects.demo.budgets[0].per: "daily" is not one of hour, day, week, month, total; '
+            'did you mean "day"?',
         ),
         ("usd: 10", "usd: -1", '15:10: projects.demo.budgets[0].usd: "-1" is not a number of dollars'),
         ("usd: 10", "usd: ", "15:10: projects.demo.budgets[0].usd: this has no value"),
