@@ -10,6 +10,7 @@
 extern "C" {
 #include "base/arena.h"
 #include "base/json.h"
+#include "base/utf8.h"
 }
 
 namespace od = simdjson::ondemand;
@@ -255,4 +256,8 @@ const json *json_read(json_reader *reader, str text, json_limits limits, struct 
     reader->limits = limits;
     reader->fault = fault;
     return read_document(*reader) ? reader->values : nullptr;
+}
+
+bool utf8_is_valid(str text) {
+    return simdjson::validate_utf8(text.at, text.len);
 }

@@ -31,6 +31,8 @@ static inline struct rune utf8_decode(struct str text) {
     return valid ? (struct rune){code, len} : bad;
 }
 
+bool utf8_is_valid(struct str text);
+
 static inline void utf8_append(struct buf *out, uint32_t code) {
     static const unsigned char leads[] = {0, 0, 0xC0, 0xE0, 0xF0};
     size_t len = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;

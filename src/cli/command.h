@@ -21,7 +21,7 @@ struct command {
     bool (*run)(const void *options, struct operands operands, struct fault *fault);
 };
 
-extern const struct command serve_command, check_command, mock_command;
+extern const struct command serve_command, check_command, mock_command, tokens_command;
 
 /* Parses the arguments after a command's name, runs it, and returns the exit status. */
 int command_main(const struct command *command, int count, char **arguments);
