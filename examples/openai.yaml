@@ -1,6 +1,6 @@
 # OpenAI behind a budget of $5 a day:
 #
-#   export OPENAI_API_KEY=sk-...  WEIR_KEY=$(openssl rand -hex 24)
+#   export OPENAI_API_KEY=sk-...  WEIR_KEY=a-long-secret-of-your-own
 #   build/weir serve --config examples/openai.yaml
 
 upstreams:
@@ -10,12 +10,7 @@ upstreams:
 
 models:
   gpt-4.1-mini:
-    targets:
-      - upstream: openai
-        model: gpt-4.1-mini
-        price: {input: 0.40, cache_read: 0.10, output: 1.60}  # US dollars per million tokens
-        context_window: 1047576
-        max_output_tokens: 32768
+    targets: [{upstream: openai, model: gpt-4.1-mini}]  # its price is in the built-in catalog
 
 projects:
   demo:

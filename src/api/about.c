@@ -1,5 +1,6 @@
 /* What the gateway says of itself: its health and its models. */
 #include "api/route.h"
+#include "gateway/routing.h"
 
 bool answer_health(struct inquiry *inquiry, struct fault *fault) {
     (void)fault;
@@ -29,14 +30,16 @@ bool answer_models(struct inquiry *inquiry, struct fault *fault) {
     json_put_text(out, "object", STR("list"));
     json_open(out, "data", '[');
     ARRAY_EACH (model, inquiry->gateway->config->models)
-        write_model(out, model);
+        if (account_allows_model(inquiry->key, model->name))
+            write_model(out, model);
     json_close(out, ']');
     json_close(out, '}');
     return true;
 }
 
 bool answer_model(struct inquiry *inquiry, struct fault *fault) {
-    const struct model *model = call_find_model(inquiry->gateway->config, inquiry->name, fault);
+    const struct model *model =
+        routing_find_model(inquiry->gateway->config, inquiry->key, inquiry->name, fault);
     if (model)
         write_model(&inquiry->out, model);
     return model;

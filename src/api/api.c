@@ -63,6 +63,13 @@ static bool authorize(struct client *client, enum permission permission, struct 
            FAIL(fault, FAULT_FORBIDDEN, "This needs the admin key.");
 }
 
+/* Or clients with no key could fill the memory that is kept for bodies. */
+static bool check_body(const struct route *route, const struct http_reader *request, struct fault *fault) {
+    bool may_be_large = http_is_chunked(request) || http_body_remaining(request) > FORGIVEN_BODY_BYTES;
+    return route->method != HTTP_GET || !may_be_large ||
+           FAIL(fault, FAULT_BODY_TOO_LARGE, "A GET takes no body.");
+}
+
 /* Sets the client's route if the request may go on. If not, and `refuses`, it answers. */
 static void admit_head(struct client *client, bool refuses) {
     const struct http_reader *request = &client->exchange.request;
@@ -71,7 +78,9 @@ static void admit_head(struct client *client, bool refuses) {
     struct fault fault;
     const struct route *route =
         route_find(request->parser.method, str_take_until(&target, '?'), &allowed, &fault);
-    client->route = route && authorize(client, route->permission, &fault) ? route : NULL;
+    client->route =
+        route && authorize(client, route->permission, &fault) && check_body(route, request, &fault) ? route
+                                                                                                    : NULL;
     if (client->route || !refuses)
         return;
     struct buf *head = client_start_fault(client, &fault);
@@ -146,7 +155,13 @@ static bool start_call(struct client *client, struct fault *fault) {
     struct station *station = client_station(client);
     client->id = port_new_id(station->port);
     client->sink.ops = &client_sink_ops;
-    struct order order = {client->id, client->key, client->route->dialect, buf_take(&client->exchange.body)};
+    const struct http_reader *request = &client->exchange.request;
+    struct order order = {client->id,
+                          client->key,
+                          client->route->dialect,
+                          buf_take(&client->exchange.body),
+                          http_header(request, STR("x-weir-tag")),
+                          http_header(request, STR("x-weir-user"))};
     return call_start(station, &order, &client->sink, fault);
 }
 

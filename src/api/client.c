@@ -44,6 +44,8 @@ void client_send_fault(struct client *client, const struct fault *fault) {
 }
 
 static void write_call_headers(struct buf *head, const struct call *call) {
+    if (call->downgraded_from)
+        http_write_header(head, STR("x-weir-downgraded-from"), call->downgraded_from->name);
     if (!call->attempt.started_ms)
         return;
     buf_append(head, STR("x-weir-target: "));

@@ -95,6 +95,7 @@ static void write_settlement(struct buf *out, const struct entry *entry) {
     json_put_usd(out, "cost_usd", entry->pico_usd);
     json_put_flag(out, "estimated", entry->flags & ENTRY_ESTIMATED);
     json_put_flag(out, "passed_hold", entry->flags & ENTRY_PASSED_HOLD);
+    json_put_flag(out, "passed_guard", entry->flags & ENTRY_PASSED_GUARD);
     json_put_count(out, "input_tokens", usage_input(usage));
     json_put_count(out, "output_tokens", usage_output(usage));
     json_put_count(out, "cache_read_tokens", usage->tokens[BUCKET_CACHE_READ]);

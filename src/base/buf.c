@@ -39,8 +39,8 @@ static void quota_return(struct quota *quota, size_t bytes) {
         quota->used -= bytes;
 }
 
-static bool quota_take(struct quota *quota, size_t bytes) {
-    if (bytes == 0 || atomic_fetch_add(&quota->used, bytes) + bytes <= quota->limit)
+static bool quota_take(struct quota *quota, size_t bytes, bool overdraws) {
+    if (bytes == 0 || atomic_fetch_add(&quota->used, bytes) + bytes <= quota->limit || overdraws)
         return true;
     quota_return(quota, bytes);
     return false;
@@ -48,7 +48,7 @@ static bool quota_take(struct quota *quota, size_t bytes) {
 
 struct buf buf_take(struct buf *buf) {
     struct buf taken = *buf;
-    *buf = (struct buf){.ceiling = taken.ceiling, .quota = taken.quota};
+    *buf = (struct buf){.ceiling = taken.ceiling, .quota = taken.quota, .overdraws = taken.overdraws};
     return taken;
 }
 
@@ -70,7 +70,7 @@ bool buf_grow(struct buf *buf, size_t more) {
     size_t capacity = MAX(buf->len + more, MAX(buf->capacity * 2, FIRST_CAPACITY));
     capacity = MIN(capacity, ceiling);
     size_t charge = counted(buf, capacity) - counted(buf, buf->capacity);
-    if (!quota_take(buf->quota, charge))
+    if (!quota_take(buf->quota, charge, buf->overdraws))
         return fail(buf, BUF_OVER_QUOTA);
 
     char *at = realloc(buf->at, capacity + BUF_PADDING);

@@ -30,6 +30,7 @@ struct buf {
     size_t ceiling;      /* 0 for none */
     struct quota *quota; /* NULL for none */
     enum buf_failure failure;
+    bool overdraws; /* it counts against the quota, but is never refused for it */
 };
 
 /* Empties the buffer, forgets a failure and returns the memory. The ceiling and the quota stay. */

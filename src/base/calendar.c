@@ -52,6 +52,12 @@ bool calendar_has_zone(const char *zone) {
     return known;
 }
 
+/* Call with the lock held. */
+static void enter_zone(const char *zone) {
+    snprintf(zone_entry + strlen("TZ="), sizeof zone_entry - strlen("TZ="), ":%s", zone);
+    tzset();
+}
+
 /* A number that is the same throughout a period, and differs in its neighbours. */
 static int64_t period_number(enum period period, int64_t at_ms) {
     time_t seconds = at_ms / 1000;
@@ -102,8 +108,7 @@ struct window calendar_window(enum period period, const char *zone, int64_t at_m
             strcmp(known->zone, zone) != 0))
         known++;
     if (known == memory + COUNT_OF(memory)) {
-        snprintf(zone_entry + strlen("TZ="), sizeof zone_entry - strlen("TZ="), ":%s", zone);
-        tzset();
+        enter_zone(zone);
         known = &memory[oldest++ % COUNT_OF(memory)];
         *known = (struct remembered){.period = period, .window = find_window(period, at_ms)};
         snprintf(known->zone, sizeof known->zone, "%s", zone);
@@ -120,6 +125,39 @@ struct time_text calendar_format(int64_t at_ms) {
     size_t len = strftime(out.text, sizeof out.text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &utc));
     snprintf(out.text + len, sizeof out.text - len, ".%03dZ", (int)(at_ms % 1000));
     return out;
+}
+
+static int64_t start_of_date(struct tm date, const char *zone) {
+    pthread_mutex_lock(&zone_lock);
+    enter_zone(zone);
+    date.tm_hour = 12; /* midnight itself may not exist */
+    date.tm_isdst = -1;
+    struct window day = find_window(PERIOD_DAY, (int64_t)mktime(&date) * 1000);
+    pthread_mutex_unlock(&zone_lock);
+    return day.start_ms;
+}
+
+bool calendar_parse(struct str text, const char *zone, int64_t *at_ms) {
+    char terminated[64];
+    snprintf(terminated, sizeof terminated, "%.*s", STR_SHOWN(text));
+    struct tm parts = {0};
+    const char *rest = strptime(terminated, "%Y-%m-%d", &parts);
+    struct tm checked = parts;
+    if (!rest || parts.tm_year < 70 || timegm(&checked) < 0 || checked.tm_mday != parts.tm_mday)
+        return false;
+    if (*rest == '\0') {
+        *at_ms = start_of_date(parts, zone);
+        return true;
+    }
+    if (!strchr("Tt ", *rest) || !(rest = strptime(rest + 1, "%H:%M:%S", &parts)))
+        return false;
+    char *after_fraction = (char *)rest;
+    double fraction = *rest == '.' ? strtod(rest, &after_fraction) : 0;
+    if (fraction >= 1 || !(rest = strptime(after_fraction, "%z", &parts)) || *rest)
+        return false;
+    int64_t offset_s = parts.tm_gmtoff;
+    *at_ms = ((int64_t)timegm(&parts) - offset_s) * 1000 + (int64_t)(fraction * 1000 + 0.001);
+    return *at_ms >= 0;
 }
 
 static const struct {

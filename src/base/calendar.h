@@ -41,6 +41,9 @@ struct time_text {
 /* RFC 3339 in UTC, to the millisecond. */
 struct time_text calendar_format(int64_t at_ms);
 
+/* Reads RFC 3339, or a date alone, which stands for the start of that day in `zone`. */
+bool calendar_parse(struct str text, const char *zone, int64_t *at_ms);
+
 /* In the largest unit that it is a whole number of, such as "24h" or "1500ms". */
 struct time_text duration_format(int64_t ms);
 

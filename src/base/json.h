@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 #include "base/fault.h"
+#include "base/utf8.h"
 
 enum json_type {
     JSON_NULL,
@@ -80,6 +81,9 @@ bool json_to_count(const struct json *value, int64_t *count);
 
 /* Appends the text that valid `escaped` stands for. A lone surrogate becomes U+FFFD. */
 void json_unescape(struct buf *out, struct str escaped);
+
+/* Reads the escape at the start of `text`. Its length is 0 if JSON has no such escape. */
+struct rune json_read_escape(struct str text);
 
 /* The first escape in `text`, which is padded, that JSON doesn't have; or NULL. */
 const char *json_find_bad_escape(struct str text);

@@ -27,8 +27,7 @@ static bool read_code_unit(struct str text, uint32_t *unit) {
     return true;
 }
 
-/* Reads the escape at the start of `text`. Its length is 0 if JSON has no such escape. */
-static struct rune read_escape(struct str text) {
+struct rune json_read_escape(struct str text) {
     uint32_t high, low;
     if (!read_code_unit(text, &high)) {
         const char *letter = text.len > 1 && text.at[1] ? strchr(escape_letters, text.at[1]) : NULL;
@@ -45,7 +44,7 @@ void json_unescape(struct buf *out, struct str escaped) {
     for (const char *slash; escaped.len && (slash = memchr(escaped.at, '\\', escaped.len));) {
         buf_append(out, str_between(escaped.at, slash));
         escaped = str_between(slash, str_end(escaped));
-        struct rune rune = read_escape(escaped);
+        struct rune rune = json_read_escape(escaped);
         CHECK(rune.len > 0);
         utf8_append(out, rune.code);
         escaped = str_after(escaped, rune.len);
@@ -91,7 +90,7 @@ static bool starts_bad_escape(struct str text, size_t at) {
     size_t run = 1;
     while (run <= at && text.at[at - run] == '\\')
         run++;
-    return run % 2 && read_escape(str_after(text, at)).len == 0;
+    return run % 2 && json_read_escape(str_after(text, at)).len == 0;
 }
 
 const char *json_find_bad_escape(struct str text) {

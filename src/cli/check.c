@@ -35,6 +35,14 @@ static bool run(const void *given, struct operands operands, struct fault *fault
         return false;
     buf_printf(&out, "%s is valid. Upstreams: %zu, models: %zu, projects: %zu.\n", path,
                config->upstreams.count, config->models.count, config->projects.count);
+    ARRAY_EACH (project, config->projects) {
+        bool has_budget = config->rules.budgets.count || project->rules.budgets.count,
+             keys_have_budgets = true;
+        ARRAY_EACH (key, project->keys)
+            keys_have_budgets &= key->rules.budgets.count > 0;
+        if (!has_budget && !keys_have_budgets)
+            buf_printf(&out, "The project \"%s\" has a key that no budget limits.\n", project->name.at);
+    }
     config_free(config);
     return command_print(&out, fault);
 }

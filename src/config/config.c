@@ -78,6 +78,10 @@ static const struct setting admission_settings[] = {
      .help = "How long a call may wait for other calls' holds to settle."},
     {"max_waiting", SETTING_COUNT, AT(max_waiting), .preset = "4096",
      .help = "How many of a project's calls may wait at once."},
+    {"estimate_margin", SETTING_FRACTION, AT(estimate_margin), .preset = "1.15", .least = WHOLE_SHARE,
+     .most = 10 * WHOLE_SHARE,
+     .help = "What a count is multiplied by, for guards and rate limits, when the target has another "
+             "vendor's tokenizer."},
     {0},
 };
 #undef AT
@@ -86,10 +90,21 @@ static const struct setting admission_settings[] = {
 static const struct setting ledger_settings[] = {
     {"max_backlog_bytes", SETTING_BYTES, AT(max_backlog_bytes), .preset = "1GiB", .least = 1024,
      .help = "New calls get 503 while this much of the journal, on disk, has yet to reach the ledger."},
+    {"retention", SETTING_DURATION, AT(retention_ms), .preset = "400d", .least = HOUR_MS,
+     .most = HOUR_MS * 24 * 36500,
+     .help = "How long each call's own row is kept. Totals, reports and anomalies are kept for good."},
     {0},
 };
 #undef AT
 
+static bool finish_index(void *object, const struct node *node, struct settings_reader *reader) {
+    const struct config *config = object;
+    return config_index_models(reader) &&
+           (config->models.count || settings_fail(reader, node, "models", "there must be at least one"));
+}
+
+/* It has no settings, and stands where the models are complete and projects have yet to name them. */
+static const struct section index_section = {(const struct setting[]){{0}}, .finish = finish_index};
 static const struct section tls_section = {tls_settings, .finish = finish_tls};
 static const struct section server_section = {server_settings, .finish = finish_server};
 static const struct section admission_section = {.settings = admission_settings};
@@ -109,6 +124,10 @@ static const struct setting top_settings[] = {
      .help = "What goes to standard error. `debug` adds a line for each call."},
     {"dns_servers", SETTING_TEXT, AT(dns_servers),
      .help = "Name servers to use in place of the system's, as `address[:port],...`."},
+    {"catalog_file", SETTING_TEXT, AT(catalog_file),
+     .help = "A catalog whose models override the built-in one's."},
+    {"providers_from_environment", SETTING_FLAG, AT(providers_from_environment), .preset = "false",
+     .help = "Add an upstream, with `all_models`, for each provider whose usual key is in the environment."},
     {"tls", SETTING_SECTION, AT(tls), .of = &tls_section},
     {"server", SETTING_SECTION, AT(server), .of = &server_section},
     {"admission", SETTING_SECTION, AT(admission), .of = &admission_section},
@@ -116,8 +135,10 @@ static const struct setting top_settings[] = {
     {"upstreams", SETTING_MAP, AT(upstreams), .of = &upstream_section,
      .help = "Providers' endpoints, by name."},
     {"models", SETTING_MAP, AT(models), .of = &model_section, .help = "What clients may ask for, by name."},
+    {"(index of models)", SETTING_INLINE, 0, .of = &index_section},
     {"projects", SETTING_MAP, AT(projects), .of = &project_section, .help = "Tenants, by name."},
-    {"rules", SETTING_INLINE, AT(rules), .of = &rules_section, .help = "Rules for all projects together."},
+    {"rules", SETTING_INLINE, AT(rules), .of = &gateway_rules_section,
+     .help = "Rules for all projects together."},
     {0},
 };
 #undef AT
@@ -129,13 +150,50 @@ static bool finish_config(void *object, const struct node *node, struct settings
     if (config->dns_servers.len && !resolver_accepts_servers(config->dns_servers.at))
         return settings_fail(reader, node, "dns_servers",
                              "write this as address[:port], with commas between");
-    if (config->models.count == 0)
-        return settings_fail(reader, node, "models", "there must be at least one");
+    for (const struct setting *rule = gateway_rules_section.settings; rule->name; rule++)
+        config->has_rules |= node_member(node, rule->name) != NULL;
     return !config->admin.secret.len || key_finish_secret(&config->admin, node, "admin_key", reader);
 }
 
 const struct section config_section = {top_settings, sizeof(struct config), .title = "Top level",
                                        .finish = finish_config};
+
+bool config_load_catalog(struct config *config, struct fault *fault) {
+    return catalog_load(&config->catalog, config->catalog_file.at, &config->arena, fault);
+}
+
+/* Adds the upstreams that providers_from_environment stands for, as if they had been written. */
+static bool add_environments_upstreams(struct node *root, struct arena *nodes,
+                                       struct settings_reader *reader) {
+    const struct node *flag = node_member(root, "providers_from_environment");
+    bool is_wanted = false;
+    if (flag && !setting_read_value(reader, &(struct setting){.type = SETTING_FLAG}, flag, &is_wanted))
+        return false;
+    if (!is_wanted)
+        return true;
+
+    struct node *upstreams = (struct node *)node_member(root, "upstreams");
+    struct buf yaml = {0};
+    buf_append(&yaml, STR("upstreams: {"));
+    for (const struct provider *provider = providers; provider->name; provider++)
+        if (provider->key_name && str_trim(str_from(getenv(provider->key_name))).len &&
+            !node_member(upstreams, provider->name))
+            buf_printf(&yaml, "%s: {provider: %s, api_key: \"${%s}\", all_models: true},", provider->name,
+                       provider->name, provider->key_name);
+    buf_append(&yaml, STR("}"));
+    const struct node *more = node_from_yaml(nodes, buf_str(&yaml), reader->source, reader->fault);
+    buf_release(&yaml);
+    if (!more || (upstreams && upstreams->kind != NODE_MAP && upstreams->kind != NODE_EMPTY))
+        return more; /* the table will say what is wrong with it */
+
+    struct node **end = upstreams ? &upstreams->first : &root->first;
+    while (*end)
+        end = &(*end)->next;
+    *end = upstreams ? more->first->first : more->first;
+    if (upstreams)
+        upstreams->kind = NODE_MAP;
+    return true;
+}
 
 struct config *config_parse(struct str yaml, const char *source, struct fault *fault) {
     struct config *config = calloc(1, sizeof *config);
@@ -145,8 +203,9 @@ struct config *config_parse(struct str yaml, const char *source, struct fault *f
     }
     struct arena nodes = {0};
     struct settings_reader reader = {source, &config->arena, config, fault, .reads_environment = true};
-    const struct node *root = node_from_yaml(&nodes, yaml, source, fault);
-    bool ok = root && settings_read(&reader, &config_section, root, config);
+    struct node *root = node_from_yaml(&nodes, yaml, source, fault);
+    bool ok = root && add_environments_upstreams(root, &nodes, &reader) &&
+              settings_read(&reader, &config_section, root, config);
     arena_release(&nodes);
     map_release(&config->keys_by_digest);
     if (!ok)
@@ -154,15 +213,28 @@ struct config *config_parse(struct str yaml, const char *source, struct fault *f
     return ok ? config : NULL;
 }
 
+static bool read_file(const char *path, struct buf *yaml, struct fault *fault) {
+    *yaml = (struct buf){.ceiling = MOST_FILE_BYTES};
+    return buf_read_file(yaml, path) || FAIL(fault, FAULT_SETUP, "cannot read %s: %s", path, strerror(errno));
+}
+
 struct config *config_load(const char *path, struct fault *fault) {
-    struct buf yaml = {.ceiling = MOST_FILE_BYTES};
-    struct config *config = NULL;
-    if (buf_read_file(&yaml, path))
-        config = config_parse(buf_str(&yaml), path, fault);
-    else
-        fault_set(fault, FAULT_SETUP, NULL, "cannot read %s: %s", path, strerror(errno));
+    struct buf yaml;
+    struct config *config = read_file(path, &yaml, fault) ? config_parse(buf_str(&yaml), path, fault) : NULL;
     buf_release(&yaml);
     return config;
+}
+
+bool config_peek_data_dir(const char *path, struct arena *arena, struct str *data_dir, struct fault *fault) {
+    struct buf yaml;
+    const struct node *root =
+        read_file(path, &yaml, fault) ? node_from_yaml(arena, buf_str(&yaml), path, fault) : NULL;
+    const struct node *node = node_member(root, "data_dir");
+    struct settings_reader reader = {path, arena, NULL, fault, true, "data_dir"};
+    buf_release(&yaml);
+    *data_dir = STR(DEFAULT_DATA_DIR);
+    return root &&
+           (!node || setting_read_value(&reader, &(struct setting){.type = SETTING_TEXT}, node, data_dir));
 }
 
 void config_free(struct config *config) {
@@ -173,6 +245,7 @@ void config_free(struct config *config) {
             SSL_CTX_free(upstream->origin.tls);
     SSL_CTX_free(config->system_tls);
     SSL_CTX_free(config->tls.context);
+    catalog_release(&config->catalog);
     map_release(&config->models_by_name);
     arena_release(&config->arena);
     free(config);

@@ -4,11 +4,9 @@
 
 #include "base/map.h"
 #include "base/secret.h"
-#include "config/provider.h"
-#include "config/setting.h"
+#include "config/catalog.h"
 #include "net/origin.h"
 #include "net/server.h"
-#include "policy/price.h"
 #include "policy/rules.h"
 
 #define DEFAULT_DATA_DIR "./weir-data"
@@ -17,7 +15,7 @@ struct upstream {
     struct str name;
     struct str provider_name, base_url, api_key, ca_file;
     int cap_field; /* an enum cap_field */
-    bool stream_usage;
+    bool stream_usage, all_models;
     int64_t finish_timeout_ms, max_reply_bytes;
 
     const struct provider *provider;
@@ -29,12 +27,12 @@ struct upstream {
 struct target {
     struct str upstream_name, model;
     int64_t weight;
-    struct price price;
-    int64_t context_window, max_output_tokens; /* or UNSET */
-    bool runs_tools;
+    struct facts facts;
 
     const struct upstream *upstream;
-    struct str quoted_model; /* as a JSON string */
+    const struct vision *vision;
+    bool most_output_is_real; /* the provider's own limit, and not only the operator's */
+    struct str quoted_model;  /* as a JSON string */
 };
 
 struct model {
@@ -57,7 +55,8 @@ struct project {
 };
 
 struct config {
-    struct str listen, data_dir, dns_servers;
+    struct str listen, data_dir, dns_servers, catalog_file;
+    bool providers_from_environment;
     int64_t threads; /* or UNSET */
     int log_level;
     struct key admin; /* it has a name only if it was given */
@@ -72,15 +71,18 @@ struct config {
     } server;
     struct config_admission {
         int64_t max_wait_ms, max_waiting;
+        int64_t estimate_margin; /* out of WHOLE_SHARE */
     } admission;
     struct config_ledger {
-        int64_t max_backlog_bytes;
+        int64_t max_backlog_bytes, retention_ms;
     } ledger;
     struct rules rules; /* the gateway's */
     ARRAY_OF(struct upstream) upstreams;
     ARRAY_OF(struct model) models;
     ARRAY_OF(struct project) projects;
 
+    bool has_rules; /* for the gateway */
+    struct catalog catalog;
     struct map models_by_name;
     struct map keys_by_digest; /* only while loading */
     SSL_CTX *system_tls;       /* for the upstreams that have no authorities of their own */
@@ -98,9 +100,20 @@ struct key_name {
 };
 struct key_name key_name_of(const struct digest *digest);
 
-/* The tables. Their `finish` functions take the config as their context. */
-extern const struct section config_section, upstream_section, model_section, price_section, project_section,
-    rules_section;
+/* The data directory that a file names, without needing the rest of it to be valid. */
+bool config_peek_data_dir(const char *path, struct arena *arena, struct str *data_dir, struct fault *fault);
+
+/* The tables. Their `finish` functions take the config as their context. The last three fill a struct rules,
+ * and can also be read with no context, when the models that they name go unchecked. */
+extern const struct section config_section, upstream_section, model_section, project_section,
+    gateway_rules_section, project_rules_section, key_rules_section;
+
+/* For the tables' own use. */
+
+bool config_load_catalog(struct config *config, struct fault *fault);
+
+/* Adds the catalog's models to those that were written, and fills `models_by_name`. */
+bool config_index_models(struct settings_reader *reader);
 
 /* Digests and wipes a key's secret, and refuses one that is used twice. */
 bool key_finish_secret(struct key *key, const struct node *node, const char *field,

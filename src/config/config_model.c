@@ -1,57 +1,14 @@
-/* The settings of a model, its targets and their prices. */
+/* The settings of a model and its targets, and what the catalog adds to them. */
 #include "config/config.h"
-
-#define MOST_RATE INT64_C(1000000000000) /* a dollar a token */
-
-#define RATE(name, bucket, meaning) \
-    { name, SETTING_RATE, offsetof(struct tier, rates[bucket]), .most = MOST_RATE, .help = (meaning) }
-static const struct setting rate_settings[] = {
-    RATE("input", BUCKET_INPUT, "Input that no other rate covers."),
-    RATE("output", BUCKET_OUTPUT, "Output that no other rate covers."),
-    RATE("cache_read", BUCKET_CACHE_READ,
-         "Input read from the provider's prompt cache. As `input` if left out."),
-    RATE("cache_write", BUCKET_CACHE_WRITE, "Input written to that cache. As `input` if left out."),
-    RATE("cache_write_1h", BUCKET_CACHE_WRITE_1H, "The same, for an hour. As `cache_write` if left out."),
-    RATE("reasoning", BUCKET_REASONING, "Reasoning. As `output` if left out."),
-    RATE("audio_input", BUCKET_AUDIO_INPUT, "Sound that the model hears. As `input` if left out."),
-    RATE("audio_output", BUCKET_AUDIO_OUTPUT, "Sound that it makes. As `output` if left out."),
-    {0},
-};
-static const struct section rate_section = {.settings = rate_settings};
-
-static const struct setting price_settings[] = {
-    {"rates", SETTING_INLINE, offsetof(struct price, base), .of = &rate_section},
-    {0},
-};
-
-static bool finish_price(void *object, const struct node *node, struct settings_reader *reader) {
-    struct price *price = object;
-    if (!node)
-        return true;
-    if (price->base.rates[BUCKET_INPUT] == UNSET || price->base.rates[BUCKET_OUTPUT] == UNSET)
-        return settings_fail(reader, node, NULL, "give both input and output; a free one is written as 0");
-    price_complete(price);
-    return true;
-}
-
-const struct section price_section = {price_settings, sizeof(struct price), .title = "Price",
-                                      .finish = finish_price};
 
 #define AT(field) offsetof(struct target, field)
 static const struct setting target_settings[] = {
     {"upstream", SETTING_NAME, AT(upstream_name), .required = true, .help = "One of `upstreams`."},
-    {"model", SETTING_NAME, AT(model), .required = true, .help = "The provider's name for the model."},
+    {"model", SETTING_NAME, AT(model), .required = true,
+     .help = "The provider's name for the model. The catalog supplies what is left out below."},
     {"weight", SETTING_COUNT, AT(weight), .preset = "1", .most = 1000000,
      .help = "Its share of the model's calls."},
-    {"price", SETTING_SECTION, AT(price), .of = &price_section, .help = "What the provider charges."},
-    {"context_window", SETTING_COUNT, AT(context_window), .least = 1, .most = MOST_TOKENS,
-     .help =
-         "The most tokens that it takes in. It bounds the hold for input that isn't in the request's body."},
-    {"max_output_tokens", SETTING_COUNT, AT(max_output_tokens), .least = 1, .most = MOST_TOKENS,
-     .help = "The most that it writes. A call with no cap of its own is held at this, or at 4096 if it is "
-             "left out."},
-    {"runs_tools", SETTING_FLAG, AT(runs_tools), .preset = "false",
-     .help = "The model may search or run code unasked, so every call is held at the context window."},
+    {"facts", SETTING_INLINE, AT(facts), .of = &facts_section},
     {0},
 };
 #undef AT
@@ -72,20 +29,52 @@ static bool find_upstream(struct target *target, const struct node *node, struct
                          STR_SHOWN(nearest.word), STR_SHOWN(nearest.best));
 }
 
-static bool finish_target(void *object, const struct node *node, struct settings_reader *reader) {
-    struct target *target = object;
-    if (!find_upstream(target, node, reader))
-        return false;
-    if (target->price.base.rates[BUCKET_INPUT] == UNSET)
-        return settings_fail(
-            reader, node, "price",
-            "\"%.*s\" has no price, so no budget could stop it. Give one in dollars per million "
-            "tokens, such as {input: 2, output: 8}, or {input: 0, output: 0} if it is free",
-            STR_SHOWN(target->model));
+static void fill_in(struct target *target, const struct facts *known, bool keeps_runs_tools) {
+    struct facts *own = &target->facts;
+    target->most_output_is_real =
+        known->max_output_tokens != UNSET &&
+        (own->max_output_tokens == UNSET || own->max_output_tokens >= known->max_output_tokens);
+    own->price = own->price.base.rates[BUCKET_INPUT] == UNSET ? known->price : own->price;
+    own->context_window = own->context_window == UNSET ? known->context_window : own->context_window;
+    own->max_output_tokens =
+        own->max_output_tokens == UNSET ? known->max_output_tokens : own->max_output_tokens;
+    own->tokenizer = own->tokenizer == UNSET ? known->tokenizer : own->tokenizer;
+    own->runs_tools = keeps_runs_tools ? own->runs_tools : known->runs_tools;
+    if (own->uncapped_reasoning_tokens == UNSET)
+        own->uncapped_reasoning_tokens = known->uncapped_reasoning_tokens;
+}
+
+static bool prepare(struct target *target, struct settings_reader *reader) {
     struct buf quoted = {0};
     json_write_string(&quoted, target->model);
     target->quoted_model = arena_keep(reader->arena, &quoted);
+    target->vision = vision_of(target->model);
+    target->facts.uncapped_reasoning_tokens = MAX(target->facts.uncapped_reasoning_tokens, 0);
     return target->quoted_model.at || FAIL_NO_MEMORY(reader->fault);
+}
+
+static bool finish_target(void *object, const struct node *node, struct settings_reader *reader) {
+    struct config *config = reader->context;
+    struct target *target = object;
+    struct nearest nearest;
+    if (!find_upstream(target, node, reader) || !config_load_catalog(config, reader->fault))
+        return false;
+    const struct catalog_entry *known =
+        catalog_find(&config->catalog, target->upstream->provider, target->model, &nearest);
+    if (known)
+        fill_in(target, &known->facts, node_member(node, "runs_tools"));
+    if (target->facts.price.base.rates[BUCKET_INPUT] != UNSET)
+        return prepare(target, reader);
+
+    char hint[200] = "";
+    if (nearest.best.len && nearest.distance <= target->model.len / 2)
+        snprintf(hint, sizeof hint, " (its nearest is \"%.*s\")", STR_SHOWN(nearest.best));
+    return settings_fail(
+        reader, node, "price",
+        "\"%.*s\" is not in the catalog%s and has no price, so no budget could stop it. Give one in dollars "
+        "per "
+        "million tokens, such as {input: 2, output: 8}, or {input: 0, output: 0} if it is free",
+        STR_SHOWN(target->model), hint);
 }
 
 static const struct section target_section = {target_settings, sizeof(struct target),
@@ -98,14 +87,59 @@ static const struct setting model_settings[] = {
 };
 
 static bool finish_model(void *object, const struct node *node, struct settings_reader *reader) {
-    struct config *config = reader->context;
     struct model *model = object;
     ARRAY_EACH (target, model->targets)
         model->total_weight += target->weight;
-    if (model->total_weight == 0)
-        return settings_fail(reader, node, "targets", "at least one needs a weight above 0");
-    return map_put(&config->models_by_name, model->name, model) || FAIL_NO_MEMORY(reader->fault);
+    return model->total_weight ||
+           settings_fail(reader, node, "targets", "at least one needs a weight above 0");
 }
 
 const struct section model_section = {model_settings, sizeof(struct model), .title = "Model",
                                       .finish = finish_model};
+
+/* There is room for it in the array. A name that is taken stays as it is. */
+static bool add_model(struct config *config, const struct model *model) {
+    if (map_get(&config->models_by_name, model->name))
+        return true;
+    config->models.at[config->models.count] = *model;
+    return map_put(&config->models_by_name, model->name, &config->models.at[config->models.count++]);
+}
+
+static bool add_catalog_models(struct settings_reader *reader, const struct upstream *upstream,
+                               const struct catalog_file *file) {
+    ARRAY_EACH (entry, file->entries) {
+        struct model model = {.name = catalog_model_name(entry, upstream->provider), .total_weight = 1};
+        if (model.name.len == 0 || entry->api != API_CHAT)
+            continue;
+        struct target *target = model.targets.at = arena_alloc(reader->arena, sizeof *target);
+        if (!target)
+            return false;
+        model.targets.count = 1;
+        *target = (struct target){
+            upstream->name, model.name, 1,
+            entry->facts,   upstream,   .most_output_is_real = entry->facts.max_output_tokens != UNSET};
+        if (!prepare(target, reader) || !add_model(reader->context, &model))
+            return false;
+    }
+    return true;
+}
+
+bool config_index_models(struct settings_reader *reader) {
+    struct config *config = reader->context;
+    __auto_type written = config->models;
+    size_t most = written.count;
+    ARRAY_EACH (upstream, config->upstreams) {
+        if (upstream->all_models && !config_load_catalog(config, reader->fault))
+            return false;
+        most += upstream->all_models ? config->catalog.entries.used : 0;
+    }
+    config->models.at = arena_alloc(reader->arena, most * sizeof *config->models.at);
+    config->models.count = 0;
+    bool ok = config->models.at;
+    ARRAY_EACH (model, written)
+        ok = ok && add_model(config, model);
+    ARRAY_EACH (upstream, config->upstreams)
+        for (size_t i = COUNT_OF(config->catalog.files); i-- && upstream->all_models;)
+            ok = ok && add_catalog_models(reader, upstream, &config->catalog.files[i]);
+    return ok || FAIL_NO_MEMORY(reader->fault);
+}

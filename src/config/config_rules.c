@@ -1,6 +1,4 @@
-/* The settings of projects and keys, and the rules that they and the gateway may have. */
-#include <stdio.h>
-
+/* The settings of the rules that the gateway, a project or a key may have. */
 #include "config/config.h"
 
 #define HOUR_MS INT64_C(3600000)
@@ -79,81 +77,88 @@ static const struct section budget_section = {budget_settings, sizeof(struct bud
                                               .finish = finish_budget};
 static const struct section limit_section = {limit_settings, .finish = finish_limits};
 
+#define AT(field) offsetof(struct guard, field)
+static const struct setting guard_settings[] = {
+    {"usd", SETTING_USD, AT(pico_usd), .help = "A call that could cost more is refused."},
+    {"input_tokens", SETTING_COUNT, AT(input_tokens), .least = 1,
+     .help = "A call with a longer prompt is refused."},
+    {"output_tokens", SETTING_COUNT, AT(output_tokens), .least = 1,
+     .help = "A larger cap is lowered to this, shared among the choices."},
+    {0},
+};
+#undef AT
+
+static const struct section guard_section = {.settings = guard_settings};
+
 #define AT(field) offsetof(struct rules, field)
-static const struct setting rule_settings[] = {
+static const struct setting common_settings[] = {
     {"budgets", SETTING_LIST, AT(budgets), .most = MOST_BUDGETS, .of = &budget_section,
      .help = "A call must fit all of them."},
     {"limits", SETTING_SECTION, AT(limits), .of = &limit_section},
+    {"per_call", SETTING_SECTION, AT(per_call), .of = &guard_section},
+    {0},
+};
+
+const struct section gateway_rules_section = {common_settings, sizeof(struct rules), .title = "Rules"};
+
+static bool check_model(struct str pattern, bool is_name, const struct node *node, const char *field,
+                        struct settings_reader *reader) {
+    const struct config *config = reader->context;
+    if (!config)
+        return true;
+    struct nearest nearest = {.word = pattern};
+    ARRAY_EACH (model, config->models)
+        if (is_name ? str_equal(pattern, model->name) : model_matches(pattern, model->name))
+            return true;
+    ARRAY_EACH (model, config->models)
+        nearest_consider(&nearest, model->name);
+    return settings_fail(reader, node, field, "there is no model \"%.*s\"; did you mean \"%.*s\"?",
+                         STR_SHOWN(pattern), STR_SHOWN(nearest.best));
+}
+
+static bool finish_pattern(void *pattern, const struct node *node, struct settings_reader *reader) {
+    return check_model(*(struct str *)pattern, false, node, NULL, reader);
+}
+
+static bool finish_downgrade(void *object, const struct node *node, struct settings_reader *reader) {
+    const struct downgrade *downgrade = object;
+    if (!node)
+        return true;
+    if (!downgrade->model.len)
+        return settings_fail(reader, node, "model", "this is required");
+    return check_model(downgrade->model, true, node, "model", reader);
+}
+
+static const struct setting pattern_settings[] = {{"model", SETTING_NAME, 0, .required = true}, {0}};
+static const struct section pattern_section = {pattern_settings, sizeof(struct str), .has_shorthand = true,
+                                               .finish = finish_pattern};
+
+static const struct setting downgrade_settings[] = {
+    {"model", SETTING_NAME, offsetof(struct downgrade, model),
+     .help = "A cheaper model, to serve calls for dearer ones once a budget runs low."},
+    {"at", SETTING_FRACTION, offsetof(struct downgrade, at), .preset = "80%", .least = 1, .most = WHOLE_SHARE,
+     .help = "The share of any of the project's budgets from which it does."},
+    {0},
+};
+static const struct section downgrade_section = {downgrade_settings, .finish = finish_downgrade};
+
+#define MODELS_HELP "The only models that it may call. A final `*` stands for any ending."
+
+static const struct setting project_rule_settings[] = {
+    {"rules", SETTING_INLINE, 0, .of = &gateway_rules_section, .help = "Rules for all its keys together."},
+    {"models", SETTING_LIST, AT(models), .of = &pattern_section, .help = MODELS_HELP},
+    {"downgrade", SETTING_SECTION, AT(downgrade), .of = &downgrade_section},
+    {0},
+};
+
+static const struct setting key_rule_settings[] = {
+    {"rules", SETTING_INLINE, 0, .of = &gateway_rules_section, .help = "Rules for this key alone."},
+    {"models", SETTING_LIST, AT(models), .of = &pattern_section, .help = MODELS_HELP},
+    {"expires_at", SETTING_TIME, AT(expires_ms), .least = 1,
+     .help = "When it stops working. A date alone is its first moment in UTC."},
     {0},
 };
 #undef AT
 
-const struct section rules_section = {rule_settings, sizeof(struct rules), .title = "Rules"};
-
-struct key_name key_name_of(const struct digest *digest) {
-    struct key_name name;
-    snprintf(name.text, sizeof name.text, "key-%.10s", digest_format(digest).text);
-    return name;
-}
-
-bool key_finish_secret(struct key *key, const struct node *node, const char *field,
-                       struct settings_reader *reader) {
-    struct config *config = reader->context;
-    struct str hex = key->secret;
-    if (!str_take_prefix(&hex, STR("sha256:")))
-        key->digest = digest_of(key->secret);
-    else if (!digest_parse(hex.at, &key->digest))
-        return settings_fail(reader, node, field, "\"sha256:\" must be followed by 64 hexadecimal digits");
-    explicit_bzero((char *)key->secret.at, key->secret.len);
-    key->secret = (struct str){0};
-
-    if (map_get(&config->keys_by_digest, BYTES_OF(key->digest)))
-        return settings_fail(reader, node, field, "the same key is given twice");
-    if (!key->name.len)
-        key->name = arena_copy(reader->arena, str_from(key_name_of(&key->digest).text));
-    return (key->name.at && map_put(&config->keys_by_digest, BYTES_OF(key->digest), key)) ||
-           FAIL_NO_MEMORY(reader->fault);
-}
-
-#define AT(field) offsetof(struct key, field)
-static const struct setting key_settings[] = {
-    {"key", SETTING_SECRET, AT(secret), .required = true,
-     .help = "What the client sends, or `sha256:` and its digest in hexadecimal."},
-    {"name", SETTING_NAME, AT(name),
-     .help = "What reports call it, and what its spending is kept under. Made from the digest if left out."},
-    {"rules", SETTING_INLINE, AT(rules), .of = &rules_section, .help = "Rules for this key alone."},
-    {0},
-};
-#undef AT
-
-static bool finish_key(void *key, const struct node *node, struct settings_reader *reader) {
-    return key_finish_secret(key, node, "key", reader);
-}
-
-static const struct section key_section = {key_settings, sizeof(struct key), .has_shorthand = true,
-                                           .finish = finish_key};
-
-#define AT(field) offsetof(struct project, field)
-static const struct setting project_settings[] = {
-    {"keys", SETTING_LIST, AT(keys), .of = &key_section,
-     .help = "Each is a key's text, or a mapping of the settings below."},
-    {"rules", SETTING_INLINE, AT(rules), .of = &rules_section, .help = "Rules for all its keys together."},
-    {0},
-};
-#undef AT
-
-static bool finish_project(void *object, const struct node *node, struct settings_reader *reader) {
-    struct project *project = object;
-    struct map names = {0};
-    bool ok = true;
-    ARRAY_EACH (key, project->keys) {
-        if (ok && map_get(&names, key->name))
-            ok = settings_fail(reader, node, "keys", "two are named \"%.*s\"", STR_SHOWN(key->name));
-        ok = ok && (map_put(&names, key->name, key) || FAIL_NO_MEMORY(reader->fault));
-    }
-    map_release(&names);
-    return ok;
-}
-
-const struct section project_section = {project_settings, sizeof(struct project), .title = "Project",
-                                        .finish = finish_project};
+const struct section project_rules_section = {project_rule_settings, .size = sizeof(struct rules)};
+const struct section key_rules_section = {key_rule_settings, .size = sizeof(struct rules)};

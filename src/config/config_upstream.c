@@ -7,16 +7,20 @@
 #define AT(field) offsetof(struct upstream, field)
 static const struct setting upstream_settings[] = {
     {"provider", SETTING_NAME, AT(provider_name), .required = true,
-     .help = "`openai`, `openai-compatible`, or `simulated` for made-up answers from Weir itself."},
+     .help = "`openai`, `anthropic`, `gemini`, `deepseek`, `mistral`, `xai`, `groq`, `openrouter`, "
+             "`openai-compatible`, or `simulated` for made-up answers from Weir itself."},
+    {"all_models", SETTING_FLAG, AT(all_models), .preset = "false",
+     .help = "Offer each of the provider's chat models in the catalog under its own name, unless that name "
+             "is taken."},
     {"base_url", SETTING_TEXT, AT(base_url),
      .help = "With its version, as in `http://127.0.0.1:8080/v1`. The provider's own if left out."},
     {"api_key", SETTING_SECRET, AT(api_key),
-     .help = "Sent as a bearer token, and masked wherever a reply repeats it."},
+     .help = "Sent as a bearer token, and masked where a reply repeats it whole."},
     {"ca_file", SETTING_TEXT, AT(ca_file),
      .help = "Certificate authorities to trust in place of the system's, as PEM."},
     {"cap_field", SETTING_CHOICE, AT(cap_field), .choices = cap_field_names,
-     .help = "The name under which the upstream reads the output cap. `max_completion_tokens` for `openai`, "
-             "otherwise `max_tokens`."},
+     .help = "The name under which the upstream reads the output cap. The provider's own if left out, which "
+             "for a compatible server is `max_tokens`."},
     {"stream_usage", SETTING_FLAG, AT(stream_usage), .preset = "true",
      .help = "Ask for usage in streams. Turn it off only for a server that refuses `stream_options`."},
     {"connect_timeout", SETTING_DURATION, AT(origin.connect_timeout_ms), .preset = "10s", .least = 1,
@@ -71,7 +75,10 @@ static bool find_origin(struct upstream *upstream, const struct node *node, stru
 static bool prepare_texts(struct upstream *upstream, struct arena *arena) {
     struct buf text = {0};
     buf_append(&text, STR("POST "));
-    url_write_target(&text, &upstream->origin.url, chat_dialect.path);
+    char path[64];
+    const char *prefix = upstream->provider->chat_prefix;
+    snprintf(path, sizeof path, "%s%s", prefix ? prefix : "", chat_dialect.path.at);
+    url_write_target(&text, &upstream->origin.url, str_from(path));
     buf_append(&text, STR(" HTTP/1.1\r\n"));
     http_write_header(&text, STR("host"), upstream->origin.url.authority);
     if (upstream->api_key.len)
@@ -102,6 +109,8 @@ static bool finish_upstream(void *object, const struct node *node, struct settin
 
     if (!upstream->base_url.len)
         upstream->base_url = str_from(provider->base_url);
+    if (provider->sends_usage_unasked && !node_member(node, "stream_usage"))
+        upstream->stream_usage = false;
     if (upstream->cap_field == UNSET)
         upstream->cap_field = (int)provider->cap_field;
     return find_origin(upstream, node, reader) &&

@@ -192,8 +192,7 @@ static bool read_stream(struct builder *builder, struct node *root) {
     return false;
 }
 
-const struct node *node_from_yaml(struct arena *arena, struct str text, const char *source,
-                                  struct fault *fault) {
+struct node *node_from_yaml(struct arena *arena, struct str text, const char *source, struct fault *fault) {
     struct builder builder = {.arena = arena, .text = text, .source = source, .fault = fault};
     struct node *root = arena_alloc(arena, sizeof *root);
     if (!root || !yaml_parser_initialize(&builder.parser)) {

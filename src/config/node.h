@@ -24,8 +24,7 @@ struct node {
     for (const struct node *(child) = (parent) ? (parent)->first : NULL; (child); (child) = (child)->next)
 
 /* Anchors, aliases and merge keys are resolved. `source` names the text in messages. */
-const struct node *node_from_yaml(struct arena *arena, struct str text, const char *source,
-                                  struct fault *fault);
+struct node *node_from_yaml(struct arena *arena, struct str text, const char *source, struct fault *fault);
 
 /* NULL when out of memory. */
 const struct node *node_from_json(struct arena *arena, const struct json *value);

@@ -58,7 +58,10 @@ static bool check_names(struct settings_reader *reader, const struct section *se
         const struct node *first = node_member(node, member->key.at);
         if (knows(section, &nearest) && first == member)
             continue;
-        enter(reader, member->key);
+        struct str rest = member->key, name = str_take_until(&rest, ':'); /* the rest may be a secret */
+        enter(reader, name);
+        if (name.len < member->key.len)
+            return settings_fail(reader, member, NULL, "put a space after the colon");
         if (first && first != member)
             return settings_fail(reader, member, NULL, "this is given twice");
         return settings_fail(reader, member, NULL, "there is no such setting; did you mean \"%.*s\"?",

@@ -14,6 +14,8 @@ enum setting_type {
     SETTING_COUNT,     /* int64_t */
     SETTING_BYTES,     /* int64_t */
     SETTING_DURATION,  /* int64_t milliseconds */
+    SETTING_FRACTION,  /* int64_t millionths, written as 0.8 or 80% */
+    SETTING_TIME,      /* int64_t milliseconds since 1970 */
     SETTING_RATE,      /* int64_t picodollars a token, written in dollars per million */
     SETTING_USD,       /* int64_t picodollars */
     SETTING_BIG_USD,   /* int128 picodollars */

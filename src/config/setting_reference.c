@@ -15,11 +15,23 @@ struct reference {
 };
 
 static const char *const type_names[] = {
-    [SETTING_TEXT] = "text",   [SETTING_NAME] = "name",         [SETTING_SECRET] = "secret",
-    [SETTING_FLAG] = "flag",   [SETTING_COUNT] = "number",      [SETTING_BIG_COUNT] = "number",
-    [SETTING_BYTES] = "size",  [SETTING_DURATION] = "duration", [SETTING_RATE] = "$ per million",
-    [SETTING_USD] = "$",       [SETTING_BIG_USD] = "$",         [SETTING_LIST] = "list",
-    [SETTING_MAP] = "mapping", [SETTING_SECTION] = "section",   [SETTING_INLINE] = "",
+    [SETTING_TEXT] = "text",
+    [SETTING_NAME] = "name",
+    [SETTING_SECRET] = "secret",
+    [SETTING_FLAG] = "flag",
+    [SETTING_COUNT] = "number",
+    [SETTING_BIG_COUNT] = "number",
+    [SETTING_BYTES] = "size",
+    [SETTING_DURATION] = "duration",
+    [SETTING_RATE] = "$ per million",
+    [SETTING_USD] = "$",
+    [SETTING_BIG_USD] = "$",
+    [SETTING_LIST] = "list",
+    [SETTING_MAP] = "mapping",
+    [SETTING_SECTION] = "section",
+    [SETTING_INLINE] = "",
+    [SETTING_FRACTION] = "fraction",
+    [SETTING_TIME] = "time",
 };
 
 static void mention(struct reference *reference, const struct section *section) {
@@ -53,7 +65,7 @@ static void write_rows(struct reference *reference, const struct section *sectio
     for (const struct setting *setting = section->settings; setting->name; setting++) {
         if (setting->help)
             write_row(reference, setting, prefix);
-        if (!setting->of || setting->of->title)
+        if (!setting->of || setting->of->title || (setting->type == SETTING_INLINE && setting->help))
             continue;
         const char *joint = setting->type == SETTING_MAP    ? ".NAME."
                             : setting->type == SETTING_LIST ? "[]."

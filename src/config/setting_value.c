@@ -53,6 +53,12 @@ static bool read_text(struct settings_reader *reader, const struct setting *sett
         if (iscntrl(byte))
             return settings_fail(reader, node, NULL, "this holds a line break or another control character");
     }
+    bool is_bare_variable =
+        node->text.at[0] == '$' &&
+        strspn(node->text.at + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") + 1 == node->text.len;
+    if (setting->type == SETTING_SECRET && is_bare_variable)
+        return settings_fail(reader, node, NULL,
+                             "to read the environment, write the name in braces, as \"${NAME}\"");
     if (setting->type == SETTING_NAME && text.len > NAME_BYTES)
         return settings_fail(reader, node, NULL, "a name may be at most %d bytes long", NAME_BYTES);
     *field = arena_copy(reader->arena, text);
@@ -110,6 +116,17 @@ static const char *parse_number(enum setting_type type, struct str text, int128 
             return "a length of time with its unit, such as 500ms, 30s, 5m, 24h or 7d";
         *value = ms;
         return NULL;
+    case SETTING_TIME:
+        if (!calendar_parse(text, "UTC", &ms))
+            return "a date such as 2027-03-31, or a time with its zone such as 2027-03-31T18:00:00Z";
+        *value = ms;
+        return NULL;
+    case SETTING_FRACTION: {
+        bool is_percent = text.len && text.at[text.len - 1] == '%';
+        return decimal_parse((struct str){text.at, text.len - is_percent}, is_percent ? 4 : 6, value)
+                   ? NULL
+                   : "a number such as 0.8 or 80%";
+    }
     case SETTING_RATE:
         return decimal_parse(text, PRICE_DECIMALS, value)
                    ? NULL
@@ -127,9 +144,9 @@ static bool out_of_range(struct settings_reader *reader, const struct setting *s
     char text[48];
     if (setting->type == SETTING_DURATION)
         snprintf(text, sizeof text, "%s", duration_format(bound).text);
-    else if (setting->type == SETTING_RATE || setting->type == SETTING_USD)
+    else if (setting->type >= SETTING_FRACTION)
         snprintf(text, sizeof text, "%s",
-                 money_format((int128)bound * (setting->type == SETTING_RATE ? 1000000 : 1)).text);
+                 money_format((int128)bound * (setting->type == SETTING_USD ? 1 : 1000000)).text);
     else
         snprintf(text, sizeof text, "%" PRId64, bound);
     return settings_fail(reader, node, NULL, "this must be at %s %s", side, text);

@@ -4,14 +4,14 @@
 #include "tokens/estimate.h"
 #include "wire/sse.h"
 
-int64_t reading_finished_choices(const struct reading *reading) {
+bool reading_is_finished(const struct reading *reading) {
     int64_t count = 0;
     for (size_t i = 0; i < COUNT_OF(reading->started); i++) {
         if (reading->started[i] & ~reading->finished[i])
-            return 0;
+            return false;
         count += __builtin_popcountll(reading->finished[i]);
     }
-    return count;
+    return count >= MAX(reading->choices, 1);
 }
 
 enum service chat_service(const struct json *tier) {
@@ -20,6 +20,8 @@ enum service chat_service(const struct json *tier) {
         return SERVICE_FLEX;
     if (str_equal(name, STR("priority")) || str_equal(name, STR("fast")))
         return SERVICE_PRIORITY;
+    if (str_equal(name, STR("ultrafast")))
+        return SERVICE_ULTRAFAST;
     bool is_default = str_equal(name, STR("default")) || str_equal(name, STR("on_demand")) ||
                       str_equal(name, STR("standard"));
     return is_default ? SERVICE_DEFAULT : SERVICE_UNSAID;
@@ -44,26 +46,52 @@ static int64_t cached_tokens(const struct json *reported, const struct json *det
     return count ? count : count_of(JSON_GET(reported, "cached_tokens"));            /* Together */
 }
 
+/* Gateways in front of Anthropic pass its counts on, under its names, beside or inside the details. */
+static void read_cache_writes(const struct json *reported, const struct json *details,
+                              struct reading *reading) {
+    struct usage *usage = &reading->usage;
+    if (usage->tokens[BUCKET_CACHE_WRITE] == 0)
+        set_apart(usage, BUCKET_INPUT, BUCKET_CACHE_WRITE,
+                  count_of(JSON_GET(reported, "cache_creation_input_tokens")));
+    const struct json *by_lifetime = JSON_GET(reported, "cache_creation");
+    by_lifetime = by_lifetime ? by_lifetime : JSON_GET(details, "cache_creation_token_details");
+    reading->splits_cache_writes = json_is_set(by_lifetime);
+    set_apart(usage, BUCKET_CACHE_WRITE, BUCKET_CACHE_WRITE_1H,
+              count_of(JSON_GET(by_lifetime, "ephemeral_1h_input_tokens")));
+}
+
+/* The names of Perplexity's, xAI's and OpenRouter's counts. */
+static int64_t searches(const struct json *reported) {
+    return count_of(JSON_GET(reported, "num_search_queries")) +
+           count_of(JSON_GET(reported, "num_sources_used")) +
+           count_of(JSON_GET(JSON_GET(reported, "server_tool_use"), "web_search_requests"));
+}
+
+/* A count of 0 may be a placeholder: no prompt is empty, and nor is output that has been seen. */
 static void read_usage(const struct json *reported, struct reading *reading) {
     const struct json *input = JSON_GET(reported, "prompt_tokens_details");
     const struct json *output = JSON_GET(reported, "completion_tokens_details");
-    const struct json *completion = JSON_GET(reported, "completion_tokens");
-    int64_t prompt = count_of(JSON_GET(reported, "prompt_tokens")),
-            total = count_of(JSON_GET(reported, "total_tokens"));
+    const struct json *said_completion = JSON_GET(reported, "completion_tokens");
+    int64_t prompt = count_of(JSON_GET(reported, "prompt_tokens")), completion = count_of(said_completion);
     int64_t audio = count_of(JSON_GET(input, "audio_tokens")),
             reasoning = count_of(JSON_GET(output, "reasoning_tokens"));
-    if (prompt + audio == 0) /* a placeholder: no call has an empty prompt */
+    int64_t total = count_of(JSON_GET(reported, "total_tokens")), gap = MAX(total - prompt - completion, 0);
+    if (prompt + completion == 0)
         return;
 
-    struct usage *usage = &reading->usage;
-    *usage = (struct usage){.tokens = {[BUCKET_INPUT] = prompt, [BUCKET_OUTPUT] = count_of(completion)}};
     /* What only the total shows is sound at Mistral, and reasoning at xAI and Gemini. */
-    int64_t gap = MAX(total - prompt - count_of(completion), 0);
-    usage->tokens[gap == audio ? BUCKET_INPUT : BUCKET_OUTPUT] += gap;
-    if (gap != audio)
-        reasoning = MAX(reasoning, json_is_set(completion) ? gap : 0);
-    if (total == 0 && reasoning > count_of(completion))
-        usage->tokens[BUCKET_OUTPUT] += reasoning;
+    if (gap == audio || prompt == 0) {
+        prompt += gap;
+    } else {
+        completion += gap;
+        reasoning = MAX(reasoning, said_completion ? gap : 0);
+    }
+    if (total == 0 && reasoning > completion)
+        completion += reasoning;
+    struct usage *usage = &reading->usage;
+    *usage = (struct usage){{[BUCKET_INPUT] = prompt, [BUCKET_OUTPUT] = completion}, searches(reported)};
+    reading->knows_input = prompt > 0;
+    reading->knows_output = completion > 0 || (json_is_set(said_completion) && reading->seen_tokens == 0);
 
     /* The parts can add up to more than the whole (Azure, OpenRouter), so each takes from what is left. */
     set_apart(usage, BUCKET_INPUT, BUCKET_CACHE_READ, cached_tokens(reported, input));
@@ -71,8 +99,7 @@ static void read_usage(const struct json *reported, struct reading *reading) {
     set_apart(usage, BUCKET_INPUT, BUCKET_AUDIO_INPUT, audio);
     set_apart(usage, BUCKET_OUTPUT, BUCKET_AUDIO_OUTPUT, count_of(JSON_GET(output, "audio_tokens")));
     set_apart(usage, BUCKET_OUTPUT, BUCKET_REASONING, reasoning);
-    reading->has_usage = true;
-    reading->usage_is_stale = !json_is_set(completion) && total == 0;
+    read_cache_writes(reported, input, reading);
 }
 
 /* The tokens in a delta or a message, whichever of its fields they are in. */
@@ -84,22 +111,23 @@ static int64_t output_tokens(const struct json *message) {
     return count;
 }
 
-static bool read_choice(const struct json *choice, struct reading *reading) {
+static enum message_kind read_choice(const struct json *choice, struct reading *reading) {
     int64_t index = 0, tokens = 0;
-    bool finishes = false;
+    struct str reason = {0};
     JSON_EACH (member, choice) {
         if (str_equal(member->key, STR("index")))
             index = count_of(member) % MOST_CHOICES;
         else if (str_equal(member->key, STR("delta")) || str_equal(member->key, STR("message")))
             tokens = output_tokens(member);
         else if (str_equal(member->key, STR("finish_reason")))
-            finishes = json_escaped(member).len > 0; /* Snowflake's is "" until the end */
+            reason = json_escaped(member); /* Snowflake's is "" until the end */
     }
+    bool fails = str_equal(reason, STR("error")), finishes = reason.len && !fails;
     reading->started[index / 64] |= UINT64_C(1) << index % 64;
     reading->finished[index / 64] |= (uint64_t)finishes << index % 64;
     reading->seen_tokens += tokens;
-    reading->usage_is_stale |= tokens > 0;
-    return tokens > 0 || finishes;
+    reading->knows_output &= tokens == 0;
+    return fails ? MESSAGE_FAILURE : tokens || finishes ? MESSAGE_CONTENT : MESSAGE_PREAMBLE;
 }
 
 static void read_error(const struct json *error, struct reading *reading) {
@@ -126,23 +154,23 @@ static enum message_kind read_message(struct json_reader *json, struct str text,
             usage = member;
         else if (str_equal(member->key, STR("x_groq")) && !usage)
             usage = JSON_GET(member, "usage");
-        else if (str_equal(member->key, STR("error")))
+        else if (str_equal(member->key, STR("error")) && (member->size > 1 || json_escaped(member).len))
             error = member;
         else if (str_equal(member->key, STR("service_tier")) && chat_service(member) != SERVICE_UNSAID)
             reading->service = chat_service(member);
     }
-    bool has_content = false;
-    JSON_EACH (choice, choices)
-        has_content |= read_choice(choice, reading);
+    enum message_kind kind = MESSAGE_PREAMBLE;
+    JSON_EACH (choice, choices) {
+        enum message_kind own = read_choice(choice, reading);
+        kind = MAX(kind, own);
+    }
     if (usage)
         read_usage(usage, reading);
     if (error) {
         read_error(error, reading);
         return MESSAGE_ERROR;
     }
-    if (has_content)
-        return MESSAGE_CONTENT;
-    return usage && (!choices || choices->size == 1) ? MESSAGE_USAGE : MESSAGE_PREAMBLE;
+    return usage && (!choices || choices->size == 1) ? MESSAGE_USAGE : kind;
 }
 
 static const char *error_type(const struct fault *fault) {
@@ -168,6 +196,7 @@ const struct dialect chat_dialect = {
     .terminator = STR_INIT("data: [DONE]\n\n"),
     .heartbeat = STR_INIT(": keep-alive\n\n"),
     .read_request = chat_read_request,
+    .count_prompt = chat_count_prompt,
     .splice_request = chat_splice_request,
     .read_message = read_message,
     .write_error = write_error,

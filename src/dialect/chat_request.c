@@ -3,6 +3,10 @@
 
 #include "dialect/chat.h"
 
+enum {
+    LEAST_THINKING_BUDGET = 1024
+};
+
 const char *const cap_field_names[] = {"max_tokens", "max_completion_tokens", NULL};
 
 /* The fields that decide what a call may cost. Weir and the provider must read the same value of each. */
@@ -54,7 +58,7 @@ static const struct str field_names[FIELD_COUNT] = {
 };
 
 /* Servers written in Go match names whatever their case, and take U+017F for "s" and U+212A for "k". */
-static bool could_be_read_as(struct str key, struct str name) {
+bool chat_could_be_read_as(struct str key, struct str name) {
     if (key.len < name.len)
         return false;
     for (size_t i = 0; i < name.len; i++) {
@@ -83,7 +87,8 @@ static bool find_fields(const struct json *object, const struct str *names, size
                         const struct json **found, struct fault *fault) {
     JSON_EACH (member, object)
         for (size_t i = 0; i < count; i++)
-            if (could_be_read_as(member->key, names[i]) && !claim_field(member, names[i], &found[i], fault))
+            if (chat_could_be_read_as(member->key, names[i]) &&
+                !claim_field(member, names[i], &found[i], fault))
                 return false;
     return true;
 }
@@ -124,6 +129,7 @@ static bool read_output_bounds(const struct json **fields, struct request *reque
         if (!read_count(fields, field, MOST_CHOICES, &choices, fault))
             return false;
         request->choices = MAX(request->choices, choices);
+        request->shown_choices = field == N ? choices : request->shown_choices;
     }
     request->predicted_bytes = json_is_set(fields[PREDICTION]) ? (int64_t)fields[PREDICTION]->raw.len : 0;
     return true;
@@ -156,56 +162,46 @@ static bool read_streaming(const struct json **fields, struct request *request, 
     return true;
 }
 
-/* Every "type" in an object is looked at, since a provider may go by any of them. */
-static bool has_only_types(const struct json *object, const struct str *types, size_t count) {
+bool chat_has_only_types(const struct json *object, const struct str *types, size_t count) {
     JSON_EACH (member, object) {
         size_t i = 0;
         while (i < count && !str_equal(json_escaped(member), types[i]))
             i++;
-        if (i == count && could_be_read_as(member->key, STR("type")))
+        if (i == count && chat_could_be_read_as(member->key, STR("type")))
             return false;
     }
     return true;
 }
 
-static void survey_part(const struct json *part, struct request *request) {
-    static const struct str textual[] = {STR_INIT("text"), STR_INIT("refusal"), STR_INIT("thinking")};
-    if (json_is(part, JSON_OBJECT) &&
-        (!JSON_GET(part, "type") || !has_only_types(part, textual, COUNT_OF(textual)))) {
-        request->has_outside_input = true;
-        request->audio |= !JSON_GET(part, "image_url");
-    }
-}
-
-static void survey_message(const struct json *message, struct request *request) {
-    JSON_EACH (member, message) {
-        if (could_be_read_as(member->key, STR("content"))) {
-            if (member->type == JSON_OBJECT)
-                survey_part(member, request);
-            else
-                JSON_EACH (part, member)
-                    survey_part(part, request);
-        } else if (json_is_set(member) && (could_be_read_as(member->key, STR("audio")) ||
-                                           could_be_read_as(member->key, STR("images")))) {
-            request->has_outside_input = request->audio = true;
-        }
-    }
-}
-
 /* Finds what could make the bill larger than the body suggests. */
 static void survey(const struct json *body, const struct json **fields, struct request *request) {
     static const struct str own_tools[] = {STR_INIT("function"), STR_INIT("custom")};
-    JSON_EACH (message, fields[MESSAGES])
-        survey_message(message, request);
     JSON_EACH (tool, fields[TOOLS])
-        request->has_outside_input |= !has_only_types(tool, own_tools, COUNT_OF(own_tools));
+        request->runs_tools |= !chat_has_only_types(tool, own_tools, COUNT_OF(own_tools));
     for (unsigned field = WEB_SEARCH_OPTIONS; field < FIELD_COUNT; field++)
-        request->has_outside_input |= json_is_set(fields[field]);
+        request->runs_tools |= json_is_set(fields[field]);
+    request->has_outside_input |= request->runs_tools;
     JSON_EACH (modality, fields[MODALITIES])
         request->audio |= !str_equal(json_escaped(modality), STR("text"));
     for (const struct json *value = body; value < body + body->size; value++)
-        request->long_cache |= value->type == JSON_STRING && str_equal(value->key, STR("ttl"));
+        request->long_cache |= str_equal(value->key, STR("ttl")) &&
+                               !str_equal(json_escaped(value), STR("5m")) &&
+                               !str_equal(json_escaped(value), STR("30m"));
     request->service = chat_service(fields[SERVICE_TIER]);
+}
+
+/* The names of Anthropic's, OpenRouter's, Alibaba's and Google's. */
+static void find_thinking_budgets(const struct json *body, struct request *request) {
+    const struct json *google = JSON_GET(JSON_GET(JSON_GET(body, "extra_body"), "google"), "thinking_config");
+    const struct json *budgets[] = {
+        JSON_GET(JSON_GET(body, "thinking"), "budget_tokens"),
+        JSON_GET(JSON_GET(body, "reasoning"), "max_tokens"),
+        JSON_GET(body, "thinking_budget"),
+        JSON_GET(google, "thinking_budget"),
+    };
+    for (size_t i = 0, found = 0; i < COUNT_OF(budgets) && found < MOST_THINKING_BUDGETS; i++)
+        if (json_is(budgets[i], JSON_NUMBER))
+            request->thinking_values[found++] = budgets[i]->raw;
 }
 
 static bool read_text(const struct json *value, struct arena *arena, struct str *text) {
@@ -228,7 +224,9 @@ bool chat_read_request(const struct json *body, struct arena *arena, struct requ
 
     *request = (struct request){.body = body->raw, .model_value = fields[MODEL]->raw};
     survey(body, fields, request);
-    if (!read_text(fields[MODEL], arena, &request->model) || !read_text(fields[USER], arena, &request->user))
+    find_thinking_budgets(body, request);
+    if (!chat_find_attachments(fields[MESSAGES], arena, request) ||
+        !read_text(fields[MODEL], arena, &request->model) || !read_text(fields[USER], arena, &request->user))
         return FAIL_NO_MEMORY(fault);
     return read_output_bounds(fields, request, fault) && read_streaming(fields, request, fault);
 }
@@ -282,6 +280,15 @@ size_t chat_splice_request(const struct request *request, const struct edits *ed
         splices[count++] = (struct splice){place, str_after(buf_str(texts), start)};
         if (members[1].len)
             splices[count++] = (struct splice){with_comma(members[1]), STR("")};
+    }
+    for (size_t i = 0; i < MOST_THINKING_BUDGETS && edits->lowers_thinking; i++) {
+        /* Anthropic wants it below the cap, and no lower than this. The rest is left for the answer. */
+        int64_t lowered = MIN(MAX(edits->cap * 3 / 4, LEAST_THINKING_BUDGET), edits->cap - 1), asked;
+        if (str_to_count(request->thinking_values[i], &asked) && asked > lowered) {
+            size_t start = texts->len;
+            buf_append_decimal(texts, (uint64_t)lowered);
+            splices[count++] = (struct splice){request->thinking_values[i], str_after(buf_str(texts), start)};
+        }
     }
     return cut_into_pieces(request->body, splices, count, pieces);
 }

@@ -4,6 +4,7 @@
 
 enum {
     HELD_BACK_BYTES = 64 * 1024, /* a longer preamble counts as content */
+    USUAL_GAP_MS = 1000,
     LEAST_MASKED_BYTES = 8, /* a shorter key is a placeholder, such as "none", and may well be in an answer */
 };
 
@@ -22,7 +23,23 @@ static struct attempt *attempt_of(struct fetch *fetch) {
     return CONTAINER_OF(fetch, struct attempt, fetch);
 }
 
+/* Call whenever output comes, and at the end. */
+static void note_silence(struct attempt *attempt) {
+    uint64_t now_ms = loop_now_ms(attempt->station->loop);
+    if (now_ms > attempt->heard_ms + USUAL_GAP_MS && !attempt->is_paused)
+        attempt->silent_ms += (int64_t)(now_ms - attempt->heard_ms - USUAL_GAP_MS);
+    attempt->heard_ms = now_ms;
+}
+
+void attempt_pause(struct attempt *attempt, bool paused) {
+    note_silence(attempt);
+    attempt->is_paused = paused;
+    fetch_pause(&attempt->fetch, paused);
+}
+
 void attempt_stop(struct attempt *attempt, bool gently) {
+    if (attempt->started_ms && !reading_is_finished(&attempt->reading))
+        note_silence(attempt);
     attempt->is_over = true;
     (gently ? fetch_release : fetch_cancel)(&attempt->fetch);
 }
@@ -104,8 +121,6 @@ static void on_head(struct fetch *fetch, const struct http_reader *reply) {
 
 /* Sends `bytes` on, behind any that were held back. */
 static void pass_on(struct attempt *attempt, struct str bytes, enum message_kind kind) {
-    if (!attempt->has_content)
-        attempt->content_ms = loop_now_ms(attempt->station->loop);
     attempt->has_content = true;
     if (attempt->reply.len == 0 && !shows_key(attempt->upstream, bytes)) {
         attempt->ops->events(attempt, bytes, kind);
@@ -137,8 +152,21 @@ static void take_error_event(struct attempt *attempt, struct str data) {
     end_with_reply(attempt, ENDING_REJECTED);
 }
 
+static void take_failure(struct attempt *attempt, struct str data) {
+    struct buf what = {0};
+    buf_append(&what, STR("reported an error: "));
+    buf_append(&what, data);
+    mask_key(attempt->upstream, &what);
+    buf_append(&what, STR("\0"));
+    attempt->reply_is_error = true;
+    fail(attempt, FAULT_UPSTREAM_INVALID, what.failure ? "reported an error" : what.at);
+    buf_release(&what);
+}
+
 static void complete_stream(struct attempt *attempt) {
-    if (!attempt->has_content)
+    if (!attempt->has_content && !attempt->reading.knows_input)
+        fail(attempt, FAULT_UPSTREAM_CUT, "ended its stream with nothing in it");
+    else if (!attempt->has_content)
         pass_on(attempt, STR(""), MESSAGE_PREAMBLE);
     if (!attempt->is_over)
         end(attempt, ENDING_COMPLETE);
@@ -147,17 +175,23 @@ static void complete_stream(struct attempt *attempt) {
 /* `is_whole` is false for a last block that no blank line closed. */
 static void take_block(struct attempt *attempt, const struct sse_block *block, bool is_whole) {
     /* Some SDKs take a block with neither data nor comment for an empty event, and fail to parse it. */
-    if (block->data.len == 0 && (!block->is_comment || !attempt->has_content))
+    if (block->data.len == 0 && !block->is_error && (!block->is_comment || !attempt->has_content))
         return;
     enum message_kind kind =
         block->is_comment
             ? MESSAGE_PREAMBLE
             : attempt->dialect->read_message(attempt->station->loop->json, block->data, &attempt->reading);
+    if (block->is_error && kind != MESSAGE_ERROR)
+        kind = MESSAGE_FAILURE;
+    if (kind == MESSAGE_CONTENT)
+        note_silence(attempt);
     if ((kind == MESSAGE_USAGE && !attempt->wants_usage) || (kind == MESSAGE_UNREADABLE && !is_whole))
         return;
     bool commits = kind == MESSAGE_CONTENT || kind == MESSAGE_UNREADABLE;
     if (kind == MESSAGE_ERROR)
         take_error_event(attempt, block->data);
+    else if (kind == MESSAGE_FAILURE)
+        take_failure(attempt, block->data);
     else if (kind == MESSAGE_END)
         complete_stream(attempt);
     else if (attempt->has_content || commits || attempt->reply.len + block->raw.len > HELD_BACK_BYTES)
@@ -186,7 +220,7 @@ static void end_stream(struct attempt *attempt, enum fault_kind kind, const char
         take_block(attempt, &block, false);
     if (attempt->is_over)
         return;
-    if (reading_finished_choices(&attempt->reading))
+    if (reading_is_finished(&attempt->reading))
         complete_stream(attempt);
     else
         fail(attempt, kind, otherwise);
@@ -198,6 +232,7 @@ static void on_complete(struct fetch *fetch) {
         end_stream(attempt, FAULT_UPSTREAM_CUT, "ended its stream before the answer was complete");
         return;
     }
+    note_silence(attempt);
     enum message_kind kind = attempt->dialect->read_message(
         attempt->station->loop->json, str_skip_bom(buf_str(&attempt->reply)), &attempt->reading);
     attempt->is_json = kind != MESSAGE_UNREADABLE && kind != MESSAGE_END;
@@ -248,7 +283,8 @@ bool attempt_start(struct attempt *attempt, const struct request *request, const
     attempt->reply = (struct buf){.ceiling = (size_t)upstream->max_reply_bytes, .quota = quota};
     sse_reader_init(&attempt->sse, (size_t)upstream->max_reply_bytes, quota);
     attempt->reading.service = request->service;
-    attempt->started_ms = loop_now_ms(station->loop);
+    attempt->reading.choices = request->shown_choices;
+    attempt->started_ms = attempt->heard_ms = loop_now_ms(station->loop);
     fetch_start(fetch, station_pool(station, upstream));
     return true;
 }

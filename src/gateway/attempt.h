@@ -30,13 +30,16 @@ struct attempt {
     struct buf headers; /* the provider's that a client should see, as lines */
     struct buf reply;   /* a plain one, an error, or the events that are being held back */
     int status;
-    uint64_t started_ms, content_ms;
-    bool is_stream, is_json, reply_is_error, has_content, is_over;
+    uint64_t started_ms, heard_ms;
+    int64_t silent_ms; /* beyond the usual gaps between outputs */
+    bool is_stream, is_json, reply_is_error, has_content, is_paused, is_over;
 };
 
 /* Never calls back before returning. The request's body must last until the first content, or the end. */
 bool attempt_start(struct attempt *attempt, const struct request *request, const struct edits *edits,
                    struct fault *fault);
+
+void attempt_pause(struct attempt *attempt, bool paused);
 
 /* Ends it without a callback. With `gently`, the connection is kept if the reply is about to end. */
 void attempt_stop(struct attempt *attempt, bool gently);

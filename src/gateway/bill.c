@@ -1,118 +1,93 @@
 #include "gateway/bill.h"
 
-#include "tokens/estimate.h"
-
+/* A model that is silent for longer than reading its prompt explains is taken to be reasoning. */
 enum {
-    HIDDEN_PROMPT_TOKENS =
-        1024, /* providers add text of their own; about 500 is the most that has been seen */
-    UNKNOWN_WINDOW_TOKENS = 2000000,
-    UNKNOWN_MOST_OUTPUT_TOKENS = 4096,
-    LEAST_LOWERED_CAP = 1024,
-    TYPICAL_OUTPUT_TOKENS = 1024,
-    /* A model that is silent for longer than reading its prompt explains is taken to be reasoning. */
-    QUIET_START_MS = 1000,
     PROMPT_TOKENS_PER_MS = 10,
     REASONING_MS_PER_TOKEN = 10,
+    PRIORITY_FACTOR = 2, /* the usual one */
 };
 
-/* No token is shorter than a byte. */
-static int64_t input_bound(const struct request *request, const struct target *target) {
-    int64_t window = target->context_window == UNSET ? UNKNOWN_WINDOW_TOKENS : target->context_window;
-    int64_t by_size = (int64_t)request->body.len + HIDDEN_PROMPT_TOKENS;
-    if (target->context_window == UNSET)
-        window = MAX(window, by_size);
-    return request->has_outside_input || target->runs_tools ? window : MIN(by_size, window);
+static int64_t unseen_tokens(const struct attempt *attempt, int64_t input_tokens) {
+    return MAX(attempt->silent_ms - input_tokens / PROMPT_TOKENS_PER_MS, 0) / REASONING_MS_PER_TOKEN;
 }
 
-static void choose_cap(const struct request *request, const struct target *target, struct quote *quote,
-                       struct ticket *ticket) {
-    int64_t window = target->context_window,
-            most = target->max_output_tokens == UNSET ? window : target->max_output_tokens;
-    quote->needs_cap = true;
-    if (request->cap) {
-        quote->natural_cap = request->cap;
-        ticket->least_cap = ticket->cap =
-            target->max_output_tokens == UNSET ? request->cap : MIN(request->cap, most);
-        return;
-    }
-    /* Some providers refuse a cap that doesn't fit in the window beside the prompt. The window is cap enough.
-     */
-    quote->needs_cap = window == UNSET || 2 * quote->input_estimate + most < window;
-    ticket->cap = most == UNSET ? UNKNOWN_MOST_OUTPUT_TOKENS : quote->needs_cap ? most : MAX(most, window);
-    ticket->least_cap = MIN(ticket->cap, LEAST_LOWERED_CAP);
-    quote->natural_cap = most == UNSET ? INT64_MAX : ticket->cap;
-}
-
-struct quote bill_quote(const struct request *request, const struct target *target, struct claim *claim) {
-    struct ticket *ticket = &claim->ticket;
-    const struct price *price = &target->price;
-    struct exposure exposure = {input_bound(request, target), request->service, request->long_cache,
-                                request->audio};
-    struct dearest rates = price_dearest(price, &exposure);
-    int64_t estimate = tokens_estimate(request->body);
-    struct quote quote = {.input_estimate = MIN(estimate, exposure.input_tokens)};
-    choose_cap(request, target, &quote, ticket);
-
-    int64_t predicted = request->predicted_bytes * request->choices;
-    ticket->input.in[UNIT_TOKENS] = exposure.input_tokens + predicted;
-    ticket->input.in[UNIT_USD] = saturate((int128)exposure.input_tokens * rates.input_rate +
-                                          (int128)predicted * rates.output_rate + price->per_call);
-    ticket->per_output = (struct amount){
-        {[UNIT_USD] = request->choices * rates.output_rate, [UNIT_TOKENS] = request->choices}};
-
-    int64_t typical = MIN(ticket->least_cap, TYPICAL_OUTPUT_TOKENS) * request->choices;
-    ticket->expected_tokens = quote.input_estimate + ticket->least_cap * request->choices;
-    claim->entry.usage =
-        (struct usage){.tokens = {[BUCKET_INPUT] = quote.input_estimate, [BUCKET_OUTPUT] = typical}};
-    claim->entry.pico_usd = price_cost(price, &claim->entry.usage, SERVICE_DEFAULT);
-    return quote;
-}
-
-/* Providers don't bill a request that they never had, or that they refused before writing anything. */
-static bool may_be_billed(const struct attempt *attempt) {
-    bool refused = attempt->status >= 300 || attempt->reply_is_error;
-    return attempt->fetch.delivered && (attempt->reading.seen_tokens || !refused);
-}
-
-static void estimate_usage(struct entry *entry, const struct quote *quote, const struct attempt *attempt,
-                           uint64_t now_ms) {
-    struct usage *usage = &entry->usage;
-    if (!attempt->reading.has_usage)
-        usage->tokens[BUCKET_INPUT] = quote->input_estimate;
-
-    int64_t quiet_ms =
-        (int64_t)((attempt->has_content ? attempt->content_ms : now_ms) - attempt->started_ms) -
-        QUIET_START_MS - usage_input(usage) / PROMPT_TOKENS_PER_MS;
-    int64_t unseen = MAX(quiet_ms, 0) / REASONING_MS_PER_TOKEN, seen = attempt->reading.seen_tokens;
-    int64_t output = attempt->has_content ? seen + unseen : MAX(MAX(seen, unseen), 1);
-    output = MIN(output, quote->most_output);
-    usage->tokens[BUCKET_OUTPUT] += MAX(output - usage_output(usage), 0);
-    entry->flags |= ENTRY_ESTIMATED;
-}
-
-void bill_settle(struct entry *entry, const struct target *target, const struct quote *quote,
-                 const struct attempt *attempt, enum ending ending) {
+/* Providers don't bill a request that they never had, or that they refused before doing any work. */
+static bool may_be_billed(const struct attempt *attempt, const struct quote *quote) {
     const struct reading *reading = &attempt->reading;
-    uint64_t now_ms = loop_now_ms(attempt->station->loop);
+    if (reading->knows_input || reading->knows_output || reading->seen_tokens)
+        return true;
+    bool refused = attempt->status >= 300 || attempt->reply_is_error;
+    return attempt->fetch.delivered &&
+           (!refused || (attempt->is_stream && unseen_tokens(attempt, quote->input_estimate)));
+}
+
+static int64_t estimate_input(const struct quotation *asked, const struct quote *quote,
+                              struct station *station) {
+    int64_t input = quote->input_estimate;
+    if (!quote->is_counted)
+        input =
+            sample_count(&asked->prompt->sample, station_tokenizer(station, quote_encoding(asked->target))) +
+            quote->attached_tokens;
+    return MIN(input, quote->input_bound);
+}
+
+static int64_t estimate_output(const struct attempt *attempt, int64_t input_tokens, int64_t most) {
+    int64_t unseen = unseen_tokens(attempt, input_tokens), seen = attempt->reading.seen_tokens;
+    /* A plain reply is silent while it writes what is then seen. */
+    int64_t output = attempt->is_stream ? seen + unseen : MAX(seen, unseen);
+    return MIN(MAX(output, 1), most);
+}
+
+static void charge(struct claim *claim, const struct quotation *asked, const struct quote *quote,
+                   const struct attempt *attempt) {
+    const struct reading *reading = &attempt->reading;
+    const struct price *price = &asked->target->facts.price;
+    struct entry *entry = &claim->entry;
+    struct usage *usage = &entry->usage;
+    bool was_stopped = attempt->is_stream && !reading_is_finished(reading) &&
+                       entry->ending != ENDING_COMPLETE && entry->ending != ENDING_REJECTED;
+    bool knows_output = reading->knows_output && !was_stopped;
+
+    if (usage->searches == 0 && (asked->request->runs_tools || asked->target->facts.runs_tools))
+        usage->searches = 1; /* chat replies seldom say */
+    if (asked->request->long_cache && !reading->splits_cache_writes) {
+        usage->tokens[BUCKET_CACHE_WRITE_1H] += usage->tokens[BUCKET_CACHE_WRITE];
+        usage->tokens[BUCKET_CACHE_WRITE] = 0;
+    }
+    int64_t reported = price_cost(price, usage, reading->service);
+    if (!reading->knows_input)
+        usage->tokens[BUCKET_INPUT] = estimate_input(asked, quote, attempt->station);
+    if (!knows_output) {
+        int64_t output =
+            estimate_output(attempt, usage_input(usage), claim->ticket.cap * asked->request->choices);
+        usage->tokens[BUCKET_OUTPUT] += MAX(output - usage_output(usage), 0);
+    }
+    int64_t estimated = price_cost(price, usage, reading->service);
+    entry->pico_usd = MAX(reported, MIN(estimated, entry->held.in[UNIT_USD]));
+
+    /* The account's own default may be a tier that nobody asked for, or priced. */
+    bool is_unpriced = !price_covers(price, reading->service);
+    if (is_unpriced)
+        entry->pico_usd = saturate((int128)entry->pico_usd * PRIORITY_FACTOR);
+    if (!reading->knows_input || !knows_output || is_unpriced)
+        entry->flags |= ENTRY_ESTIMATED;
+}
+
+void bill_settle(struct claim *claim, const struct quotation *asked, const struct quote *quote,
+                 const struct attempt *attempt, enum ending ending) {
+    struct entry *entry = &claim->entry;
     entry->ending = ending;
     entry->http_status = attempt->status;
-    entry->duration_ms = attempt->started_ms ? (int64_t)(now_ms - attempt->started_ms) : 0;
-    entry->usage = reading->usage;
+    entry->duration_ms =
+        attempt->started_ms ? (int64_t)(loop_now_ms(attempt->station->loop) - attempt->started_ms) : 0;
+    entry->usage = attempt->reading.usage;
     entry->pico_usd = 0;
-    if (!reading->has_usage && !may_be_billed(attempt))
-        return;
+    if (may_be_billed(attempt, quote))
+        charge(claim, asked, quote, attempt);
 
-    enum service service = reading->service == SERVICE_UNSAID ? SERVICE_DEFAULT : reading->service;
-    int64_t reported = reading->has_usage ? price_cost(&target->price, &entry->usage, service) : 0;
-    bool stopped_early = attempt->is_stream && ending != ENDING_COMPLETE && ending != ENDING_REJECTED &&
-                         !reading_finished_choices(reading);
-    entry->pico_usd = reported;
-    if (!reading->has_usage || reading->usage_is_stale || stopped_early) {
-        estimate_usage(entry, quote, attempt, now_ms);
-        int64_t estimated = price_cost(&target->price, &entry->usage, service);
-        entry->pico_usd = MAX(reported, MIN(estimated, entry->held.in[UNIT_USD]));
-    }
-    if (entry->pico_usd > entry->held.in[UNIT_USD] ||
-        usage_input(&entry->usage) + usage_output(&entry->usage) > entry->held.in[UNIT_TOKENS])
+    int64_t tokens = usage_input(&entry->usage) + usage_output(&entry->usage);
+    if (entry->pico_usd > entry->held.in[UNIT_USD] || tokens > entry->held.in[UNIT_TOKENS])
         entry->flags |= ENTRY_PASSED_HOLD;
+    if (asked->guard.pico_usd != UNSET && entry->pico_usd > 2 * asked->guard.pico_usd)
+        entry->flags |= ENTRY_PASSED_GUARD;
 }

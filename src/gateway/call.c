@@ -5,9 +5,10 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "base/random.h"
+#include "gateway/routing.h"
 
 static void end(struct call *call, enum ending ending, const struct fault *fault);
+static void on_counted(struct census *census);
 static void on_decided(struct claim *claim);
 static void on_events(struct attempt *attempt, struct str bytes, enum message_kind kind);
 static void on_timer(struct timer *timer);
@@ -31,48 +32,88 @@ static bool read_request(struct call *call, struct fault *fault) {
     struct json_limits limits = {(size_t)server->max_json_depth, (size_t)server->max_json_values};
     const struct json *body =
         json_read(call->station->loop->json, str_skip_bom(buf_str(&call->body)), limits, fault);
-    return body && call->attempt.dialect->read_request(body, &call->arena, &call->request, fault);
+    return body && call->attempt.dialect->read_request(body, &call->arena, &call->request, fault) &&
+           (prompt_sample(&call->prompt, &call->request, &call->station->random) || FAIL_NO_MEMORY(fault));
 }
 
-const struct model *call_find_model(const struct config *config, struct str name, struct fault *fault) {
-    const struct model *model = map_get(&config->models_by_name, name);
-    if (model)
-        return model;
-    struct nearest nearest = {.word = name};
-    ARRAY_EACH (other, config->models)
-        nearest_consider(&nearest, other->name);
-    fault_set(fault, FAULT_NO_SUCH_MODEL, "model",
-              "There is no model \"%.*s\". Did you mean \"%.*s\"? GET /v1/models lists them.",
-              STR_SHOWN(name), STR_SHOWN(nearest.best));
-    return NULL;
+/* The caller's own words are copied, since they must outlast the request. One that is too long is cut short.
+ */
+static bool label_with(struct call *call, enum label_part part, struct str text, struct fault *fault) {
+    if (text.len == 0)
+        return true;
+    if (!utf8_is_valid(text))
+        return FAIL(fault, FAULT_BAD_REQUEST, "The headers x-weir-tag and x-weir-user must be UTF-8.");
+    size_t len = MIN(text.len, LABEL_PART_BYTES);
+    while (len < text.len && (text.at[len] & 0xC0) == 0x80)
+        len--;
+    call->claim.label.parts[part] = arena_copy(&call->arena, (struct str){text.at, len});
+    return call->claim.label.parts[part].at || FAIL_NO_MEMORY(fault);
 }
 
-static const struct target *pick_target(struct station *station, const struct model *model) {
-    const struct target *target = model->targets.at;
-    if (model->targets.count > 1)
-        for (int64_t draw = (int64_t)random_below(&station->random, (uint64_t)model->total_weight);
-             draw >= target->weight; target++)
-            draw -= target->weight;
-    return target;
+static void route_to(struct call *call, const struct model *model) {
+    struct account *key = call->claim.ticket.key;
+    call->model = model;
+    call->target = routing_pick_target(model, &call->station->random);
+    call->claim.ticket.downgrade_at = 0;
+    if (!call->downgraded_from)
+        call->cheaper = routing_cheaper_model(config_of(call), key, model, &call->claim.ticket.downgrade_at);
+
+    struct str *parts = call->claim.label.parts;
+    parts[LABEL_PROJECT] = key->parent->name;
+    parts[LABEL_KEY] = key->name;
+    parts[LABEL_MODEL] = model->name;
+    parts[LABEL_UPSTREAM] = call->target->upstream->name;
+    parts[LABEL_UPSTREAM_MODEL] = call->target->model;
 }
 
-/* Hold. */
+/* Hold. Most calls are admitted on the size of their bodies. One that isn't is counted, and asks again. */
 
-static void ask_for_hold(struct call *call) {
-    struct claim *claim = &call->claim;
-    const struct account *key = claim->ticket.key;
-    call->target = pick_target(call->station, call->model);
-    call->quote = bill_quote(&call->request, call->target, claim);
-    claim->entry.id = call->id;
-    claim->label = (struct label){{
-        [LABEL_PROJECT] = key->parent->name,
-        [LABEL_KEY] = key->name,
-        [LABEL_MODEL] = call->model->name,
-        [LABEL_UPSTREAM] = call->target->upstream->name,
-        [LABEL_UPSTREAM_MODEL] = call->target->model,
-    }};
-    claim->decided = on_decided;
-    port_hold(call->station->port, claim);
+static struct quotation quotation_of(const struct call *call) {
+    return (struct quotation){&call->request, &call->prompt, call->target, call->guard,
+                              config_of(call)->admission.estimate_margin};
+}
+
+static void count_prompt(struct call *call) {
+    call->census = (struct census){call->attempt.dialect, call->request.body, quote_encoding(call->target),
+                                   .done = on_counted};
+    call->is_counting = true;
+    census_start(&call->census, call->station);
+}
+
+static bool ask_for_hold(struct call *call, struct fault *fault) {
+    struct quotation asked = quotation_of(call);
+    enum verdict verdict = quote_make(&asked, &call->quote, &call->claim, fault);
+    if (verdict == VERDICT_GRANTED)
+        port_hold(call->station->port, &call->claim);
+    else if (verdict == VERDICT_COUNT_FIRST)
+        count_prompt(call);
+    return verdict != VERDICT_REFUSED;
+}
+
+static void on_counted(struct census *census) {
+    struct call *call = CONTAINER_OF(census, struct call, census);
+    struct fault fault;
+    call->is_counting = false;
+    call->prompt.is_counted = true;
+    call->prompt.count = census->count;
+    call->prompt.encoding = census->encoding;
+    if (call->is_over)
+        call_free(call);
+    else if (!(census->ok ? ask_for_hold(call, &fault) : FAIL_NO_MEMORY(&fault)))
+        end(call, ENDING_STOPPED, &fault);
+}
+
+static bool begin(struct call *call, const struct order *order, struct fault *fault) {
+    if (call->station->is_stopping)
+        return FAIL(fault, FAULT_STOPPING, "Weir is stopping.");
+    if (!read_request(call, fault) || !label_with(call, LABEL_TAG, order->tag, fault) ||
+        !label_with(call, LABEL_USER, order->user.len ? order->user : call->request.user, fault))
+        return false;
+    const struct model *model = routing_find_model(config_of(call), order->key, call->request.model, fault);
+    if (!model)
+        return false;
+    route_to(call, model);
+    return ask_for_hold(call, fault);
 }
 
 bool call_start(struct station *station, struct order *order, struct sink *sink, struct fault *fault) {
@@ -81,20 +122,20 @@ bool call_start(struct station *station, struct order *order, struct sink *sink,
         buf_release(&order->body);
         return FAIL_NO_MEMORY(fault);
     }
-    call->id = order->id;
+    call->id = call->claim.entry.id = order->id;
     call->station = call->attempt.station = station;
     call->attempt.dialect = order->dialect;
     call->claim.ticket.key = order->key;
+    call->claim.decided = on_decided;
+    call->guard = account_guard(order->key);
     call->body = buf_take(&order->body);
-    if (!read_request(call, fault) ||
-        !(call->model = call_find_model(config_of(call), call->request.model, fault))) {
+    if (!begin(call, order, fault)) {
         call_free(call);
         return false;
     }
     call->sink = sink;
     sink->call = call;
     list_append(&station->calls, &call->link);
-    ask_for_hold(call);
     return true;
 }
 
@@ -104,38 +145,62 @@ static void on_attempt_ended(struct attempt *attempt, enum ending ending, const 
     end(CONTAINER_OF(attempt, struct call, attempt), ending, fault);
 }
 
+static void start_timer(struct call *call, int64_t after_ms) {
+    call->has_timer = true;
+    timer_init(&call->timer, call->station->loop, on_timer);
+    timer_set(&call->timer, after_ms);
+}
+
 static bool start_attempt(struct call *call, struct fault *fault) {
     static const struct attempt_ops ops = {on_events, on_attempt_ended};
     const struct upstream *upstream = call->target->upstream;
     int64_t cap = call->claim.ticket.cap;
     call->imposed_cap = cap < call->quote.natural_cap ? cap : 0;
-    call->quote.most_output = cap * call->request.choices;
     struct edits edits = {
         .quoted_model = call->target->quoted_model,
         .cap = call->quote.needs_cap || call->imposed_cap ? cap : 0,
         .cap_field = (enum cap_field)upstream->cap_field,
         .asks_usage = upstream->stream_usage,
+        .lowers_thinking = call->imposed_cap,
     };
     call->attempt.ops = &ops;
     call->attempt.upstream = upstream;
     call->attempt.wants_stream = call->request.stream;
     call->attempt.wants_usage = call->request.wants_usage;
-    if (call->request.stream) {
-        call->has_timer = true;
-        timer_init(&call->timer, call->station->loop, on_timer);
-        timer_set(&call->timer, config_of(call)->server.heartbeat_interval_ms);
-    }
+    if (call->request.stream)
+        start_timer(call, config_of(call)->server.heartbeat_interval_ms);
     return attempt_start(&call->attempt, &call->request, &edits, fault);
+}
+
+static void explain_refusal(const struct call *call, struct fault *fault) {
+    ticket_explain(&call->claim.ticket, fault);
+    size_t len = strlen(fault->message);
+    if (fault->kind == FAULT_BUDGET_EXCEEDED &&
+        (call->request.has_outside_input || call->target->facts.runs_tools))
+        snprintf(fault->message + len, sizeof fault->message - len,
+                 " Files, links and a provider's own tools can fill the context window, so all %" PRId64
+                 " tokens of it are held.",
+                 call->quote.input_bound);
 }
 
 static void on_decided(struct claim *claim) {
     struct call *call = CONTAINER_OF(claim, struct call, claim);
     struct fault fault;
-    if (claim->ticket.verdict != VERDICT_GRANTED)
-        ticket_explain(&claim->ticket, &fault);
-    else if (start_attempt(call, &fault))
-        return;
-    end(call, ENDING_STOPPED, &fault);
+    bool goes_on = false;
+    if (claim->ticket.verdict == VERDICT_GRANTED) {
+        goes_on = start_attempt(call, &fault);
+    } else if (claim->ticket.verdict == VERDICT_COUNT_FIRST) {
+        count_prompt(call);
+        goes_on = true;
+    } else if (claim->ticket.verdict == VERDICT_DOWNGRADE) {
+        call->downgraded_from = call->model;
+        route_to(call, call->cheaper);
+        goes_on = ask_for_hold(call, &fault);
+    } else {
+        explain_refusal(call, &fault);
+    }
+    if (!goes_on)
+        end(call, ENDING_STOPPED, &fault);
 }
 
 /* Relay. */
@@ -148,10 +213,8 @@ static void relay(struct call *call, struct str events) {
         call->is_open = true;
         sink->ops->open(sink, call);
     }
-    if (!sink->ops->write(sink, events) && !call->is_paused) {
-        call->is_paused = true;
-        fetch_pause(&call->attempt.fetch, true);
-    }
+    if (!sink->ops->write(sink, events) && !call->attempt.is_paused)
+        attempt_pause(&call->attempt, true);
 }
 
 static void restart_timer(struct call *call) {
@@ -167,17 +230,17 @@ static void on_events(struct attempt *attempt, struct str bytes, enum message_ki
         buf_release(&attempt->headers);
     }
     if (kind == MESSAGE_CONTENT)
-        call->is_finishing = reading_finished_choices(&attempt->reading) >= call->request.choices;
+        call->is_finishing = reading_is_finished(&attempt->reading);
     if (kind == MESSAGE_CONTENT || !call->is_finishing) /* comments don't prolong a finished stream */
         restart_timer(call);
 }
 
 static void on_timer(struct timer *timer) {
     struct call *call = CONTAINER_OF(timer, struct call, timer);
-    if (call->is_paused) /* the silence is ours */
+    if (call->attempt.is_paused) /* the silence is ours */
         return;
-    if (call->is_finishing) {
-        end(call, ENDING_COMPLETE, NULL);
+    if (call->is_finishing || !call->request.stream) {
+        end(call, call->is_finishing ? ENDING_COMPLETE : ENDING_CANCELLED, NULL);
         return;
     }
     relay(call, call->attempt.dialect->heartbeat);
@@ -185,10 +248,9 @@ static void on_timer(struct timer *timer) {
 }
 
 void call_resume(struct call *call) {
-    if (!call->is_paused)
+    if (!call->attempt.is_paused)
         return;
-    call->is_paused = false;
-    fetch_pause(&call->attempt.fetch, false);
+    attempt_pause(&call->attempt, false);
     restart_timer(call);
 }
 
@@ -197,8 +259,10 @@ void call_resume(struct call *call) {
 void call_abandon(struct call *call) {
     call->sink->call = NULL;
     call->sink = NULL;
-    if (call->request.stream ? call->is_finishing : call->attempt.fetch.delivered)
+    if (call->is_finishing)
         call_resume(call);
+    else if (!call->request.stream && call->attempt.fetch.delivered)
+        start_timer(call, call->attempt.upstream->origin.idle_timeout_ms);
     else
         end(call, ENDING_CANCELLED, NULL);
 }
@@ -206,6 +270,7 @@ void call_abandon(struct call *call) {
 void call_abort_all(struct station *station) {
     struct fault fault;
     fault_set(&fault, FAULT_STOPPING, NULL, "Weir was stopped before this call ended.");
+    station->is_stopping = true;
     LIST_EACH (link, &station->calls) {
         struct call *call = CONTAINER_OF(link, struct call, link);
         end(call, call->is_finishing ? ENDING_COMPLETE : ENDING_STOPPED, call->is_finishing ? NULL : &fault);
@@ -277,7 +342,8 @@ static void end(struct call *call, enum ending ending, const struct fault *fault
     call->is_over = true;
     attempt_stop(&call->attempt, false);
     if (call->claim.state == CLAIM_HELD) {
-        bill_settle(&call->claim.entry, call->target, &call->quote, &call->attempt, ending);
+        struct quotation asked = quotation_of(call);
+        bill_settle(&call->claim, &asked, &call->quote, &call->attempt, ending);
         log_settlement(call, fault);
     }
     port_settle(&call->claim);
@@ -287,7 +353,9 @@ static void end(struct call *call, enum ending ending, const struct fault *fault
     }
 
     call->reaper.run = on_reap;
-    if (call->has_timer)
+    if (call->is_counting)
+        census_cancel(&call->census);
+    else if (call->has_timer)
         timer_close(&call->timer, on_timer_closed);
     else
         loop_defer(call->station->loop, &call->reaper);

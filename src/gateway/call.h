@@ -3,6 +3,7 @@
 #define WEIR_GATEWAY_CALL_H
 
 #include "gateway/bill.h"
+#include "gateway/census.h"
 
 struct call;
 struct sink;
@@ -27,6 +28,7 @@ struct sink {
 struct call {
     int64_t id;
     const struct model *model;
+    const struct model *downgraded_from; /* what the client asked for, if it is not `model` */
     const struct target *target;
     int64_t imposed_cap; /* if Weir allowed less output than the caller could have had; otherwise 0 */
     struct claim claim;
@@ -38,17 +40,23 @@ struct call {
     struct buf body;
     struct arena arena;
     struct request request;
+    const struct model *cheaper;
+    struct guard guard;
+    struct prompt prompt;
+    struct census census;
     struct quote quote;
-    struct timer timer; /* a stream's: for heartbeats, then for the usage after its answer */
+    struct timer
+        timer; /* for a stream's heartbeats, and for a wait for usage that nobody else is waiting on */
     struct task reaper;
-    bool has_timer, is_open, is_paused, is_finishing, is_over;
+    bool is_counting, has_timer, is_open, is_finishing, is_over;
 };
 
 struct order {
     int64_t id; /* from port_new_id */
     struct account *key;
     const struct dialect *dialect;
-    struct buf body; /* the call takes it over, even if it can't start */
+    struct buf body;      /* the call takes it over, even if it can't start */
+    struct str tag, user; /* for reports; either may be empty */
 };
 
 /* Never calls the sink before returning. */
@@ -61,8 +69,5 @@ void call_abandon(struct call *call);
 
 /* Ends every call of a station that is stopping. */
 void call_abort_all(struct station *station);
-
-/* Finds a model by its name, or fails with the nearest ones. */
-const struct model *call_find_model(const struct config *config, struct str name, struct fault *fault);
 
 #endif

@@ -38,8 +38,8 @@ bool station_open(struct station *station, struct gateway *gateway, struct loop 
         .loop = loop,
         .port = port_open(gateway->store, loop, index),
         .pools = calloc(config->upstreams.count, sizeof *station->pools),
-        .random = uv_hrtime(),
     };
+    uv_random(NULL, NULL, &station->random, sizeof station->random, 0, NULL);
     list_init(&station->calls);
     resolver_init(&station->resolver, loop, config->dns_servers.at);
     mock_init(&station->simulator, loop, &gateway->simulator_site, &mock_usual_behaviour);
@@ -65,4 +65,12 @@ void station_close(struct station *station) {
     free(station->pools);
     server_fini(&station->simulator.server);
     port_close(station->port);
+    for (size_t i = 0; i < ENCODING_COUNT; i++)
+        tokenizer_free(station->tokenizers[i]);
+}
+
+struct tokenizer *station_tokenizer(struct station *station, enum encoding encoding) {
+    if (!station->tokenizers[encoding])
+        station->tokenizers[encoding] = tokenizer_new(encoding, false);
+    return station->tokenizers[encoding];
 }

@@ -26,7 +26,9 @@ struct station {
     struct pool *pools; /* one for each upstream */
     struct mock simulator;
     struct list calls;
+    struct tokenizer *tokenizers[ENCODING_COUNT]; /* made when first needed */
     uint64_t random;
+    bool is_stopping;
 };
 
 /* station_close must follow, even after a failure, once the station isn't busy. */
@@ -34,6 +36,9 @@ bool station_open(struct station *station, struct gateway *gateway, struct loop 
                   struct fault *fault);
 bool station_is_busy(struct station *station);
 void station_close(struct station *station);
+
+/* NULL when out of memory. */
+struct tokenizer *station_tokenizer(struct station *station, enum encoding encoding);
 
 static inline struct pool *station_pool(const struct station *station, const struct upstream *upstream) {
     return &station->pools[upstream - station->gateway->config->upstreams.at];

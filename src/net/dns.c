@@ -58,8 +58,16 @@ static void on_socket_state(void *context, ares_socket_t fd, int readable, int w
     }
 }
 
+static void release_waiting(struct host *host) {
+    for (struct list *link; (link = list_shift(&host->waiting));)
+        loop_defer(host->resolver->loop, CONTAINER_OF(link, struct task, link));
+}
+
 static void on_retry(struct timer *timer) {
     struct resolver *resolver = CONTAINER_OF(timer, struct resolver, retry);
+    LIST_EACH (link, &resolver->lookups)
+        if (CONTAINER_OF(link, struct host, lookup)->count)
+            release_waiting(CONTAINER_OF(link, struct host, lookup));
     ares_process_fd(resolver->channel, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
     if (ares_timeout(resolver->channel, NULL, &(struct timeval){0}))
         timer_set(timer, RETRY_CHECK_MS);
@@ -86,6 +94,7 @@ static int open_channel(struct resolver *resolver) {
 void resolver_init(struct resolver *resolver, struct loop *loop, const char *servers) {
     *resolver = (struct resolver){.loop = loop, .servers = servers};
     list_init(&resolver->sockets);
+    list_init(&resolver->lookups);
     timer_init(&resolver->retry, loop, on_retry);
 }
 
@@ -138,9 +147,8 @@ static void on_looked_up(void *context, int status, int timeouts, struct ares_ad
 
     host->error = ares_strerror(status == ARES_SUCCESS ? ARES_ENODATA : status);
     host->expires_ms = host->count ? loop_now_ms(loop) + 1000 * (uint64_t)MAX(ttl_s, LEAST_TTL_S) : 0;
-    host->looking_up = false;
-    for (struct list *link; (link = list_shift(&host->waiting));)
-        loop_defer(loop, CONTAINER_OF(link, struct task, link));
+    list_remove(&host->lookup);
+    release_waiting(host);
 }
 
 void host_resolve(struct host *host, struct task *task) {
@@ -150,7 +158,7 @@ void host_resolve(struct host *host, struct task *task) {
         return;
     }
     list_append(&host->waiting, &task->link);
-    if (host->looking_up)
+    if (list_is_linked(&host->lookup))
         return;
 
     int status = resolver->channel ? ARES_SUCCESS : open_channel(resolver);
@@ -161,7 +169,8 @@ void host_resolve(struct host *host, struct task *task) {
     char port[8];
     snprintf(port, sizeof port, "%u", host->port);
     struct ares_addrinfo_hints hints = {.ai_flags = ARES_AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-    host->looking_up = true;
-    timer_set(&resolver->retry, RETRY_CHECK_MS);
+    list_append(&resolver->lookups, &host->lookup);
+    if (!resolver->retry.due_ms)
+        timer_set(&resolver->retry, RETRY_CHECK_MS);
     ares_getaddrinfo(resolver->channel, host->name, port, &hints, on_looked_up, host);
 }

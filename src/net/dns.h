@@ -20,6 +20,7 @@ struct resolver {
     const char *servers; /* "address[:port],..."; NULL for the system's */
     struct ares_channeldata *channel;
     struct list sockets;
+    struct list lookups; /* of hosts */
     struct timer retry;
 };
 
@@ -34,7 +35,7 @@ struct host {
     const char *error; /* of the last lookup */
     struct resolver *resolver;
     struct list waiting;
-    bool looking_up;
+    struct list lookup;
 };
 
 void resolver_init(struct resolver *resolver, struct loop *loop, const char *servers);
@@ -45,8 +46,8 @@ bool resolver_accepts_servers(const char *servers);
 
 void host_init(struct host *host, struct resolver *resolver, struct str name, uint16_t port);
 
-/* Runs `task` on the loop once the addresses are as fresh as they can be, never before returning. After a
- * failed lookup the old addresses stay, so there are none only if there never were any. */
+/* Runs `task` on the loop once the host has been looked up, never before returning. If that fails or is slow,
+ * the old addresses serve, so there are none only if there never were any. */
 void host_resolve(struct host *host, struct task *task);
 
 #endif

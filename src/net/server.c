@@ -258,6 +258,7 @@ void server_adopt(struct server *server, int fd) {
         return;
     }
     exchange->server = server;
+    exchange->conn.out = (struct buf){.quota = site->replies, .overdraws = true};
     exchange->body = (struct buf){.quota = site->requests};
     http_reader_init(&exchange->request, HTTP_REQUEST, (size_t)site->limits.max_header_bytes);
     list_append(&server->exchanges, &exchange->link);

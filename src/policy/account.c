@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-const struct rules no_rules = {.limits = {.rates = {{UNSET, UNSET}, {UNSET, UNSET}}, .parallel = UNSET}};
+const struct rules no_rules = {.limits = {.rates = {{UNSET, UNSET}, {UNSET, UNSET}}, .parallel = UNSET},
+                               .per_call = {UNSET, UNSET, UNSET}};
 
 void tally_add(struct tally *sum, const struct tally *more) {
     sum->pico_usd += more->pico_usd;
@@ -18,6 +19,33 @@ void account_init(struct account *account, struct str name, struct account *pare
 
 void account_fini(struct account *account) {
     account_set_rules(account, &no_rules, NULL);
+}
+
+static int64_t stricter(int64_t a, int64_t b) {
+    return a == UNSET ? b : b == UNSET ? a : MIN(a, b);
+}
+
+struct guard account_guard(struct account *account) {
+    struct guard guard = no_rules.per_call;
+    ACCOUNT_EACH (each, account) {
+        const struct guard *own = &each->rules->per_call;
+        guard = (struct guard){stricter(guard.pico_usd, own->pico_usd),
+                               stricter(guard.input_tokens, own->input_tokens),
+                               stricter(guard.output_tokens, own->output_tokens)};
+    }
+    return guard;
+}
+
+bool account_allows_model(struct account *account, struct str model) {
+    ACCOUNT_EACH (each, account) {
+        const struct rules *rules = each->rules;
+        bool is_listed = !rules->models.at;
+        ARRAY_EACH (pattern, rules->models)
+            is_listed = is_listed || model_matches(*pattern, model);
+        if (!is_listed)
+            return false;
+    }
+    return true;
 }
 
 struct meter *meters_new(const struct rules *rules, int64_t now_ms) {

@@ -51,6 +51,11 @@ struct account {
 void account_init(struct account *account, struct str name, struct account *parent);
 void account_fini(struct account *account);
 
+/* The strictest of each of the guards from here up. Safe from any thread, as is the next. */
+struct guard account_guard(struct account *account);
+
+bool account_allows_model(struct account *account, struct str model);
+
 /* Makes empty meters for `rules`, or NULL when out of memory. */
 struct meter *meters_new(const struct rules *rules, int64_t now_ms);
 void meters_free(struct meter *meters, size_t count);

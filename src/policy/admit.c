@@ -38,7 +38,14 @@ static int64_t affordable_cap(struct ticket *ticket) {
             cap = MIN(cap, fitting);
         }
     }
-    return cap;
+    return cap < ticket->cap ? MIN(cap, ticket->lowered_cap) : cap;
+}
+
+static bool has_spent_share(const struct account *account, int64_t millionths) {
+    ARRAY_EACH (meter, account->meters)
+        if (meter->used * WHOLE_SHARE >= meter->budget->limit * millionths)
+            return true;
+    return false;
 }
 
 static bool is_kept_for_another(const struct account *account, uint64_t round) {
@@ -144,7 +151,11 @@ enum verdict admit(struct ticket *ticket, struct moment now, uint64_t round) {
     ACCOUNT_EACH (account, ticket->key)
         account_advance(account, now);
 
+    if (ticket->downgrade_at && has_spent_share(ticket->key->parent, ticket->downgrade_at))
+        return VERDICT_DOWNGRADE;
     int64_t cap = affordable_cap(ticket);
+    if (cap < ticket->cap && ticket->bound_is_loose)
+        return VERDICT_COUNT_FIRST;
     if (cap < ticket->least_cap)
         return VERDICT_REFUSED;
     if (!rates_have_room(ticket) || !slots_have_room(ticket)) {

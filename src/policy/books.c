@@ -3,7 +3,8 @@
 /* For this long, small calls may pass a large one that waits for holds to settle. Then they queue behind it.
  */
 enum {
-    PATIENCE_MS = 5000
+    PATIENCE_MS = 5000,
+    MOST_PASSED = 8, /* of one key's, which bounds the work of a round */
 };
 
 void books_init(struct books *books, int64_t max_wait_ms, int64_t max_waiting,
@@ -68,18 +69,27 @@ static void dequeue(struct ticket *ticket) {
     }
 }
 
-/* Decides the first ticket that can be decided among a project's keys, if any. */
-static bool serve_project(struct books *books, struct account *project, void *context) {
-    LIST_EACH (turn, &project->waiting) {
-        struct account *key = CONTAINER_OF(turn, struct account, turn);
-        struct ticket *ticket = CONTAINER_OF(key->waiting.next, struct ticket, queue);
+static bool serve_key(struct books *books, struct account *key, void *context) {
+    int looked_at = 0;
+    LIST_EACH (link, &key->waiting) {
+        struct ticket *ticket = CONTAINER_OF(link, struct ticket, queue);
         ticket->verdict = judge(books, ticket);
         if (ticket->verdict != VERDICT_WAIT) {
             dequeue(ticket);
             books->decided(ticket, context);
             return true;
         }
+        if (ticket->obstacle.kind != OBSTACLE_BUDGET_HELD || ++looked_at == MOST_PASSED)
+            break;
     }
+    return false;
+}
+
+/* Decides one of a project's tickets, if any can be. */
+static bool serve_project(struct books *books, struct account *project, void *context) {
+    LIST_EACH (turn, &project->waiting)
+        if (serve_key(books, CONTAINER_OF(turn, struct account, turn), context))
+            return true;
     return false;
 }
 
@@ -101,6 +111,13 @@ void books_wake(struct books *books, void *context) {
 void books_ask(struct books *books, struct ticket *ticket) {
     ticket->asked_ms = books->now.steady_ms;
     ticket->verdict = judge(books, ticket);
+    const struct obstacle *obstacle = &ticket->obstacle;
+    bool lacks_tokens = (obstacle->kind == OBSTACLE_RATE || obstacle->kind == OBSTACLE_BURST) &&
+                        obstacle->flow == FLOW_TOKENS;
+    if (ticket->verdict == VERDICT_WAIT
+            ? ticket->bound_is_loose || ticket->guess_is_rough
+            : ticket->verdict == VERDICT_REFUSED && lacks_tokens && ticket->guess_is_rough)
+        ticket->verdict = VERDICT_COUNT_FIRST;
     if (ticket->verdict == VERDICT_WAIT && ticket->key->parent->waiting_count >= books->max_waiting)
         ticket->verdict = VERDICT_REFUSED;
     if (ticket->verdict == VERDICT_WAIT)

@@ -30,7 +30,7 @@ void books_wake(struct books *books, void *context);
 void books_ask(struct books *books, struct ticket *ticket);
 
 /* Gives a waiting ticket its verdict if its time is up, without calling `decided`. This is needed because
- * books_wake looks only at the first of each key's tickets. */
+ * books_wake looks only at the first few of each key's tickets. */
 void books_expire(struct books *books, struct ticket *ticket);
 
 void books_withdraw(struct ticket *ticket);

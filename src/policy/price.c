@@ -38,35 +38,55 @@ static const struct tier *find_tier(const struct price *price, int64_t input_tok
     return found;
 }
 
-int64_t price_cost(const struct price *price, const struct usage *usage, enum service service) {
-    const struct tier *tier = find_tier(price, usage_input(usage), service);
-    if (!tier)
-        tier = find_tier(price, usage_input(usage), SERVICE_DEFAULT);
+bool price_covers(const struct price *price, enum service service) {
+    bool is_free = price->base.rates[BUCKET_INPUT] == 0 && price->base.rates[BUCKET_OUTPUT] == 0;
+    return is_free || (service != SERVICE_PRIORITY && service != SERVICE_ULTRAFAST) ||
+           find_tier(price, 0, service);
+}
 
+/* A service with no tier for so long a prompt goes up by as much as the default one does. */
+static struct tier tier_for(const struct price *price, int64_t input_tokens, enum service service) {
+    const struct tier *usual = find_tier(price, input_tokens, SERVICE_DEFAULT),
+                      *own = find_tier(price, input_tokens, service);
+    struct tier tier = own ? *own : *usual;
+    if (tier.above >= usual->above)
+        return tier;
+    const struct tier *before = find_tier(price, tier.above + 1, SERVICE_DEFAULT);
+    for (unsigned bucket = 0; bucket < BUCKET_COUNT; bucket++)
+        if (before->rates[bucket])
+            tier.rates[bucket] =
+                saturate((int128)tier.rates[bucket] * usual->rates[bucket] / before->rates[bucket]);
+    return tier;
+}
+
+int64_t price_cost(const struct price *price, const struct usage *usage, enum service service) {
+    struct tier tier = tier_for(price, usage_input(usage), service);
     int128 cost = price->per_call + (int128)usage->searches * price->per_search;
     for (unsigned bucket = 0; bucket < BUCKET_COUNT; bucket++)
-        cost += (int128)usage->tokens[bucket] * tier->rates[bucket];
+        cost += (int128)usage->tokens[bucket] * tier.rates[bucket];
     return saturate(cost);
 }
 
-static void raise_to(struct dearest *dearest, const struct tier *tier, const struct exposure *exposure) {
+static void raise_to(struct dearest *dearest, struct tier tier, const struct exposure *exposure) {
     for (unsigned bucket = 0; bucket < BUCKET_COUNT; bucket++) {
         bool is_audio = bucket == BUCKET_AUDIO_INPUT || bucket == BUCKET_AUDIO_OUTPUT;
         if ((is_audio && !exposure->audio) || (bucket == BUCKET_CACHE_WRITE_1H && !exposure->long_cache))
             continue;
         int64_t *rate = bucket < BUCKET_OUTPUT ? &dearest->input_rate : &dearest->output_rate;
-        *rate = MAX(*rate, tier->rates[bucket]);
+        *rate = MAX(*rate, tier.rates[bucket]);
     }
 }
 
 struct dearest price_dearest(const struct price *price, const struct exposure *exposure) {
+    /* Any service may be served as the default one, and an account's own default may be priority. */
+    enum service service = exposure->service == SERVICE_UNSAID ? SERVICE_PRIORITY : exposure->service;
     struct dearest dearest = {0};
-    raise_to(&dearest, &price->base, exposure);
-    /* Any service may be served as the default one, and an account's own default may be any service. */
-    ARRAY_EACH (tier, price->tiers)
-        if (exposure->input_tokens > tier->above &&
-            (tier->service == SERVICE_DEFAULT || tier->service == (int)exposure->service ||
-             exposure->service == SERVICE_UNSAID))
-            raise_to(&dearest, tier, exposure);
+    raise_to(&dearest, price->base, exposure);
+    ARRAY_EACH (step, price->tiers) {
+        if (exposure->input_tokens > step->above) {
+            raise_to(&dearest, tier_for(price, step->above + 1, SERVICE_DEFAULT), exposure);
+            raise_to(&dearest, tier_for(price, step->above + 1, service), exposure);
+        }
+    }
     return dearest;
 }

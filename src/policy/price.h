@@ -24,6 +24,9 @@ void price_complete(struct price *price);
 
 int64_t price_cost(const struct price *price, const struct usage *usage, enum service service);
 
+/* False for a service that is dearer than the default, and has no tier. */
+bool price_covers(const struct price *price, enum service service);
+
 /* What a request leaves the provider free to charge for. */
 struct exposure {
     int64_t input_tokens;

@@ -48,10 +48,32 @@ struct limits {
     int64_t max_wait_ms;
 };
 
+/* On each call. Any may be UNSET. */
+struct guard {
+    int64_t pico_usd, input_tokens, output_tokens;
+};
+
+#define WHOLE_SHARE 1000000
+
+struct downgrade {
+    struct str model; /* empty for none */
+    int64_t at;       /* the share of any of the project's budgets, out of WHOLE_SHARE */
+};
+
 struct rules {
     ARRAY_OF(struct budget) budgets;
     struct limits limits;
+    struct guard per_call;
+    ARRAY_OF(struct str) models; /* patterns; if none were given, `at` is NULL and all are allowed */
+    struct downgrade downgrade;  /* a project's */
+    int64_t expires_ms;          /* a key's; none if it is not above 0 */
 };
+
+/* A pattern is a name, or the start of one followed by "*". */
+static inline bool model_matches(struct str pattern, struct str model) {
+    return str_equal(pattern, model) || (pattern.at[pattern.len - 1] == '*' &&
+                                         str_starts_with(model, (struct str){pattern.at, pattern.len - 1}));
+}
 
 /* Allows everything. */
 extern const struct rules no_rules;

@@ -45,7 +45,8 @@ static void explain_spent(const struct obstacle *obstacle, struct fault *fault) 
     enum unit unit = obstacle->budget->unit;
     struct phrase refill = phrase_of("It never refills.");
     if (obstacle->refills_at_ms != NEVER)
-        refill = phrase_of("It refills at %s.", calendar_format(obstacle->refills_at_ms).text);
+        refill = phrase_of("It refills at %s%s.", calendar_format(obstacle->refills_at_ms).text,
+                           obstacle->needed > obstacle->budget->limit ? ", but never to that much" : "");
     else if (obstacle->budget->period != PERIOD_TOTAL)
         refill = phrase_of("None of it is used.");
     struct phrase advice = phrase_of("No output cap would fit.");

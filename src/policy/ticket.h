@@ -9,6 +9,8 @@ enum verdict {
     VERDICT_WAIT,
     VERDICT_GRANTED,
     VERDICT_REFUSED,
+    VERDICT_COUNT_FIRST, /* and ask again */
+    VERDICT_DOWNGRADE,   /* and ask again */
 };
 
 enum obstacle_kind {
@@ -43,9 +45,13 @@ struct ticket {
     struct account *key;
     struct amount input;      /* the most that the attempt can cost before any output */
     struct amount per_output; /* and for each token of the cap */
-    int64_t cap;              /* the books may lower it as far as `least_cap` */
-    int64_t least_cap;
+    int64_t cap;              /* the books may lower it to anything from `least_cap` to `lowered_cap` */
+    int64_t least_cap, lowered_cap;
     int64_t expected_tokens; /* for rate limits */
+    bool bound_is_loose;     /* counting the prompt would lower `input` */
+    bool guess_is_rough;     /* and would correct `expected_tokens` */
+    int64_t downgrade_at; /* the share of a project's budget, in millionths, from which to answer DOWNGRADE;
+                             or 0 */
 
     enum verdict verdict;
     struct amount held;

@@ -131,6 +131,19 @@ static bool lock_directory(struct store *store, struct fault *fault) {
     return false;
 }
 
+/* The ledger is made before the journal's folder, so that alone means a lost ledger, and budgets that would
+ * reset. */
+static bool check_ledger_is_there(const char *directory, struct fault *fault) {
+    char journal[PATH_MAX], ledger[PATH_MAX];
+    snprintf(journal, sizeof journal, "%s/journal", directory);
+    snprintf(ledger, sizeof ledger, "%s/ledger.db", directory);
+    struct stat status;
+    return access(journal, F_OK) != 0 || (stat(ledger, &status) == 0 && status.st_size > 0) ||
+           FAIL(fault, FAULT_STORE,
+                "%s is missing or empty. Restore it, or remove %s too to start with no record of spending",
+                ledger, journal);
+}
+
 static void store_free(struct store *store) {
     store_free_accounts(store);
     ledger_close(&store->ledger);
@@ -155,7 +168,8 @@ struct store *store_open(const struct store_settings *settings, struct fault *fa
     list_init(&store->errands);
     books_init(&store->books, settings->max_wait_ms, settings->max_waiting, port_on_decided);
 
-    if (lock_directory(store, fault) && ledger_open(&store->ledger, settings->data_dir, fault)) {
+    if (lock_directory(store, fault) && check_ledger_is_there(settings->data_dir, fault) &&
+        ledger_open(&store->ledger, settings->data_dir, fault)) {
         if (journal_open(&store->journal, settings->data_dir, reader_of(store), fault) &&
             store_load_accounts(store, fault))
             return store;

@@ -1,8 +1,9 @@
 #include "tokens/estimate.h"
 
+#include "base/json.h"
+#include "base/random.h"
+
 enum {
-    SAMPLES = 8,
-    SAMPLE_BYTES = 40,
     PARTS = 16, /* of a token */
     ESCAPED_RUNE_BYTES = sizeof "\\u4e2d" - 1,
 };
@@ -55,15 +56,56 @@ static int64_t count_parts(const char *text, size_t len) {
     return sum;
 }
 
-int64_t tokens_estimate(struct str text) {
-    if (text.len == 0)
-        return 0;
-    if (text.len <= SAMPLES * (SAMPLE_BYTES + 1))
-        return 1 + count_parts(text.at, text.len) / PARTS;
+void sample_take(struct sample *sample, struct str text, uint64_t *random) {
+    sample->text_bytes = text.len;
+    if (text.len && text.len <= sizeof sample->bytes)
+        memcpy(sample->bytes, text.at, text.len);
+    size_t stride = text.len / SAMPLE_PIECES;
+    for (size_t i = 0; i < SAMPLE_PIECES && text.len > sizeof sample->bytes; i++)
+        memcpy(sample->bytes + i * SAMPLE_PIECE_BYTES,
+               text.at + i * stride + random_below(random, stride - SAMPLE_PIECE_BYTES + 1),
+               SAMPLE_PIECE_BYTES);
+}
 
-    int64_t sum = 0;
-    size_t stride = text.len / SAMPLES;
-    for (size_t i = 0; i < SAMPLES; i++)
-        sum += count_parts(text.at + i * stride + (stride - SAMPLE_BYTES - 1) / 2, SAMPLE_BYTES + 1);
-    return 1 + sum * (int64_t)text.len / (SAMPLES * SAMPLE_BYTES * PARTS);
+static int64_t scale(const struct sample *sample, int64_t count) {
+    return count * (int64_t)MAX(sample->text_bytes, sizeof sample->bytes) / (int64_t)sizeof sample->bytes;
+}
+
+int64_t sample_guess(const struct sample *sample) {
+    size_t len = MIN(sample->text_bytes, sizeof sample->bytes);
+    return len ? 1 + scale(sample, count_parts(sample->bytes, len)) / PARTS : 0;
+}
+
+/* Appends the characters that a piece stands for. It may start and end in the middle of one, or of its
+ * escape. */
+static void decode(struct buf *out, struct str piece) {
+    const char *slash = memchr(piece.at, '\\', MIN(piece.len, ESCAPED_RUNE_BYTES));
+    if (slash && slash + 1 < str_end(piece) && slash[1] == 'u')
+        piece = str_between(slash, str_end(piece));
+    while (piece.len) {
+        struct rune rune = piece.at[0] == '\\' ? json_read_escape(piece) : utf8_decode(piece);
+        if (rune.len == 0 && piece.len < ESCAPED_RUNE_BYTES)
+            return;
+        if (rune.len && rune.code != UTF8_REPLACEMENT)
+            utf8_append(out, rune.code);
+        piece = str_after(piece, MAX(rune.len, 1));
+    }
+}
+
+int64_t sample_count(const struct sample *sample, struct tokenizer *tokenizer) {
+    struct buf text = {0};
+    bool is_whole = sample->text_bytes <= sizeof sample->bytes;
+    for (size_t i = 0; i < (is_whole ? 1 : SAMPLE_PIECES); i++)
+        decode(&text, (struct str){sample->bytes + i * SAMPLE_PIECE_BYTES,
+                                   is_whole ? sample->text_bytes : SAMPLE_PIECE_BYTES});
+    int64_t count = tokenizer && !text.failure ? tokenizer_count(tokenizer, buf_str(&text)) : -1;
+    buf_release(&text);
+    int64_t cut_tokens = is_whole ? 0 : SAMPLE_PIECES / 2; /* the halves of a word count twice */
+    return count > cut_tokens ? scale(sample, count - cut_tokens) : sample_guess(sample);
+}
+
+int64_t tokens_estimate(struct str text) {
+    struct sample sample;
+    sample_take(&sample, text, &(uint64_t){0});
+    return sample_guess(&sample);
 }

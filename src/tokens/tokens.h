@@ -8,6 +8,7 @@
 enum encoding {
     ENCODING_O200K,
     ENCODING_CL100K,
+    ENCODING_COUNT,
 };
 
 /* Indexed by encoding, and ended by NULL. */

@@ -23,11 +23,11 @@ static size_t line_length(struct str text) {
     return text.len;
 }
 
-static bool read_data_line(struct str line, struct str *data) {
-    if (!str_take_prefix(&line, STR("data:")))
+static bool read_field(struct str line, struct str name, struct str *value) {
+    if (!str_take_prefix(&line, name))
         return false;
     str_take_prefix(&line, STR(" "));
-    *data = line;
+    *value = line;
     return true;
 }
 
@@ -41,7 +41,10 @@ static enum sse_step deliver(struct sse_reader *reader, struct sse_block *block)
         struct str line = str_take_until(&rest, '\n');
         line.len = line_length(line);
         block->is_comment &= line.len == 0 || line.at[0] == ':';
-        if (!read_data_line(line, &data))
+        bool is_error_line = read_field(line, STR("error:"), &data);
+        block->is_error |=
+            is_error_line || (read_field(line, STR("event:"), &data) && str_equal(data, STR("error")));
+        if (!is_error_line && !read_field(line, STR("data:"), &data))
             continue;
         if (++data_lines == 2)
             buf_append(&reader->joined, block->data);
@@ -58,10 +61,10 @@ static enum sse_step deliver(struct sse_reader *reader, struct sse_block *block)
 static bool read_in_place(struct str *input, struct sse_block *block) {
     size_t len = line_length(*input);
     if (!str_starts_with(str_after(*input, len), STR("\n\n")) ||
-        !read_data_line((struct str){input->at, len}, &block->data))
+        !read_field((struct str){input->at, len}, STR("data:"), &block->data))
         return false;
     block->raw = (struct str){input->at, len + 2};
-    block->is_comment = false;
+    block->is_comment = block->is_error = false;
     *input = str_after(*input, len + 2);
     return true;
 }

@@ -9,6 +9,7 @@ struct sse_block {
     struct str raw;  /* as sent, with its blank line; only a lone CR is changed, to CRLF */
     struct str data; /* the data lines, joined; followed by the input's padding or a buffer's */
     bool is_comment; /* nothing but comment lines */
+    bool is_error;   /* named "error", or with its data in an "error:" line, as llama.cpp has written it */
 };
 
 struct sse_reader {

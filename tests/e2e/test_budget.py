@@ -83,7 +83,7 @@ def test_a_refusal_says_what_is_left_when_it_refills_and_what_would_fit(start, p
     assert refills_at.endswith("T16:00:00.000Z")
     assert reply.error["message"] == (
         'The budget of project "demo" ($0.05 per month) has $0.0498 left, and this call could use up '
-        f"to $0.1. It refills at {refills_at}. An output cap of 4980 tokens would fit."
+        f"to $0.1. It refills at {refills_at}, but never to that much. An output cap of 4980 tokens would fit."
     )
     assert weir.post(chat(max_tokens=4981)).status == 429 and weir.post(chat(max_tokens=4980)).status == 200
 
@@ -192,3 +192,64 @@ def test_tiny_prices_add_up_exactly(start, provider):
     weir = start(target={"price": {"input": 0.028, "output": 0.000001}})
     crowd(weir, [chat()] * 300, 10)
     assert weir.usage()["spent_usd"] == weir.restart().usage()["spent_usd"] == Decimal("0.000000028001") * 300
+
+
+def test_a_lowered_cap_is_never_above_the_targets_maximum(start, provider):
+    weir = start(target={"context_window": 16_384}, project=total(0.15))
+    assert weir.post(chat("word " * 4200)).status == 200
+    assert provider.requests[0].json["max_tokens"] == 8192
+
+
+def test_a_window_alone_does_not_make_a_call_hold_it_all(start, provider):
+    start(target={"max_output_tokens": None}).post(chat())
+    assert provider.requests[0].json["max_tokens"] == 4096
+
+
+@pytest.mark.parametrize(
+    ("report", "known"),
+    [
+        ({"completion_tokens": 5000, "total_tokens": 5100}, {"input_tokens": 100, "output_tokens": 5000}),
+        ({"completion_tokens": 5000}, {"output_tokens": 5000, "estimated": True}),
+        (usage(77, 0), {"input_tokens": 77, "estimated": True}),
+    ],
+)
+def test_half_a_report_is_kept_and_the_other_half_estimated(weir, provider, report, known):
+    provider.replies(completion("word " * 2000, usage=report))
+    row = weir.call(weir.post(chat()).id)
+    assert row | known == row and row["output_tokens"] > 1500 and row["input_tokens"] > 0
+
+
+def test_an_estimate_allows_for_input_that_is_not_in_the_body(weir, provider):
+    provider.replies(completion())
+    part = {"type": "file", "file": {"file_id": "f"}}
+    assert weir.call(weir.post(chat([part])).id)["input_tokens"] > 32_000
+
+
+def test_an_estimate_goes_by_the_tokenizer_and_not_by_the_look_of_the_text(weir, provider):
+    provider.replies(completion())
+    text = "".join(random.Random(1).choices("qzxjvkw", k=60_000))
+    true_count = int(run("tokens", input=text).stdout)
+    assert 0.8 < weir.call(weir.post(chat(text)).id)["input_tokens"] / true_count < 1.25
+
+
+def test_a_dearer_service_tier_is_never_charged_as_the_default(weir, provider):
+    assert weir.post(chat(service_tier="priority")).error["param"] == "service_tier"
+    provider.replies(completion(usage=usage(100, 20), service_tier="priority"))
+    row = weir.call(weir.post(chat()).id)
+    assert (row["cost_usd"], row["estimated"]) == (2 * cost(100, 20), True)
+
+
+def test_a_small_waiting_call_passes_a_large_one(start, provider):
+    weir = start(target=FREE_INPUT, project=total(1))
+    releases, connections = [], []
+    for cap in (50_000, 45_000):
+        releases.append(provider.gate())
+        connections.append(weir.begin(chat(max_tokens=cap)))
+        wait_for(lambda: len(provider.requests) == len(releases))
+    for cap in (90_000, 10_000):
+        connections.append(weir.begin(chat(max_tokens=cap)))
+        wait_for(lambda: weir.usage()["waiting"] == len(connections) - 2)
+    releases[1]()
+    assert connections[3].getresponse().status == 200
+    releases[0]()
+    assert connections[2].getresponse().status == 200

@@ -87,6 +87,8 @@ def check(tmp_path, text):
             "13:27: projects.demo.keys[1].key: the same key is given twice",
         ),
         ('"${DEMO_KEY}"', "${DEMO_KEY}", 'put "${NAME}" in quotes'),
+        ("${DEMO_KEY}", "$DEMO_KEY", "13:12: projects.demo.keys[0].key: to read the environment, write"),
+        ('"${DEMO_KEY}"', "{name: a, key:top-secret}", "keys[0].key: put a space after the colon"),
         ("http://", "", "4:5: upstreams.main.base_url: it must start with http:// or https://"),
         (
             "    provider",

@@ -5,6 +5,7 @@ import json
 import socket
 
 import pytest
+from support.provider import completion, usage
 from support.weir import KEY, Reply, chat, wait_for
 
 BODY = json.dumps(chat()).encode()
@@ -163,3 +164,16 @@ def test_a_body_that_is_only_announced_takes_no_room(start):
         idler.sendall(HEAD + b"expect: 100-continue\r\ncontent-length: 32000000\r\n\r\n")
         assert idler.recv(100).startswith(b"HTTP/1.1 100")
         assert weir.post(chat("x" * 600_000)).status == 200
+
+
+def test_a_client_with_no_key_cannot_take_the_room_for_bodies(weir):
+    assert (
+        exchange(weir, b"GET /healthz HTTP/1.1\r\nhost: x\r\ncontent-length: 30000000\r\n\r\n").status == 413
+    )
+
+
+def test_replies_that_nobody_reads_count_against_the_bound(start, provider):
+    weir = start(server={"max_buffered_bytes": "32MiB"})
+    provider.replies(completion("x" * 14_000_000, usage=usage(1, 1)))
+    unread = [weir.begin(chat()).getresponse() for _ in range(4)]
+    assert (unread[0].status, unread[-1].status) == (200, 503)

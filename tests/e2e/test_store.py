@@ -196,3 +196,9 @@ def test_calls_are_refused_once_the_ledger_is_too_far_behind(start, provider):
     with ledger(weir) as database:
         assert database.execute("SELECT count(*) FROM attempts").fetchone() == (len(provider.requests),)
     assert list((weir.data / "journal").iterdir()) == []
+
+
+def test_a_lost_ledger_does_not_reset_budgets_in_silence(weir):
+    weir.stop()
+    (weir.data / "ledger.db").write_bytes(b"")
+    assert "ledger.db is missing or empty" in refusal_to_start(weir)

@@ -1,12 +1,14 @@
 """Streams: their framing, their endings and their pace."""
 
 import asyncio
+import contextlib
+import json
 import signal
 from decimal import Decimal
 
 import pytest
 from support.provider import DONE, OPENING, STOP, chunk, cost, delta, event, usage, usage_chunk
-from support.weir import Reply, chat, events_of, text_of, wait_for
+from support.weir import PATIENCE, Reply, chat, events_of, text_of, wait_for
 
 STREAM = chat(stream=True)
 
@@ -101,8 +103,40 @@ def test_a_cut_stream_ends_in_an_error_and_is_charged(start, provider, how):
     assert 0 < row["cost_usd"] < row["hold_usd"] and len(provider.requests) == 1
 
 
-def test_one_finished_choice_of_two_is_a_cut(weir, provider):
-    provider.streams(delta("a"), delta("b", index=1), STOP)
+@pytest.mark.parametrize(
+    "error",
+    [
+        b'error: {"code":500,"message":"boom"}\n\n',
+        b'event: error\ndata: {"message":"boom"}\n\n',
+        b"event: error\ndata: boom\n\n",
+        delta("boom", finish="error"),
+    ],
+)
+def test_an_error_in_any_form_is_never_followed_by_a_terminator(weir, provider, error):
+    provider.streams(delta("Hal"), error, DONE)
+    reply = weir.post(STREAM)
+    assert len(reply.events) == 2 and "boom" in reply.events[1]["error"]["message"]
+    assert weir.call(reply.id)["status"] == "failed"
+    provider.streams(error, DONE)
+    assert weir.post(STREAM).status == 502
+
+
+def test_a_terminator_alone_is_no_answer_and_a_false_error_is_no_error(weir, provider):
+    provider.streams(OPENING, DONE)
+    assert weir.post(STREAM).status == 502
+    provider.streams(chunk([{"index": 0, "delta": {"content": "a"}}], error=False), STOP, DONE)
+    assert weir.post(STREAM).events[-1] == "[DONE]"
+
+
+def test_silence_within_a_cut_stream_is_charged_as_reasoning(start, provider):
+    weir = start(upstream={"idle_timeout": "1500ms"})
+    provider.gate(first=say_hello)
+    assert weir.call(weir.post(STREAM).id)["output_tokens"] >= 45
+
+
+@pytest.mark.parametrize("second", [delta("b", index=1), b""])
+def test_one_finished_choice_of_two_is_a_cut(weir, provider, second):
+    provider.streams(delta("a"), second, STOP)
     assert weir.post(STREAM | {"n": 2}).events[-1]["error"]["code"] == "upstream_cut"
 
 
@@ -268,3 +302,33 @@ def test_sigterm_lets_a_stream_finish_within_the_drain_timeout(start, provider, 
     weir.process.wait()
     totals = weir.restart().usage()
     assert (totals["calls"], totals["unsettled_usd"]) == (1, 0) and totals["spent_usd"] > 0
+
+
+def test_an_abandoned_plain_call_does_not_run_on_for_ever(start, provider):
+    weir = start(upstream={"idle_timeout": "300ms"})
+
+    async def trickle(exchange):
+        await exchange.head(headers={"content-type": "application/json"})
+        while True:
+            await exchange.pieces(b" ")
+            await asyncio.sleep(0.02)
+
+    provider.script = trickle
+    connection = weir.begin(chat())
+    wait_for(lambda: provider.requests)
+    connection.close()
+    assert weir.settled_usage()["spent_usd"] > 0
+
+
+def test_no_call_starts_after_the_drain_timeout(start, provider):
+    weir = start(server={"drain_timeout": "20ms"}, threads=1)
+    provider.gate()
+    body = json.dumps(chat()).encode()
+    late = weir.begin(None, headers={"content-length": len(body)})
+    running = weir.begin(chat())
+    wait_for(lambda: provider.requests)
+    weir.process.send_signal(signal.SIGTERM)
+    assert running.getresponse().status == 503
+    with contextlib.suppress(OSError):
+        late.send(body)
+    assert weir.process.wait(PATIENCE) == 0 and len(provider.requests) == 1

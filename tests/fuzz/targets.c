@@ -7,6 +7,7 @@
 #include "wire/sse.h"
 
 static struct json_reader *json;
+static struct tokenizer *tokenizer;
 
 /* Whatever is sent on is valid JSON, and is read back as the model, cap and usage option that Weir meant. */
 static void fuzz_chat_request(struct str input) {
@@ -15,7 +16,10 @@ static void fuzz_chat_request(struct str input) {
     struct request request;
     const struct json *body = json_read(json, input, JSON_REPLY_LIMITS, &fault);
     if (body && chat_dialect.read_request(body, &arena, &request, &fault)) {
-        struct edits edits = {STR("\"other\""), 77, input.len % 2, true};
+        struct prompt_count counted;
+        bool was_counted = chat_dialect.count_prompt(body, tokenizer, &counted);
+        CHECK(was_counted && counted.likely > 0 && counted.most > 0);
+        struct edits edits = {STR("\"other\""), 77, input.len % 2, true, true};
         struct buf texts = {0}, sent = {0};
         struct str pieces[REQUEST_MOST_PIECES];
         buf_reserve(&texts, 256);
@@ -119,6 +123,7 @@ void fuzz_run(const char *target, struct str input) {
     while (i < COUNT_OF(targets) && strcmp(targets[i].name, target) != 0)
         i++;
     json = json ? json : json_reader_new();
+    tokenizer = tokenizer ? tokenizer : tokenizer_new(ENCODING_O200K, false);
     char *padded = calloc(1, input.len + BUF_PADDING);
     CHECK(i < COUNT_OF(targets) && json && padded);
     if (input.len)

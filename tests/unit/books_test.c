@@ -42,7 +42,8 @@ static void pass_time_to(struct rig *rig, int64_t now_ms) {
 }
 
 static enum verdict ask(struct rig *rig, struct ticket *ticket, size_t key, int64_t pico_usd) {
-    *ticket = (struct ticket){.key = &rig->keys[key], .input = {{pico_usd, 1}}, .cap = 1, .least_cap = 1};
+    *ticket = (struct ticket){
+        .key = &rig->keys[key], .input = {{pico_usd, 1}}, .cap = 1, .least_cap = 1, .lowered_cap = 1};
     books_ask(&rig->books, ticket);
     return ticket->verdict;
 }

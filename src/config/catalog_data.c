@@ -1,0 +1,3 @@
+#include "base/embed.h"
+
+EMBED(built_in_catalog, WEIR_DATA "/catalog.json");

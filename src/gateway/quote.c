@@ -1,0 +1,185 @@
+#include "gateway/quote.h"
+
+#include <inttypes.h>
+
+enum {
+    HIDDEN_PROMPT_TOKENS =
+        1024, /* providers add text of their own; about 500 is the most that has been seen */
+    UNKNOWN_WINDOW_TOKENS = 2000000,
+    UNKNOWN_MOST_OUTPUT_TOKENS = 4096,
+    LEAST_LOWERED_CAP = 1024,
+    TYPICAL_OUTPUT_TOKENS = 1024,
+    TOOL_LOOP_TOKENS = 8000, /* a guess at what a provider's own tools bring in */
+    HELD_SEARCHES = 10,
+};
+
+bool prompt_sample(struct prompt *prompt, const struct request *request, uint64_t *random) {
+    struct buf text = {0};
+    struct str rest = request->body;
+    for (const struct attachment *attachment = request->attachments; attachment;
+         attachment = attachment->next) {
+        buf_append(&text, str_between(rest.at, attachment->span.at));
+        rest = str_between(str_end(attachment->span), str_end(rest));
+    }
+    if (request->attachments)
+        buf_append(&text, rest);
+    sample_take(&prompt->sample, request->attachments ? buf_str(&text) : rest, random);
+    bool ok = !text.failure;
+    buf_release(&text);
+    return ok;
+}
+
+enum encoding quote_encoding(const struct target *target) {
+    return target->facts.tokenizer == UNSET ? ENCODING_O200K : (enum encoding)target->facts.tokenizer;
+}
+
+static bool runs_tools(const struct quotation *asked) {
+    return asked->request->runs_tools || asked->target->facts.runs_tools;
+}
+
+static bool is_unbounded(const struct quotation *asked) {
+    return asked->request->has_outside_input || asked->target->facts.runs_tools;
+}
+
+static void size_up_input(const struct quotation *asked, struct quote *quote) {
+    const struct target *target = asked->target;
+    const struct prompt *prompt = asked->prompt;
+    bool is_our_tokenizer = target->facts.tokenizer != UNSET;
+    quote->is_counted = prompt->is_counted && prompt->encoding == quote_encoding(target);
+
+    int64_t bound = (int64_t)prompt->sample.text_bytes; /* no token is shorter than a byte */
+    if (quote->is_counted && is_our_tokenizer)
+        bound = MIN(bound, prompt->count.most);
+    quote->attached_tokens = runs_tools(asked) ? TOOL_LOOP_TOKENS : 0;
+    for (const struct attachment *each = asked->request->attachments; each; each = each->next) {
+        quote->attached_tokens +=
+            each->is_picture ? picture_estimate(target->vision, each->picture) : each->guessed_tokens;
+        bound += each->picture.width ? picture_bound(target->vision, each->picture) : 0;
+    }
+    bound += HIDDEN_PROMPT_TOKENS;
+    int64_t window = target->facts.context_window == UNSET ? MAX(UNKNOWN_WINDOW_TOKENS, bound)
+                                                           : target->facts.context_window;
+    quote->input_bound = is_unbounded(asked) ? window : MIN(bound, window);
+
+    int64_t text = !quote->is_counted ? sample_guess(&prompt->sample)
+                   : is_our_tokenizer ? prompt->count.likely
+                                      : howmany(prompt->count.likely * asked->margin, WHOLE_SHARE);
+    quote->input_estimate = text + quote->attached_tokens;
+}
+
+static void choose_cap(const struct quotation *asked, struct quote *quote, struct ticket *ticket) {
+    int64_t window = asked->target->facts.context_window, most = asked->target->facts.max_output_tokens,
+            own = asked->request->cap;
+    quote->needs_cap = true;
+    if (own) {
+        quote->natural_cap = own;
+        ticket->cap = ticket->least_cap = ticket->lowered_cap = most == UNSET ? own : MIN(own, most);
+        return;
+    }
+    quote->natural_cap = most == UNSET ? INT64_MAX : most;
+    ticket->cap = ticket->lowered_cap = most == UNSET ? UNKNOWN_MOST_OUTPUT_TOKENS : most;
+    ticket->least_cap = MIN(ticket->cap, LEAST_LOWERED_CAP);
+    /* Some providers refuse a cap that doesn't fit in the window beside the prompt. The window is cap enough.
+     */
+    if (window != UNSET && 2 * quote->input_estimate + ticket->cap >= window) {
+        quote->needs_cap = false;
+        quote->natural_cap = ticket->cap =
+            asked->target->most_output_is_real ? ticket->cap : MAX(ticket->cap, window);
+    }
+}
+
+static void lower_cap(struct ticket *ticket, int64_t cap) {
+    if (cap < ticket->cap)
+        ticket->cap = ticket->lowered_cap = MIN(cap, ticket->lowered_cap);
+    ticket->least_cap = MIN(ticket->least_cap, cap);
+}
+
+/* At the rates that it would most likely be billed at, which a guard goes by. */
+static int64_t likely_cost(const struct quotation *asked, int64_t input_tokens, int64_t cap) {
+    struct usage usage = {
+        .tokens = {[BUCKET_INPUT] = input_tokens, [BUCKET_OUTPUT] = cap * asked->request->choices}};
+    return price_cost(&asked->target->facts.price, &usage, asked->request->service);
+}
+
+static enum verdict apply_guard(const struct quotation *asked, const struct quote *quote,
+                                struct ticket *ticket, struct fault *fault) {
+    const struct guard *guard = &asked->guard;
+    if (guard->output_tokens != UNSET)
+        lower_cap(ticket, MAX(guard->output_tokens / asked->request->choices, 1));
+
+    /* Until the text is counted, a call passes only if it would at a token for each byte. */
+    int64_t by_bytes =
+        howmany((int64_t)asked->prompt->sample.text_bytes * MAX(asked->margin, WHOLE_SHARE), WHOLE_SHARE);
+    int64_t input = quote->is_counted ? quote->input_estimate : by_bytes + quote->attached_tokens;
+    bool too_long = guard->input_tokens != UNSET && input > guard->input_tokens;
+    bool too_dear = guard->pico_usd != UNSET && likely_cost(asked, input, ticket->cap) > guard->pico_usd;
+    if (!too_long && !too_dear)
+        return VERDICT_GRANTED;
+    if (!quote->is_counted)
+        return VERDICT_COUNT_FIRST;
+    if (too_long) {
+        fault_set(fault, FAULT_OVER_GUARD, "messages",
+                  "This call's input is %s%" PRId64 " tokens, and one call may have at most %" PRId64 ".",
+                  asked->target->facts.tokenizer == UNSET || quote->attached_tokens ? "about " : "", input,
+                  guard->input_tokens);
+        return VERDICT_REFUSED;
+    }
+
+    int64_t for_input = likely_cost(asked, input, 0), per_token = likely_cost(asked, input, 1) - for_input;
+    int64_t fitting_cap = for_input < guard->pico_usd ? (guard->pico_usd - for_input) / MAX(per_token, 1) : 0;
+    if (fitting_cap >= ticket->least_cap) {
+        lower_cap(ticket, fitting_cap);
+        return VERDICT_GRANTED;
+    }
+    char advice[64] = "Its input alone is too much.";
+    if (fitting_cap)
+        snprintf(advice, sizeof advice, "An output cap of %" PRId64 " tokens would fit.", fitting_cap);
+    fault_set(fault, FAULT_OVER_GUARD, NULL,
+              "This call could cost $%s, and one call may cost at most $%s. %s",
+              money_format(likely_cost(asked, input, ticket->least_cap)).text,
+              money_format(guard->pico_usd).text, advice);
+    return VERDICT_REFUSED;
+}
+
+static void fill_ticket(const struct quotation *asked, const struct quote *quote, struct ticket *ticket) {
+    const struct request *request = asked->request;
+    const struct price *price = &asked->target->facts.price;
+    struct exposure exposure = {quote->input_bound, request->service, request->long_cache, request->audio};
+    struct dearest rates = price_dearest(price, &exposure);
+    int64_t uncapped =
+        (request->predicted_bytes + asked->target->facts.uncapped_reasoning_tokens) * request->choices;
+    int128 fees = price->per_call + (int128)price->per_search * (runs_tools(asked) ? HELD_SEARCHES : 0);
+
+    ticket->input.in[UNIT_TOKENS] = quote->input_bound + uncapped;
+    ticket->input.in[UNIT_USD] =
+        saturate((int128)quote->input_bound * rates.input_rate + (int128)uncapped * rates.output_rate + fees);
+    ticket->per_output = (struct amount){
+        {[UNIT_USD] = request->choices * rates.output_rate, [UNIT_TOKENS] = request->choices}};
+    ticket->expected_tokens = quote->input_estimate + ticket->least_cap * request->choices;
+    ticket->guess_is_rough = !quote->is_counted;
+    ticket->bound_is_loose =
+        !quote->is_counted && asked->target->facts.tokenizer != UNSET && !is_unbounded(asked);
+}
+
+enum verdict quote_make(const struct quotation *asked, struct quote *quote, struct claim *claim,
+                        struct fault *fault) {
+    const struct price *price = &asked->target->facts.price;
+    if (!price_covers(price, asked->request->service)) {
+        (void)FAIL_FIELD(fault, "service_tier",
+                         "This model has no price for that service_tier, so no budget could cover it.");
+        return VERDICT_REFUSED;
+    }
+    size_up_input(asked, quote);
+    choose_cap(asked, quote, &claim->ticket);
+    enum verdict verdict = apply_guard(asked, quote, &claim->ticket, fault);
+    if (verdict != VERDICT_GRANTED)
+        return verdict;
+    fill_ticket(asked, quote, &claim->ticket);
+
+    int64_t input = MIN(quote->input_estimate, quote->input_bound),
+            cap = MIN(claim->ticket.least_cap, TYPICAL_OUTPUT_TOKENS);
+    claim->entry.usage =
+        (struct usage){.tokens = {[BUCKET_INPUT] = input, [BUCKET_OUTPUT] = cap * asked->request->choices}};
+    claim->entry.pico_usd = likely_cost(asked, input, cap);
+    return VERDICT_GRANTED;
+}
