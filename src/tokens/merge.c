@@ -1,8 +1,112 @@
 #include "tokens/merge.h"
 
 enum {
-    WINDOW_BYTES = 4096
+    WINDOW_BYTES = 4096,
+    PLACE_BITS = 6,
+    PLACES = 1 << PLACE_BITS,
+    PLACES_AT_ONCE = 16,
 };
+
+_Static_assert(SHORT_PIECE_BYTES + 2 <= PLACES && MERGE_LANES <= 64, "each has a bit in a uint64_t");
+
+/* Where the merge of two tokens would be. Reading it is a separate step, so that it can be fetched early. */
+struct lookup {
+    uint64_t pair;
+    const uint64_t *slot;
+};
+
+static inline struct lookup look_up(const struct vocabulary *vocabulary, uint32_t left, uint32_t right) {
+    uint64_t pair = pair_of(left, right);
+    const uint64_t *slot = vocabulary_slot(vocabulary, &vocabulary->pairs, pair_hash(pair), sizeof *slot);
+    __builtin_prefetch(slot);
+    return (struct lookup){pair, slot};
+}
+
+static inline uint32_t merged(struct lookup lookup) {
+    return ((uint32_t)*lookup.slot | -(uint32_t)(*lookup.slot >> TOKEN_BITS != lookup.pair)) & NO_TOKEN;
+}
+
+/* A short piece. A token is kept at the place of its first byte, counted from 1, and before the first and
+ * after the last is one that merges with nothing. */
+struct lane {
+    uint64_t starts; /* a bit for each place that has a token */
+    uint32_t len;
+    uint32_t token, before, at, gone; /* of the merge that is under way */
+    struct lookup with_before, with_after;
+    int32_t offers[PLACES]; /* each token's merge with the next, as its rank above its place */
+    uint32_t tokens[PLACES];
+};
+
+static inline int32_t offer_of(uint32_t rank, uint32_t place) {
+    return (int32_t)(rank << PLACE_BITS | place);
+}
+
+static inline void lane_init(struct lane *lane, const struct vocabulary *vocabulary, struct str piece) {
+    const unsigned char *bytes = (const unsigned char *)piece.at;
+    uint32_t len = lane->len = (uint32_t)piece.len;
+    lane->starts = UINT64_MAX >> (SHORT_PIECE_BYTES - len);
+    for (uint32_t first = 0; first <= len; first += PLACES_AT_ONCE)
+        for (uint32_t i = 0; i < PLACES_AT_ONCE; i++)
+            lane->offers[first + i] = offer_of(NO_TOKEN, 0);
+    for (uint32_t place = 1; place < len; place++) {
+        lane->tokens[place] = vocabulary->byte_tokens[bytes[place - 1]];
+        lane->offers[place] = offer_of(vocabulary->byte_pairs[bytes[place - 1]][bytes[place]], place);
+    }
+    lane->tokens[len] = vocabulary->byte_tokens[bytes[len - 1]];
+    lane->tokens[0] = lane->tokens[len + 1] = NO_TOKEN;
+}
+
+/* Returns false if nothing more merges. */
+static inline bool lane_choose(struct lane *lane) {
+    int32_t least = INT32_MAX;
+    for (const int32_t *offers = lane->offers; offers < lane->offers + lane->len; offers += PLACES_AT_ONCE)
+#pragma GCC unroll 1 /* unrolled, it would not be vectorized */
+        for (int i = 0; i < PLACES_AT_ONCE; i++)
+            least = MIN(least, offers[i]);
+    lane->at = (uint32_t)least % PLACES;
+    lane->token = (uint32_t)least >> PLACE_BITS;
+    return lane->token != NO_TOKEN;
+}
+
+static inline void lane_look_up(struct lane *lane, const struct vocabulary *vocabulary) {
+    uint64_t earlier = lane->starts & ~(UINT64_MAX << lane->at), later = lane->starts & ~UINT64_C(1)
+                                                                                            << lane->at;
+    lane->before = 63 - (uint32_t)__builtin_clzll(earlier);
+    lane->gone = (uint32_t)__builtin_ctzll(later);
+    lane->with_before = look_up(vocabulary, lane->tokens[lane->before], lane->token);
+    lane->with_after = look_up(vocabulary, lane->token, lane->tokens[__builtin_ctzll(later & (later - 1))]);
+}
+
+static inline void lane_merge(struct lane *lane) {
+    uint32_t before = lane->before, at = lane->at, gone = lane->gone;
+    uint32_t with_before = merged(lane->with_before), with_after = merged(lane->with_after);
+    lane->starts ^= UINT64_C(1) << gone;
+    lane->tokens[at] = lane->token;
+    lane->offers[before] = offer_of(with_before, before);
+    lane->offers[at] = offer_of(with_after, at);
+    lane->offers[gone] = offer_of(NO_TOKEN, gone);
+}
+
+void merge_count_short(const struct vocabulary *vocabulary, const struct str *pieces, size_t piece_count,
+                       unsigned char *counts) {
+    struct lane lanes[MERGE_LANES];
+    uint64_t busy = 0; /* a bit for each lane */
+    for (size_t i = 0; i < piece_count; i++) {
+        lane_init(&lanes[i], vocabulary, pieces[i]);
+        counts[i] = (unsigned char)pieces[i].len;
+        busy |= UINT64_C(1) << i;
+    }
+    while (busy) {
+        for (uint64_t left = busy; left; left &= left - 1)
+            busy ^= (uint64_t)!lane_choose(&lanes[__builtin_ctzll(left)]) << __builtin_ctzll(left);
+        for (uint64_t left = busy; left; left &= left - 1)
+            lane_look_up(&lanes[__builtin_ctzll(left)], vocabulary);
+        for (uint64_t left = busy; left; left &= left - 1) {
+            lane_merge(&lanes[__builtin_ctzll(left)]);
+            counts[__builtin_ctzll(left)]--;
+        }
+    }
+}
 
 /* A token, kept at the offset of its first byte. */
 struct part {
@@ -16,13 +120,6 @@ struct merges {
     uint64_t *nodes;
     size_t leaves;
 };
-
-static inline uint32_t merged(const struct vocabulary *vocabulary, uint32_t left, uint32_t right) {
-    uint64_t pair = pair_of(left, right);
-    uint64_t slot =
-        *(const uint64_t *)vocabulary_slot(vocabulary, &vocabulary->pairs, pair_hash(pair), sizeof slot);
-    return ((uint32_t)slot | -(uint32_t)(slot >> TOKEN_BITS != pair)) & NO_TOKEN;
-}
 
 static inline void offer(struct merges merges, uint32_t offset, uint32_t rank) {
     uint64_t least = (uint64_t)rank << 32 | offset;
@@ -58,8 +155,8 @@ static const struct part *merge_window(const struct vocabulary *vocabulary, stru
     for (*count = len; merges.nodes[1] >> 32 != NO_TOKEN; --*count) {
         uint32_t token = (uint32_t)(merges.nodes[1] >> 32), at = (uint32_t)merges.nodes[1];
         uint32_t before = parts[at].previous, gone = parts[at].next, after = parts[gone].next;
-        uint32_t with_before = merged(vocabulary, parts[before].token, token),
-                 with_after = merged(vocabulary, token, parts[after].token);
+        uint32_t with_before = merged(look_up(vocabulary, parts[before].token, token)),
+                 with_after = merged(look_up(vocabulary, token, parts[after].token));
         parts[at].token = token;
         parts[at].next = after;
         parts[after].previous = at;

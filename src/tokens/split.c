@@ -54,12 +54,13 @@ size_t split_contraction(struct str text) {
     return is_long || str_starts_with(text, STR("'\u017F")) ? 3 : 0; /* the long s is an "s" in any case */
 }
 
+/* Each of these returns the end of its match, which is `at` if there is none. */
 static const char *match_cl100k_word(const char *at, const char *end, struct step first) {
     size_t contraction = split_contraction(str_between(at, end));
     if (contraction)
         return at + contraction;
     const char *letters = first.class & PREFIX ? first.next : at, *word_end = skip(letters, end, LETTER);
-    return word_end > letters ? word_end : NULL;
+    return word_end > letters ? word_end : at;
 }
 
 static const char *match_o200k_word(const char *at, const char *end, struct step first) {
@@ -77,7 +78,7 @@ static const char *match_o200k_word(const char *at, const char *end, struct step
     else if (last_either)
         word_end = last_either;
     else if (word_end == letters)
-        return NULL;
+        return at;
     return word_end + split_contraction(str_between(word_end, end));
 }
 
@@ -96,7 +97,7 @@ static const char *match(const char *at, const char *end, enum encoding encoding
     struct step first = step(at, end);
     const char *stop =
         encoding == ENCODING_O200K ? match_o200k_word(at, end, first) : match_cl100k_word(at, end, first);
-    if (stop)
+    if (stop > at)
         return stop;
     if (first.class == RUNE_NUMBER) {
         for (int i = 1; i < LONGEST_NUMBER && step(first.next, end).class == RUNE_NUMBER; i++)
@@ -129,24 +130,31 @@ static inline unsigned has_join(const struct vocabulary *vocabulary, uint32_t le
 }
 
 /* A sentence of Chinese is one match, and is never seen twice. Most of its gaps are ones that no token spans,
- * and the short runs between those repeat as words do. */
+ * and the short runs between those repeat as words do. This goes as far as the first block that has a cut. */
 static void cut_match(struct splitter *splitter, struct batch *batch) {
     const struct vocabulary *vocabulary = splitter->vocabulary;
     const char *text = splitter->text.at;
-    size_t count = batch->count;
-    struct character left = character_at(text + splitter->done);
-    for (uint32_t at = splitter->done + left.len; at < splitter->match_end && count < BATCH_PIECES;) {
-        struct character right = character_at(text + at);
-        unsigned joined = has_join(vocabulary, left.bytes, right.bytes) |
-                          has_join(vocabulary, left.bytes, right.bytes & 0xFF) |
-                          has_join(vocabulary, (unsigned char)text[at - 1], right.bytes & 0xFF);
-        batch->bounds[count + 1] = at;
-        count += !joined;
-        at += right.len;
-        left = right;
+    uint32_t at = splitter->done;
+    struct character left = character_at(text + at);
+    uint64_t cuts = 0; /* a bit for each byte from `base` */
+    uint32_t base = 0;
+    for (at += left.len; at < splitter->match_end && !cuts;) {
+        base = at;
+        for (uint32_t end = MIN(splitter->match_end, base + BLOCK_BYTES); at < end;) {
+            struct character right = character_at(text + at);
+            unsigned joined = has_join(vocabulary, left.bytes, right.bytes) |
+                              has_join(vocabulary, left.bytes, right.bytes & 0xFF) |
+                              has_join(vocabulary, (unsigned char)text[at - 1], right.bytes & 0xFF);
+            cuts |= (uint64_t)!joined << (at - base);
+            at += right.len;
+            left = right;
+        }
     }
-    if (count < BATCH_PIECES)
-        batch->bounds[++count] = splitter->match_end;
+    size_t count = batch->count;
+    for (; cuts; cuts &= cuts - 1)
+        batch->bounds[++count] = base + (uint32_t)__builtin_ctzll(cuts);
+    if (at == splitter->match_end)
+        batch->bounds[++count] = at;
     batch->count = count;
     splitter->done = batch->bounds[count];
 }

@@ -35,20 +35,24 @@ struct word {
     uint64_t high;
 };
 
+static inline uint64_t eight_bytes(const void *at) {
+    uint64_t bytes;
+    memcpy(&bytes, at, sizeof bytes);
+    return le64toh(bytes);
+}
+
 /* Sixteen bytes must be readable. */
 static inline struct word word_of(const char *text, size_t len) {
     static const unsigned char ones_then_zeros[32] = {255, 255, 255, 255, 255, 255, 255, 255,
                                                       255, 255, 255, 255, 255, 255, 255};
-    uint64_t bytes[2], kept[2];
-    memcpy(bytes, text, sizeof bytes);
-    memcpy(kept, ones_then_zeros + WORD_BYTES - len, sizeof kept);
-    return (struct word){le64toh(~bytes[0] & kept[0]), le64toh(~bytes[1] & kept[1])};
+    const unsigned char *kept = ones_then_zeros + WORD_BYTES - len;
+    return (struct word){~eight_bytes(text) & eight_bytes(kept),
+                         ~eight_bytes(text + 8) & eight_bytes(kept + 8)};
 }
 
 static inline uint64_t word_hash(struct word word) {
-    __extension__ unsigned __int128 product = (unsigned __int128)(word.low ^ UINT64_C(0x2D358DCCAA6C78A5)) *
-                                              (word.high ^ UINT64_C(0x8BB84B93962EACC9));
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
+    uint64_t low = word.low ^ UINT64_C(0x2D358DCCAA6C78A5), high = word.high ^ UINT64_C(0x8BB84B93962EACC9);
+    return low * high ^ (uint64_t)(__extension__(unsigned __int128) low * high >> 64);
 }
 
 static inline uint64_t pair_of(uint32_t left, uint32_t right) {
