@@ -73,6 +73,7 @@ static uint32_t rank_of(const char *start, const char *end) {
 static uint64_t parents_of(uint32_t token) {
     const char *bounds[LONGEST_TOKEN + 1];
     size_t parts = tokens[token].len;
+    require(parts >= 2, "a single byte has no parents");
     for (size_t i = 0; i <= parts; i++)
         bounds[i] = tokens[token].at + i;
     for (; parts > 2; parts--) {
