@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/utf8.h"
 #include "cli/command.h"
+#include "config/config.h"
 
 enum {
     READ_BYTES = 128 * 1024,
@@ -15,6 +17,7 @@ enum {
 
 struct options {
     int encoding;
+    struct str model, config;
     bool ids, portable;
 };
 
@@ -22,6 +25,10 @@ struct options {
 static const struct setting settings[] = {
     {"--encoding", SETTING_CHOICE, AT(encoding), .choices = encoding_names,
      .help = "o200k_base, the default, or cl100k_base."},
+    {"--model", SETTING_TEXT, AT(model),
+     .help = "Count as this model does, and print the cost as input. If its tokenizer is not built in, both "
+             "are estimates."},
+    {"--config", SETTING_TEXT, AT(config), .help = "A config file, whose models come before the catalog's."},
     {"--ids", SETTING_FLAG, AT(ids), .preset = "false",
      .help = "Print each token's number, in place of the count."},
     {"--portable", SETTING_FLAG, AT(portable), .preset = "false",
@@ -94,24 +101,112 @@ static bool count_file(struct counting *counting, const char *path, struct fault
     return ok;
 }
 
-static bool run(const void *given, struct operands operands, struct fault *fault) {
-    const struct options *options = given;
-    enum encoding encoding = options->encoding < 0 ? ENCODING_O200K : (enum encoding)options->encoding;
+/* What --model stands for. */
+struct pricing {
+    struct config *config;
+    const struct facts *facts; /* NULL with no model */
+};
+
+/* With no file, only the presets that pricing needs. */
+static struct config *load_config(struct str path, struct fault *fault) {
+    if (path.len)
+        return config_load(path.at, fault);
+    struct config *config = calloc(1, sizeof *config);
+    if (!config) {
+        (void)FAIL_NO_MEMORY(fault);
+        return NULL;
+    }
+    const struct setting *admission = config_section.settings;
+    while (admission->at != offsetof(struct config, admission))
+        admission++;
+    struct settings_reader reader = {.source = "the presets", .arena = &config->arena, .fault = fault};
+    bool presets_are_valid = settings_read(&reader, admission->of, NULL, &config->admission);
+    CHECK(presets_are_valid);
+    return config;
+}
+
+static const struct target *heaviest_target(const struct model *model) {
+    const struct target *heaviest = model->targets.at;
+    ARRAY_EACH (target, model->targets)
+        heaviest = target->weight > heaviest->weight ? target : heaviest;
+    return heaviest;
+}
+
+static bool find_model(struct pricing *pricing, struct str name, struct fault *fault) {
+    struct config *config = pricing->config;
+    const struct model *model = map_get(&config->models_by_name, name);
+    if (model) {
+        pricing->facts = &heaviest_target(model)->facts;
+        return true;
+    }
+    if (!config_load_catalog(config, fault))
+        return false;
+    struct nearest nearest;
+    const struct catalog_entry *entry = catalog_find(&config->catalog, NULL, name, &nearest);
+    if (entry) {
+        pricing->facts = &entry->facts;
+        return true;
+    }
+    ARRAY_EACH (own, config->models)
+        nearest_consider(&nearest, own->name);
+    return FAIL(fault, FAULT_USAGE, "there is no model \"%.*s\"; did you mean \"%.*s\"?", STR_SHOWN(name),
+                STR_SHOWN(nearest.best));
+}
+
+static bool choose_pricing(struct pricing *pricing, const struct options *options, struct fault *fault) {
+    if (!options->model.at)
+        return !options->config.at || FAIL(fault, FAULT_USAGE, "--config is of use only with --model");
+    if (options->encoding != UNSET)
+        return FAIL(fault, FAULT_USAGE, "--model chooses the encoding, so leave out --encoding");
+    pricing->config = load_config(options->config, fault);
+    if (!pricing->config || !find_model(pricing, options->model, fault))
+        return false;
+    return !options->ids || pricing->facts->tokenizer != UNSET ||
+           FAIL(fault, FAULT_USAGE, "the tokenizer of \"%.*s\" is not built in, so --ids cannot be shown",
+                STR_SHOWN(options->model));
+}
+
+/* The count is priced as one prompt. `name` may be NULL. */
+static void write_line(struct buf *out, const struct pricing *pricing, int64_t count, const char *name) {
+    bool is_estimate = pricing->facts && pricing->facts->tokenizer == UNSET;
+    if (is_estimate)
+        count = howmany(count * pricing->config->admission.estimate_margin, WHOLE_SHARE);
+    buf_printf(out, "%" PRId64, count);
+    if (pricing->facts) {
+        struct usage usage = {.tokens = {[BUCKET_INPUT] = count}};
+        buf_printf(out, "\t$%s%s",
+                   money_format(price_cost(&pricing->facts->price, &usage, SERVICE_DEFAULT)).text,
+                   is_estimate ? " (estimate)" : "");
+    }
+    buf_printf(out, "%s%s\n", name ? "\t" : "", name ? name : "");
+}
+
+static bool count_files(const struct options *options, const struct pricing *pricing, struct operands files,
+                        struct fault *fault) {
+    int chosen = pricing->facts ? pricing->facts->tokenizer : options->encoding;
+    enum encoding encoding = chosen == UNSET ? ENCODING_O200K : (enum encoding)chosen;
     struct counting counting = {.tokenizer = tokenizer_new(encoding, options->portable),
                                 .prints_ids = options->ids};
     bool ok = counting.tokenizer || FAIL_NO_MEMORY(fault);
     int64_t total = 0;
     struct buf out = {0};
-    for (size_t i = 0; ok && i < MAX(operands.count, 1); i++) {
-        ok = count_file(&counting, operands.count ? operands.at[i] : "-", fault);
+    for (size_t i = 0; ok && i < MAX(files.count, 1); i++) {
+        ok = count_file(&counting, files.count ? files.at[i] : "-", fault);
         total += counting.count;
-        if (ok && operands.count > 1 && !options->ids)
-            buf_printf(&out, "%" PRId64 "\t%s\n", counting.count, operands.at[i]);
+        if (ok && files.count > 1 && !options->ids)
+            write_line(&out, pricing, counting.count, files.at[i]);
     }
     if (ok && !options->ids)
-        buf_printf(&out, "%" PRId64 "%s\n", total, operands.count > 1 ? "\ttotal" : "");
+        write_line(&out, pricing, total, files.count > 1 ? "total" : NULL);
     tokenizer_free(counting.tokenizer);
     return command_print(&out, fault) && ok;
+}
+
+static bool run(const void *options, struct operands operands, struct fault *fault) {
+    struct pricing pricing = {0};
+    bool ok = choose_pricing(&pricing, options, fault) && count_files(options, &pricing, operands, fault);
+    config_free(pricing.config);
+    return ok;
 }
 
 const struct command tokens_command = {
@@ -119,7 +214,8 @@ const struct command tokens_command = {
     .synopsis = "[OPTIONS] [FILE...]",
     .summary = "Count the tokens in files, or in standard input.\nThe text is UTF-8. A byte order mark isn't "
                "counted, and line ends count as they are.",
-    .examples = "  weir tokens README.md\n  git diff | weir tokens --encoding cl100k_base\n",
+    .examples = "  weir tokens README.md\n  git diff | weir tokens --encoding cl100k_base\n  weir tokens "
+                "--model gpt-4o prompt.txt\n",
     .options = {settings, .size = sizeof(struct options)},
     .most_operands = SIZE_MAX,
     .run = run,
