@@ -10,3 +10,6 @@ foreach(program load upstream)
         C_STANDARD 17
         RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
 endforeach()
+
+add_executable(bench-fill fill.c)
+target_link_libraries(bench-fill PRIVATE weir-core)

@@ -39,7 +39,7 @@ bool answer_models(struct inquiry *inquiry, struct fault *fault) {
 
 bool answer_model(struct inquiry *inquiry, struct fault *fault) {
     const struct model *model =
-        routing_find_model(inquiry->gateway->config, inquiry->key, inquiry->name, fault);
+        routing_find_model(inquiry->gateway->config, inquiry->key, inquiry->names[0], fault);
     if (model)
         write_model(&inquiry->out, model);
     return model;

@@ -50,7 +50,7 @@ static const struct credential *authenticate(struct client *client, struct fault
 
 static bool authorize(struct client *client, enum permission permission, struct fault *fault) {
     client->key = NULL;
-    if (permission == ANYONE)
+    if (permission == ANYONE || (client->exchange.is_operator && permission != PROJECT_KEY))
         return true;
     const struct credential *credential = authenticate(client, fault);
     if (!credential)
@@ -74,18 +74,20 @@ static bool check_body(const struct route *route, const struct http_reader *requ
 static void admit_head(struct client *client, bool refuses) {
     const struct http_reader *request = &client->exchange.request;
     struct str target = http_target(request);
-    const struct route *allowed;
+    struct str path = str_take_until(&target, '?');
     struct fault fault;
-    const struct route *route =
-        route_find(request->parser.method, str_take_until(&target, '?'), &allowed, &fault);
+    const struct route *route = route_find(request->parser.method, path, &fault);
     client->route =
         route && authorize(client, route->permission, &fault) && check_body(route, request, &fault) ? route
                                                                                                     : NULL;
     if (client->route || !refuses)
         return;
     struct buf *head = client_start_fault(client, &fault);
-    if (!route && allowed)
-        http_write_header(head, STR("allow"), str_from(llhttp_method_name(allowed->method)));
+    if (fault.kind == FAULT_BAD_METHOD) {
+        buf_append(head, STR("allow: "));
+        route_list_methods(head, path);
+        buf_append(head, STR("\r\n"));
+    }
     client_send_fault(client, &fault);
 }
 
@@ -99,8 +101,7 @@ static void on_inquiry_run(struct errand *errand) {
     struct deferred_inquiry *deferred = CONTAINER_OF(errand, struct deferred_inquiry, errand);
     if (deferred->is_abandoned)
         return;
-    deferred->ok = deferred->route->answer(&deferred->inquiry, &deferred->fault) &&
-                   (!deferred->inquiry.out.failure || FAIL_NO_MEMORY(&deferred->fault));
+    deferred->ok = inquiry_answer(&deferred->inquiry, deferred->route, &deferred->fault);
 }
 
 static void on_inquiry_done(struct errand *errand) {
@@ -116,8 +117,7 @@ static void on_inquiry_done(struct errand *errand) {
     } else if (client) {
         on_refuse(&client->exchange, &deferred->fault);
     }
-    buf_release(&inquiry->out);
-    arena_release(&inquiry->arena);
+    inquiry_fini(inquiry);
     free(deferred);
 }
 
@@ -130,21 +130,14 @@ static bool start_inquiry(struct client *client, struct fault *fault) {
     deferred->client = client;
     deferred->route = client->route;
 
-    struct inquiry *inquiry = &deferred->inquiry;
-    struct str query = http_target(&client->exchange.request), path = str_take_until(&query, '?');
-    struct buf name = {0};
-    url_decode(&name, route_name(client->route, path));
-    *inquiry = (struct inquiry){.gateway = station->gateway, .key = client->key, .status = 200};
-    inquiry->name = arena_keep(&inquiry->arena, &name);
-    inquiry->query = arena_copy(&inquiry->arena, query);
-
-    if (!inquiry->name.at || !inquiry->query.at) {
-        (void)FAIL_NO_MEMORY(&deferred->fault);
-    } else if (client->route->needs_clerk) {
-        client->waiting_for = deferred;
-        port_send(station->port, &deferred->errand);
-        return true;
-    } else {
+    deferred->inquiry = (struct inquiry){.gateway = station->gateway, .key = client->key};
+    if (inquiry_init(&deferred->inquiry, client->route, http_target(&client->exchange.request),
+                     buf_str(&client->exchange.body), &deferred->fault)) {
+        if (client->route->needs_clerk) {
+            client->waiting_for = deferred;
+            port_send(station->port, &deferred->errand);
+            return true;
+        }
         on_inquiry_run(&deferred->errand);
     }
     on_inquiry_done(&deferred->errand);

@@ -1,55 +1,112 @@
 #include "api/route.h"
 
+#define ADMIN(method, path, function) \
+    { method, STR_INIT("/admin" path), ADMIN_KEY, .answer = (function), .needs_clerk = true }
+
 static const struct route routes[] = {
     {HTTP_POST, STR_INIT("/v1/chat/completions"), PROJECT_KEY, .dialect = &chat_dialect},
     {HTTP_GET, STR_INIT("/v1/models"), ANY_KEY, .answer = answer_models},
-    {HTTP_GET, STR_INIT("/v1/models/*"), ANY_KEY, .answer = answer_model},
+    {HTTP_GET, STR_INIT("/v1/models/**"), ANY_KEY, .answer = answer_model},
     {HTTP_GET, STR_INIT("/v1/usage"), ANY_KEY, .answer = answer_usage, .needs_clerk = true},
     {HTTP_GET, STR_INIT("/v1/calls/*"), ANY_KEY, .answer = answer_call, .needs_clerk = true},
     {HTTP_GET, STR_INIT("/healthz"), ANYONE, .answer = answer_health},
     {HTTP_GET, STR_INIT("/readyz"), ANYONE, .answer = answer_readiness},
+
+    ADMIN(HTTP_GET, "/gateway", answer_member),
+    ADMIN(HTTP_PATCH, "/gateway", change_member),
+    ADMIN(HTTP_GET, "/projects", answer_projects),
+    ADMIN(HTTP_POST, "/projects", add_project),
+    ADMIN(HTTP_GET, "/projects/*", answer_member),
+    ADMIN(HTTP_PATCH, "/projects/*", change_member),
+    ADMIN(HTTP_DELETE, "/projects/*", remove_member),
+    ADMIN(HTTP_GET, "/keys", answer_keys),
+    ADMIN(HTTP_GET, "/projects/*/keys", answer_keys),
+    ADMIN(HTTP_POST, "/projects/*/keys", add_key),
+    ADMIN(HTTP_GET, "/projects/*/keys/*", answer_member),
+    ADMIN(HTTP_PATCH, "/projects/*/keys/*", change_member),
+    ADMIN(HTTP_DELETE, "/projects/*/keys/*", remove_member),
+    ADMIN(HTTP_POST, "/projects/*/keys/*/rotate", rotate_key),
+    ADMIN(HTTP_POST, "/projects/*/keys/*/revoke", revoke_key),
+    ADMIN(HTTP_GET, "/spend", answer_spend),
+    ADMIN(HTTP_GET, "/anomalies", answer_anomalies),
+    ADMIN(HTTP_GET, "/unsettled", answer_unsettled),
+    ADMIN(HTTP_POST, "/unsettled/void", void_unsettled),
+    ADMIN(HTTP_POST, "/unsettled/estimate", estimate_unsettled),
 };
 
-static bool has_name(const struct route *route) {
-    return route->path.at[route->path.len - 1] == '*';
+static bool matches(struct str pattern, struct str path, struct str names[2]) {
+    for (const char *star; (star = memchr(pattern.at, '*', pattern.len)); names++) {
+        if (!str_take_prefix(&path, str_between(pattern.at, star)) || path.len == 0 || path.at[0] == '/')
+            return false;
+        bool takes_rest = star[1] == '*';
+        const char *slash = takes_rest ? NULL : str_find(path, STR("/"));
+        *names = slash ? str_between(path.at, slash) : path;
+        path = str_after(path, names->len);
+        pattern = str_between(star + 1 + takes_rest, str_end(pattern));
+    }
+    return str_equal(pattern, path);
 }
 
-static bool matches(const struct route *route, struct str path) {
-    if (!has_name(route))
-        return str_equal(route->path, path);
-    return path.len >= route->path.len &&
-           str_starts_with(path, (struct str){route->path.at, route->path.len - 1});
-}
-
-struct str route_name(const struct route *route, struct str path) {
-    return str_after(path, route->path.len - has_name(route));
-}
-
-const struct route *route_find(llhttp_method_t method, struct str path, const struct route **allowed,
-                               struct fault *fault) {
-    *allowed = NULL;
+void route_list_methods(struct buf *out, struct str path) {
+    const char *joint = "";
     for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
-        if (!matches(route, path))
-            continue;
-        if (route->method == (method == HTTP_HEAD ? HTTP_GET : method))
+        if (matches(route->path, path, (struct str[2]){0})) {
+            buf_printf(out, "%s%s", joint, llhttp_method_name(route->method));
+            joint = ", ";
+        }
+    }
+}
+
+const struct route *route_find(llhttp_method_t method, struct str path, struct fault *fault) {
+    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++)
+        if (route->method == (method == HTTP_HEAD ? HTTP_GET : method) &&
+            matches(route->path, path, (struct str[2]){0}))
             return route;
-        *allowed = route;
-    }
-    if (*allowed) {
-        fault_set(fault, FAULT_BAD_METHOD, NULL, "%.*s takes %s, not %s.", STR_SHOWN(path),
-                  llhttp_method_name((*allowed)->method), llhttp_method_name(method));
-        return NULL;
-    }
+
+    struct buf methods = {0};
     struct nearest nearest = {.word = path};
-    for (size_t i = 0; i < COUNT_OF(routes); i++)
+    route_list_methods(&methods, path);
+    for (size_t i = 0; i < COUNT_OF(routes) && !methods.len; i++)
         nearest_consider(&nearest, routes[i].path);
-    fault_set(fault, FAULT_NOT_FOUND, NULL, "There is nothing at %.*s. The nearest route is %.*s.",
-              STR_SHOWN(path), STR_SHOWN(nearest.best));
+    if (methods.len)
+        fault_set(fault, FAULT_BAD_METHOD, NULL, "%.*s takes %.*s, not %s.", STR_SHOWN(path),
+                  STR_SHOWN(buf_str(&methods)), llhttp_method_name(method));
+    else
+        fault_set(fault, FAULT_NOT_FOUND, NULL, "There is nothing at %.*s. The nearest route is %.*s.",
+                  STR_SHOWN(path), STR_SHOWN(nearest.best));
+    buf_release(&methods);
     return NULL;
 }
 
-struct str inquiry_parameter(struct inquiry *inquiry, const char *name) {
-    struct buf value = {0};
-    return url_query_value(inquiry->query, str_from(name), &value) ? arena_keep(&inquiry->arena, &value)
-                                                                   : (struct str){0};
+bool inquiry_init(struct inquiry *inquiry, const struct route *route, struct str target, struct str body,
+                  struct fault *fault) {
+    struct str names[2] = {0};
+    matches(route->path, str_take_until(&target, '?'), names);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct buf name = {0};
+        url_decode(&name, names[i]);
+        inquiry->names[i] = arena_keep(&inquiry->arena, &name);
+    }
+    inquiry->query = arena_copy(&inquiry->arena, target);
+    inquiry->body = arena_copy(&inquiry->arena, body);
+    inquiry->status = 200;
+    return (inquiry->names[0].at && inquiry->names[1].at && inquiry->query.at && inquiry->body.at) ||
+           FAIL_NO_MEMORY(fault);
+}
+
+bool inquiry_answer(struct inquiry *inquiry, const struct route *route, struct fault *fault) {
+    return route->answer(inquiry, fault) && (!inquiry->out.failure || FAIL_NO_MEMORY(fault));
+}
+
+void inquiry_fini(struct inquiry *inquiry) {
+    buf_release(&inquiry->out);
+    arena_release(&inquiry->arena);
+}
+
+bool inquiry_read_query(struct inquiry *inquiry, const struct setting *parameters, void *object,
+                        struct fault *fault) {
+    struct settings_reader reader = {.arena = &inquiry->arena, .fault = fault};
+    const struct node *query = node_from_query(&inquiry->arena, inquiry->query);
+    return query ? settings_read(&reader, &(struct section){.settings = parameters}, query, object)
+                 : FAIL_NO_MEMORY(fault);
 }

@@ -16,7 +16,7 @@ enum permission {
 struct inquiry {
     struct gateway *gateway;
     struct account *key; /* NULL for the admin, and on a route that needs no key */
-    struct str name;     /* what the route's "*" stands for, decoded */
+    struct str names[2]; /* what the route's stars stand for, decoded */
     struct str query, body;
     struct arena arena;
 
@@ -26,28 +26,35 @@ struct inquiry {
 
 struct route {
     llhttp_method_t method;
-    struct str path; /* it may end in "*" */
+    struct str path; /* "*" stands for one segment, and a final "**" for all the rest */
     enum permission permission;
     const struct dialect *dialect; /* of a route that makes a call */
     bool (*answer)(struct inquiry *inquiry, struct fault *fault);
     bool needs_clerk; /* `answer` may block, and runs on the store's thread */
 };
 
-/* If only the method is wrong, `allowed` is a route that would do. */
-const struct route *route_find(llhttp_method_t method, struct str path, const struct route **allowed,
-                               struct fault *fault);
+const struct route *route_find(llhttp_method_t method, struct str path, struct fault *fault);
 
-/* What the "*" stands for in a path that a route matches, still encoded. */
-struct str route_name(const struct route *route, struct str path);
+/* Appends the value of an Allow header. */
+void route_list_methods(struct buf *out, struct str path);
 
-/* A parameter of the query, decoded; its `at` is NULL if there is none. */
-struct str inquiry_parameter(struct inquiry *inquiry, const char *name);
+/* Copies the target and the body of a request that matched `route`. inquiry_fini must follow, even after a
+ * failure. */
+bool inquiry_init(struct inquiry *inquiry, const struct route *route, struct str target, struct str body,
+                  struct fault *fault);
+bool inquiry_answer(struct inquiry *inquiry, const struct route *route, struct fault *fault);
+void inquiry_fini(struct inquiry *inquiry);
 
-bool answer_health(struct inquiry *inquiry, struct fault *fault);
-bool answer_readiness(struct inquiry *inquiry, struct fault *fault);
-bool answer_models(struct inquiry *inquiry, struct fault *fault);
-bool answer_model(struct inquiry *inquiry, struct fault *fault);
-bool answer_usage(struct inquiry *inquiry, struct fault *fault);
-bool answer_call(struct inquiry *inquiry, struct fault *fault);
+/* Fills a zeroed object from the query's parameters. */
+bool inquiry_read_query(struct inquiry *inquiry, const struct setting *parameters, void *object,
+                        struct fault *fault);
+
+typedef bool answerer(struct inquiry *inquiry, struct fault *fault);
+
+answerer answer_health, answer_readiness, answer_models, answer_model;
+answerer answer_usage, answer_call;
+answerer answer_member, answer_projects, answer_keys, add_project, add_key, change_member, remove_member,
+    rotate_key, revoke_key;
+answerer answer_spend, answer_anomalies, answer_unsettled, void_unsettled, estimate_unsettled;
 
 #endif

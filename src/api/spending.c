@@ -1,11 +1,14 @@
 /* A project's own spending: its totals and budgets, and single calls. */
 #include "api/spending.h"
 
+#include "config/rules_json.h"
 #include "store/ledger.h"
+
+static const char *const scope_names[] = {"gateway", "project", "key"};
 
 static void put_amount(struct buf *out, const char *name, enum unit unit, int128 amount) {
     char key[32];
-    snprintf(key, sizeof key, "%s%s%s", name, *name ? "_" : "", unit == UNIT_USD ? "usd" : "tokens");
+    snprintf(key, sizeof key, "%s_%s", name, unit == UNIT_USD ? "usd" : "tokens");
     if (unit == UNIT_USD)
         json_put_usd(out, key, amount);
     else
@@ -17,17 +20,8 @@ static void write_budgets(struct buf *out, const struct account *account, const 
         const struct budget_standing *each = &standing->budgets[i];
         const struct budget *budget = each->budget;
         json_open(out, NULL, '{');
-        json_put_text(out, "scope",
-                      !account->parent          ? STR("gateway")
-                      : account->parent->parent ? STR("key")
-                                                : STR("project"));
-        put_amount(out, "", budget->unit, budget->limit);
-        if (budget->rolling_ms == UNSET) {
-            json_put_text(out, "per", str_from(period_names[budget->period]));
-            json_put_text(out, "timezone", budget->timezone);
-        } else {
-            json_put_text(out, "rolling", str_from(duration_format(budget->rolling_ms).text));
-        }
+        json_put_text(out, "scope", str_from(scope_names[account_scope(account)]));
+        budget_write(out, budget);
         put_amount(out, "used", budget->unit, each->used);
         put_amount(out, "available", budget->unit, each->available);
         json_put_time(out, "refills_at", each->refills_at_ms);
@@ -55,9 +49,13 @@ void write_standing(struct buf *out, struct store *store, struct account *accoun
     json_close(out, ']');
 }
 
+const struct setting project_parameter[] = {{"project", SETTING_NAME, .at = 0}, {0}};
+
 bool answer_usage(struct inquiry *inquiry, struct fault *fault) {
     struct gateway *gateway = inquiry->gateway;
-    struct str name = inquiry_parameter(inquiry, "project");
+    struct str name = {0};
+    if (!inquiry_read_query(inquiry, project_parameter, &name, fault))
+        return false;
     struct account *account = inquiry->key ? inquiry->key->parent : NULL;
     if (account && name.at && !str_equal(name, account->name))
         return FAIL(fault, FAULT_FORBIDDEN, "A project's key shows only that project's usage.");
@@ -105,14 +103,12 @@ static void write_settlement(struct buf *out, const struct entry *entry) {
 
 void write_attempt(struct buf *out, const struct store *store, const struct label *label,
                    const struct entry *entry) {
-    static const char *const part_names[LABEL_PARTS] = {"project",        "key", "model", "upstream",
-                                                        "upstream_model", "tag", "user"};
     CHECK((size_t)entry->ending < COUNT_OF(endings));
     bool is_orphan = entry->ending == ENDING_NONE && store_is_orphan(store, entry->id);
     json_put_text(out, "id", str_from(id_format(entry->id - entry->id % ID_ATTEMPTS).text));
     json_put_text(out, "status", is_orphan ? STR("unsettled") : str_from(endings[entry->ending].status));
     for (unsigned part = 0; part < LABEL_PARTS; part++)
-        json_put_optional_text(out, part_names[part], label->parts[part]);
+        json_put_optional_text(out, label_part_names[part], label->parts[part]);
     json_put_time(out, "started_at", entry->at_ms);
     json_put_usd(out, "hold_usd", entry->held.in[UNIT_USD]);
     json_put_count(out, "hold_tokens", entry->held.in[UNIT_TOKENS]);
@@ -137,7 +133,7 @@ static bool write_own_call(struct scan *scan, struct scanned_label *found, const
 
 bool answer_call(struct inquiry *inquiry, struct fault *fault) {
     int64_t id;
-    if (id_parse(inquiry->name, &id)) {
+    if (id_parse(inquiry->names[0], &id)) {
         struct lookup lookup = {
             {.ledger = store_ledger(inquiry->gateway->store, fault), .entry = write_own_call}, inquiry};
         if (!lookup.scan.ledger)
@@ -150,5 +146,5 @@ bool answer_call(struct inquiry *inquiry, struct fault *fault) {
     return inquiry->out.len ||
            FAIL(fault, FAULT_NOT_FOUND,
                 "There is no record of a call \"%.*s\". One that was refused before it was sent has none.",
-                STR_SHOWN(inquiry->name));
+                STR_SHOWN(inquiry->names[0]));
 }

@@ -127,6 +127,21 @@ struct time_text calendar_format(int64_t at_ms) {
     return out;
 }
 
+struct time_text calendar_name(enum period period, const char *zone, int64_t start_ms) {
+    struct time_text out;
+    time_t seconds = start_ms / 1000;
+    struct tm local;
+    pthread_mutex_lock(&zone_lock);
+    enter_zone(zone);
+    localtime_r(&seconds, &local);
+    pthread_mutex_unlock(&zone_lock);
+    if (period == PERIOD_HOUR)
+        strftime(out.text, sizeof out.text, "%Y-%m-%dT%H:%M%z", &local);
+    else
+        strftime(out.text, sizeof out.text, period == PERIOD_MONTH ? "%Y-%m" : "%Y-%m-%d", &local);
+    return out;
+}
+
 static int64_t start_of_date(struct tm date, const char *zone) {
     pthread_mutex_lock(&zone_lock);
     enter_zone(zone);

@@ -41,6 +41,9 @@ struct time_text {
 /* RFC 3339 in UTC, to the millisecond. */
 struct time_text calendar_format(int64_t at_ms);
 
+/* Names the period that starts at `start_ms` as people in `zone` would, such as "2027-03" or "2027-03-14". */
+struct time_text calendar_name(enum period period, const char *zone, int64_t start_ms);
+
 /* Reads RFC 3339, or a date alone, which stands for the start of that day in `zone`. */
 bool calendar_parse(struct str text, const char *zone, int64_t *at_ms);
 

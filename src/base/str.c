@@ -77,3 +77,8 @@ void nearest_consider(struct nearest *nearest, struct str candidate) {
         nearest->distance = distance;
     }
 }
+
+int str_compare(struct str a, struct str b) {
+    int order = a.len && b.len ? memcmp(a.at, b.at, a.len < b.len ? a.len : b.len) : 0;
+    return order ? order : (a.len > b.len) - (a.len < b.len);
+}

@@ -56,6 +56,9 @@ static inline bool str_equal_nocase(struct str a, struct str b) {
     return a.len == b.len && (a.len == 0 || strncasecmp(a.at, b.at, a.len) == 0);
 }
 
+/* By bytes, as strcmp orders them. */
+int str_compare(struct str a, struct str b);
+
 /* Where `needle` first occurs, or NULL. */
 const char *str_find(struct str s, struct str needle);
 

@@ -120,3 +120,9 @@ bool command_print(struct buf *text, struct fault *fault) {
     buf_release(text);
     return ok;
 }
+
+void shell_quote(struct buf *out, struct str text) {
+    buf_append(out, STR("'"));
+    buf_append_replacing(out, text, STR("'"), STR("'\\''"));
+    buf_append(out, STR("'"));
+}

@@ -21,12 +21,16 @@ struct command {
     bool (*run)(const void *options, struct operands operands, struct fault *fault);
 };
 
-extern const struct command serve_command, check_command, mock_command, tokens_command;
+extern const struct command serve_command, check_command, mock_command, tokens_command, keys_command,
+    spend_command;
 
 /* Parses the arguments after a command's name, runs it, and returns the exit status. */
 int command_main(const struct command *command, int count, char **arguments);
 
 /* Writes all of a buffer to standard output, and releases it. */
 bool command_print(struct buf *text, struct fault *fault);
+
+/* Appends `text` as one word of a command that a user may paste. */
+void shell_quote(struct buf *out, struct str text);
 
 #endif

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -50,13 +51,21 @@ static void apply_options(struct config *config, const struct options *options) 
     config->server.limits.max_connections = MAX(MIN(config->server.limits.max_connections, room), 1);
 }
 
-static void warn_of_unsettled(struct store *store) {
+static void warn_of_unsettled(const struct gateway *gateway) {
     struct standing standing;
-    store_read_standing(store, store_account(store, STR(""), STR("")), &standing);
-    if (standing.unsettled[UNIT_TOKENS])
-        LOG(LOG_WARN,
-            "$%s is unsettled: it was held for calls that a crash cut off, and counts against budgets",
-            money_format(standing.unsettled[UNIT_USD]).text);
+    store_read_standing(gateway->store, store_account(gateway->store, STR(""), STR("")), &standing);
+    if (!standing.unsettled[UNIT_TOKENS])
+        return;
+    char path[PATH_MAX];
+    struct buf folder = {0};
+    const char *data_dir = gateway->config->data_dir.at;
+    shell_quote(&folder, str_from(realpath(data_dir, path) ? path : data_dir));
+    LOG(LOG_WARN,
+        "$%s is unsettled: it was held for calls that a crash cut off, and counts against budgets until you "
+        "run: "
+        "weir spend --data-dir %.*s --resolve estimate (or void)",
+        money_format(standing.unsettled[UNIT_USD]).text, (int)folder.len, folder.at);
+    buf_release(&folder);
 }
 
 static void announce(void *context) {
@@ -79,13 +88,19 @@ static bool serve(struct serving *serving, struct fault *fault) {
     struct gateway *gateway = &serving->gateway;
     if (!listener_open(&serving->listener, gateway->config->listen.at, fault))
         return false;
-    warn_of_unsettled(gateway->store);
+    warn_of_unsettled(gateway);
+    const char *data_dir = gateway->config->data_dir.at;
     if ((serving->starter && !starter_save(serving->starter, fault)) || !store_start(gateway->store, fault)) {
         close(serving->listener.fd);
         return false;
     }
+    int control = control_listen(data_dir);
+    if (control < 0)
+        LOG(LOG_WARN, "cannot make a socket in %s, so \"weir keys\" and \"weir spend\" will need --url: %s",
+            data_dir, strerror(errno));
     struct service_plan plan = {
         .listener = &serving->listener,
+        .control = control < 0 ? NULL : &control,
         .threads = (size_t)gateway->config->threads,
         .drain_timeout_ms = gateway->config->server.drain_timeout_ms,
         .ops = &api_service,
@@ -93,7 +108,9 @@ static bool serve(struct serving *serving, struct fault *fault) {
         .ready = announce,
         .ready_context = serving,
     };
-    return service_run(&plan, fault);
+    bool ok = service_run(&plan, fault);
+    control_remove(data_dir);
+    return ok;
 }
 
 static bool run(const void *given, struct operands operands, struct fault *fault) {

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/command.h"
+
 static void write_config(struct buf *out, const struct starter *starter) {
     struct digest admin = digest_of(str_from(starter->admin_key.text)),
                   demo = digest_of(str_from(starter->demo_key.text));
@@ -37,7 +39,7 @@ static void write_config(struct buf *out, const struct starter *starter) {
 }
 
 struct config *starter_load(struct starter *starter, const char *data_dir, struct fault *fault) {
-    snprintf(starter->config_path, sizeof starter->config_path, "%s/starter.yaml", data_dir);
+    snprintf(starter->config_path, sizeof starter->config_path, "%s/" STARTER_NAME, data_dir);
     snprintf(starter->keys_path, sizeof starter->keys_path, "%s/keys.env", data_dir);
     starter->is_new = access(starter->config_path, F_OK) != 0;
     if (!starter->is_new)
@@ -89,9 +91,9 @@ void starter_welcome(struct starter *starter, const char *url) {
     struct buf key = {0};
     if (realpath(starter->keys_path, path)) {
         printf("The admin key and the key of the project \"demo\" are in %s\n", path);
-        buf_append(&key, STR("$(sed -n 's/^WEIR_KEY=//p' '"));
-        buf_append_replacing(&key, str_from(path), STR("'"), STR("'\\''"));
-        buf_append(&key, STR("')"));
+        buf_append(&key, STR("$(sed -n 's/^WEIR_KEY=//p' "));
+        shell_quote(&key, str_from(path));
+        buf_append(&key, STR(")"));
     } else if (starter->is_new) {
         printf("These keys are shown only once. The second is for the project \"demo\", which may spend $100 "
                "a day.\n\n"

@@ -6,6 +6,8 @@
 
 #include "config/config.h"
 
+#define STARTER_NAME "starter.yaml"
+
 struct starter {
     char config_path[PATH_MAX], keys_path[PATH_MAX];
     bool is_new;

@@ -90,7 +90,7 @@ static const struct setting admission_settings[] = {
 static const struct setting ledger_settings[] = {
     {"max_backlog_bytes", SETTING_BYTES, AT(max_backlog_bytes), .preset = "1GiB", .least = 1024,
      .help = "New calls get 503 while this much of the journal, on disk, has yet to reach the ledger."},
-    {"retention", SETTING_DURATION, AT(retention_ms), .preset = "400d", .least = HOUR_MS,
+    {"retention", SETTING_DURATION, AT(retention_ms), .preset = "400d", .least = 24 * HOUR_MS,
      .most = HOUR_MS * 24 * 36500,
      .help = "How long each call's own row is kept. Totals, reports and anomalies are kept for good."},
     {0},

@@ -100,6 +100,9 @@ struct key_name {
 };
 struct key_name key_name_of(const struct digest *digest);
 
+/* Refuses a name of a project or a key that "project/key" could not spell. */
+bool member_check_name(struct settings_reader *reader, const struct node *node, struct str name);
+
 /* The data directory that a file names, without needing the rest of it to be valid. */
 bool config_peek_data_dir(const char *path, struct arena *arena, struct str *data_dir, struct fault *fault);
 

@@ -9,6 +9,10 @@ struct key_name key_name_of(const struct digest *digest) {
     return name;
 }
 
+bool member_check_name(struct settings_reader *reader, const struct node *node, struct str name) {
+    return !str_find(name, STR("/")) || settings_fail(reader, node, NULL, "a name may not hold \"/\"");
+}
+
 bool key_finish_secret(struct key *key, const struct node *node, const char *field,
                        struct settings_reader *reader) {
     struct config *config = reader->context;
@@ -40,7 +44,8 @@ static const struct setting key_settings[] = {
 #undef AT
 
 static bool finish_key(void *key, const struct node *node, struct settings_reader *reader) {
-    return key_finish_secret(key, node, "key", reader);
+    return member_check_name(reader, node, ((struct key *)key)->name) &&
+           key_finish_secret(key, node, "key", reader);
 }
 
 static const struct section key_section = {key_settings, sizeof(struct key), .has_shorthand = true,
@@ -58,7 +63,7 @@ static const struct setting project_settings[] = {
 static bool finish_project(void *object, const struct node *node, struct settings_reader *reader) {
     struct project *project = object;
     struct map names = {0};
-    bool ok = true;
+    bool ok = member_check_name(reader, node, project->name);
     ARRAY_EACH (key, project->keys) {
         if (ok && map_get(&names, key->name))
             ok = settings_fail(reader, node, "keys", "two are named \"%.*s\"", STR_SHOWN(key->name));

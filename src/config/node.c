@@ -4,6 +4,7 @@
 #include <yaml.h>
 
 #include "base/map.h"
+#include "wire/url.h"
 
 enum {
     MOST_DEPTH = 32,
@@ -232,8 +233,71 @@ static struct node *convert(struct arena *arena, const struct json *value) {
     return node->text.at ? node : NULL;
 }
 
-const struct node *node_from_json(struct arena *arena, const struct json *value) {
-    return convert(arena, value);
+struct node *node_from_json(struct arena *arena, struct str text, struct fault *fault) {
+    struct buf padded = {0};
+    buf_append(&padded, str_trim(text).len ? str_skip_bom(text) : STR("{}"));
+    struct json_reader *reader = json_reader_new();
+    (void)FAIL_NO_MEMORY(fault);
+    const struct json *value =
+        reader && !padded.failure
+            ? json_read(reader, buf_str(&padded), (struct json_limits){MOST_DEPTH, MOST_NODES}, fault)
+            : NULL;
+    struct node *node = value ? convert(arena, value) : NULL;
+    json_reader_free(reader);
+    buf_release(&padded);
+    return node;
+}
+
+static struct str decode(struct arena *arena, struct str encoded) {
+    struct buf text = {0};
+    url_decode_parameter(&text, encoded);
+    return arena_keep(arena, &text);
+}
+
+struct node *node_from_query(struct arena *arena, struct str query) {
+    struct node *map = arena_alloc(arena, sizeof *map);
+    if (!map)
+        return NULL;
+    map->kind = NODE_MAP;
+    for (struct node **end = &map->first; query.len;) {
+        struct str value = str_take_until(&query, '&'), name = str_take_until(&value, '=');
+        if (name.len == 0)
+            continue;
+        if (!(*end = arena_alloc(arena, sizeof **end)))
+            return NULL;
+        **end = (struct node){NODE_SCALAR, decode(arena, name), .text = decode(arena, value)};
+        if (!(*end)->key.at || !(*end)->text.at)
+            return NULL;
+        end = &(*end)->next;
+    }
+    return map;
+}
+
+struct node *node_take(struct node *map, const char *key) {
+    const struct node *found = node_member(map, key);
+    struct node **link = &map->first;
+    while (*link != found)
+        link = &(*link)->next;
+    struct node *taken = *link;
+    if (taken)
+        *link = taken->next;
+    return taken;
+}
+
+void node_patch(struct node *map, struct node *patch) {
+    struct node *changes = patch->first;
+    for (struct node *change = changes; change; change = change->next) {
+        struct node *old = node_take(map, change->key.at);
+        if (old && old->kind == NODE_MAP && change->kind == NODE_MAP) {
+            node_patch(old, change);
+            change->first = old->first;
+        }
+    }
+    /* A null stays, to be read as left out, so that a misspelt name is still noticed. */
+    struct node **end = &map->first;
+    while (*end)
+        end = &(*end)->next;
+    *end = changes;
 }
 
 const struct node *node_member(const struct node *map, const char *key) {

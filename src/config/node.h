@@ -26,8 +26,17 @@ struct node {
 /* Anchors, aliases and merge keys are resolved. `source` names the text in messages. */
 struct node *node_from_yaml(struct arena *arena, struct str text, const char *source, struct fault *fault);
 
-/* NULL when out of memory. */
-const struct node *node_from_json(struct arena *arena, const struct json *value);
+/* Empty text is an empty map. */
+struct node *node_from_json(struct arena *arena, struct str text, struct fault *fault);
+
+/* The parameters of a URL's query, as a map. NULL when out of memory. */
+struct node *node_from_query(struct arena *arena, struct str query);
+
+/* Removes a member from a map, and returns it or NULL. */
+struct node *node_take(struct node *map, const char *key);
+
+/* As JSON Merge Patch does: maps are merged, null removes and all else replaces. `patch` is used up. */
+void node_patch(struct node *map, struct node *patch);
 
 /* Ignores case. `map` may be NULL. */
 const struct node *node_member(const struct node *map, const char *key);

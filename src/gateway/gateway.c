@@ -18,9 +18,11 @@ bool gateway_open(struct gateway *gateway, const struct config *config, struct f
         .max_wait_ms = config->admission.max_wait_ms,
         .max_waiting = config->admission.max_waiting,
         .max_backlog_bytes = config->ledger.max_backlog_bytes,
+        .retention_ms = config->ledger.retention_ms,
     };
     gateway->store = store_open(&settings, fault);
-    return gateway->store && roster_init(&gateway->roster, config, gateway->store, fault);
+    return gateway->store && roster_init(&gateway->roster, gateway->store, fault) &&
+           roster_declare(&gateway->roster, config, fault);
 }
 
 void gateway_close(struct gateway *gateway) {
@@ -28,6 +30,14 @@ void gateway_close(struct gateway *gateway) {
     roster_fini(&gateway->roster);
     quota_free(gateway->site.requests);
     quota_free(gateway->site.replies);
+}
+
+static int connect_locally(void *server) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    server_adopt(server, ends[1]);
+    return ends[0];
 }
 
 bool station_open(struct station *station, struct gateway *gateway, struct loop *loop, size_t index,
@@ -49,7 +59,8 @@ bool station_open(struct station *station, struct gateway *gateway, struct loop 
     ARRAY_EACH (upstream, config->upstreams) {
         struct pool *pool = station_pool(station, upstream);
         pool_init(pool, &upstream->origin, &station->resolver);
-        pool->local = upstream->provider->is_simulated ? &station->simulator.server : NULL;
+        pool->connect = upstream->provider->is_simulated ? connect_locally : NULL;
+        pool->connect_context = &station->simulator.server;
     }
     return station->port || FAIL_NO_MEMORY(fault);
 }

@@ -303,14 +303,6 @@ static int connect_to(const union address *address) {
     return -1;
 }
 
-static int connect_locally(struct server *server) {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) != 0)
-        return -1;
-    server_adopt(server, ends[1]);
-    return ends[0];
-}
-
 /* Tries the next address, and fails the fetch when there is none. */
 static void dial(struct fetch *fetch, const char *last_error) {
     struct pool *pool = fetch->pool;
@@ -320,7 +312,7 @@ static void dial(struct fetch *fetch, const char *last_error) {
     while (fetch->addresses_tried < host->count) {
         int64_t share_ms = MAX(whole_ms / (int64_t)host->count, MIN(whole_ms, LEAST_CONNECT_MS));
         size_t index = (fetch->first_address + fetch->addresses_tried++) % host->count;
-        int fd = pool->local ? connect_locally(pool->local) : connect_to(&host->addresses[index]);
+        int fd = pool->connect ? pool->connect(pool->connect_context) : connect_to(&host->addresses[index]);
         if (open_link(fetch, fd, share_ms))
             return;
         last_error = strerror(errno);

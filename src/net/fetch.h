@@ -2,9 +2,10 @@
 #ifndef WEIR_NET_FETCH_H
 #define WEIR_NET_FETCH_H
 
+#include "net/conn.h"
 #include "net/dns.h"
 #include "net/origin.h"
-#include "net/server.h"
+#include "wire/http.h"
 
 enum {
     FETCH_MOST_PIECES = 14
@@ -14,8 +15,10 @@ enum {
 struct pool {
     const struct origin *origin;
     struct host host;
-    struct server *local; /* if set, connections go to this server of ours and not to the network */
-    struct list idle;     /* oldest first */
+    /* If set, connections come from this and not from the network. It returns a socket, or -1 and errno. */
+    int (*connect)(void *context);
+    void *connect_context;
+    struct list idle; /* oldest first */
     struct list busy;
     size_t idle_count;
     bool closes_unannounced; /* the origin has been seen to close just after a keep-alive reply */

@@ -1,5 +1,8 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "net/dns.h"
@@ -48,4 +51,40 @@ bool listener_open(struct listener *listener, const char *address, struct fault 
         return FAIL(fault, FAULT_SETUP, "cannot listen on %s: %s", address, strerror(errno));
     describe(listener);
     return true;
+}
+
+#define CONTROL_NAME "admin.sock"
+
+/* A socket's path may be only 107 bytes long, so it is spelt through the directory's descriptor. */
+static int open_control(const char *directory, bool listens) {
+    int folder = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int fd = folder < 0 ? -1 : socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/" CONTROL_NAME, folder);
+    bool ok =
+        fd >= 0 && (listens ? fchmod(fd, 0600) == 0 && bind(fd, (void *)&address, sizeof address) == 0 &&
+                                  listen(fd, INT_MAX) == 0
+                            : connect(fd, (void *)&address, sizeof address) == 0);
+    int error = errno;
+    if (!ok && fd >= 0)
+        close(fd);
+    if (folder >= 0)
+        close(folder);
+    errno = error;
+    return ok ? fd : -1;
+}
+
+int control_listen(const char *directory) {
+    control_remove(directory);
+    return open_control(directory, true);
+}
+
+int control_connect(const char *directory) {
+    return open_control(directory, false);
+}
+
+void control_remove(const char *directory) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" CONTROL_NAME, directory);
+    unlink(path);
 }

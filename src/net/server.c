@@ -245,9 +245,10 @@ void server_init(struct server *server, struct loop *loop, struct server_site *s
     list_init(&server->exchanges);
 }
 
-void server_adopt(struct server *server, int fd) {
+static void adopt(struct server *server, int fd, bool is_operator) {
     struct server_site *site = server->site;
-    bool has_room = !server->draining && site->connections < site->limits.max_connections + SPARE_CONNECTIONS;
+    bool has_room = !server->draining &&
+                    (is_operator || site->connections < site->limits.max_connections + SPARE_CONNECTIONS);
     struct exchange *exchange = has_room ? calloc(1, server->handler->exchange_size) : NULL;
     if (!exchange) {
         close(fd);
@@ -258,6 +259,7 @@ void server_adopt(struct server *server, int fd) {
         return;
     }
     exchange->server = server;
+    exchange->is_operator = is_operator;
     exchange->conn.out = (struct buf){.quota = site->replies, .overdraws = true};
     exchange->body = (struct buf){.quota = site->requests};
     http_reader_init(&exchange->request, HTTP_REQUEST, (size_t)site->limits.max_header_bytes);
@@ -265,6 +267,8 @@ void server_adopt(struct server *server, int fd) {
     timer_set(&exchange->conn.deadline, site->limits.header_timeout_ms);
     bool over_limit = ++site->connections > site->limits.max_connections;
 
+    if (is_operator)
+        return;
     SSL *session = site->tls ? tls_server_session(site->tls) : NULL;
     if (session)
         conn_start_tls(&exchange->conn, session);
@@ -276,6 +280,14 @@ void server_adopt(struct server *server, int fd) {
                   site->limits.max_connections);
         refuse(exchange, &fault);
     }
+}
+
+void server_adopt(struct server *server, int fd) {
+    adopt(server, fd, false);
+}
+
+void server_adopt_operator(struct server *server, int fd) {
+    adopt(server, fd, true);
 }
 
 void server_drain(struct server *server) {

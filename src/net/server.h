@@ -40,6 +40,7 @@ struct exchange {
     uint64_t body_started_ms;
     enum exchange_state state;
     bool keep_alive, chunked, head_only, congested;
+    bool is_operator; /* it came through the socket in the data directory */
 };
 
 struct server_handler {
@@ -72,6 +73,9 @@ void server_init(struct server *server, struct loop *loop, struct server_site *s
 
 /* Takes over a connected, non-blocking socket. */
 void server_adopt(struct server *server, int fd);
+
+/* The same for an operator's, which is plain, and is served however many others there are. */
+void server_adopt_operator(struct server *server, int fd);
 
 /* Closes each connection once it has no request in hand. */
 void server_drain(struct server *server);

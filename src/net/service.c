@@ -27,13 +27,20 @@ struct shift {
     bool aborted;
 };
 
+struct door {
+    struct service *service;
+    int fd;
+    uv_poll_t poll;
+    struct timer rest;
+};
+
 /* The first loop, which runs on the main thread, also accepts connections and hears signals. */
 struct service {
     const struct service_plan *plan;
     struct shift shifts[SERVICE_MOST_THREADS];
     size_t count, next;
-    uv_poll_t accepting;
-    struct timer accept_rest;
+    struct door doors[2]; /* the clients', then any operator's */
+    size_t door_count;
     uv_signal_t signals[COUNT_OF(stop_signals)];
     atomic_int signals_heard;
 };
@@ -64,15 +71,18 @@ static void deal(struct service *service, int fd) {
 
 static void on_acceptable(uv_poll_t *handle, int status, int events) {
     (void)status, (void)events;
-    struct service *service = CONTAINER_OF(handle, struct service, accepting);
+    struct door *door = CONTAINER_OF(handle, struct door, poll);
+    struct service *service = door->service;
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        int fd = accept4(service->plan->listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (fd >= 0) {
+        int fd = accept4(door->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd >= 0 && door != service->doors) {
+            server_adopt_operator(service->shifts->worker, fd);
+        } else if (fd >= 0) {
             deal(service, fd);
         } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
             LOG(LOG_WARN, "cannot accept a connection: %s", strerror(errno));
             uv_poll_stop(handle);
-            timer_set(&service->accept_rest, ACCEPT_REST_MS);
+            timer_set(&door->rest, ACCEPT_REST_MS);
             return;
         } else if (errno == EAGAIN) {
             return;
@@ -81,7 +91,7 @@ static void on_acceptable(uv_poll_t *handle, int status, int events) {
 }
 
 static void on_rested(struct timer *timer) {
-    uv_poll_start(&CONTAINER_OF(timer, struct service, accept_rest)->accepting, UV_READABLE, on_acceptable);
+    uv_poll_start(&CONTAINER_OF(timer, struct door, rest)->poll, UV_READABLE, on_acceptable);
 }
 
 static void stop_shift(struct shift *shift) {
@@ -124,9 +134,11 @@ static void on_signal(uv_signal_t *handle, int number) {
         return;
     LOG(LOG_INFO, "stopping on %s, once the calls in flight have ended",
         number == SIGINT ? "SIGINT" : "SIGTERM");
-    timer_close(&service->accept_rest, NULL);
-    uv_close((uv_handle_t *)&service->accepting, NULL);
-    close(service->plan->listener->fd);
+    for (struct door *door = service->doors; door < service->doors + service->door_count; door++) {
+        timer_close(&door->rest, NULL);
+        uv_close((uv_handle_t *)&door->poll, NULL);
+        close(door->fd);
+    }
     for (size_t i = 0; i < service->count; i++)
         loop_post(service->shifts[i].loop, &service->shifts[i].drain);
 }
@@ -164,8 +176,11 @@ static void join_shifts(struct service *service) {
 
 static void serve(struct service *service) {
     struct loop *first = service->shifts->loop;
-    int error = uv_poll_init(&first->uv, &service->accepting, service->plan->listener->fd);
-    timer_init(&service->accept_rest, first, on_rested);
+    int error = 0;
+    for (size_t i = 0; i < service->door_count && !error; i++) {
+        error = uv_poll_init(&first->uv, &service->doors[i].poll, service->doors[i].fd);
+        timer_init(&service->doors[i].rest, first, on_rested);
+    }
     for (size_t i = 0; i < COUNT_OF(stop_signals) && !error; i++) {
         service->signals[i].data = service;
         error = uv_signal_init(&first->uv, &service->signals[i]) ||
@@ -179,7 +194,8 @@ static void serve(struct service *service) {
         _exit(EXIT_FAILURE);
     }
 
-    on_rested(&service->accept_rest);
+    for (size_t i = 0; i < service->door_count; i++)
+        on_rested(&service->doors[i].rest);
     service->plan->ready(service->plan->ready_context);
     loop_run(first);
     join_shifts(service);
@@ -189,14 +205,17 @@ static void serve(struct service *service) {
 
 bool service_run(const struct service_plan *plan, struct fault *fault) {
     struct service service = {.plan = plan};
+    service.doors[service.door_count++] = (struct door){&service, .fd = plan->listener->fd};
+    if (plan->control)
+        service.doors[service.door_count++] = (struct door){&service, .fd = *plan->control};
     bool started = true;
     while (started && service.count < MIN(plan->threads, SERVICE_MOST_THREADS))
         started = add_shift(&service, fault);
 
     if (started && service.count)
         serve(&service);
-    else
-        close(plan->listener->fd);
+    for (size_t i = 0; i < service.door_count && !started; i++)
+        close(service.doors[i].fd);
     for (size_t i = 0; i < service.count; i++) {
         struct shift *shift = &service.shifts[i];
         if (!started)

@@ -16,6 +16,12 @@ struct listener {
 /* `address` is "host:port", where port 0 asks for any free one. */
 bool listener_open(struct listener *listener, const char *address, struct fault *fault);
 
+/* The operator's socket, in a directory. Only the user who made it can connect. The first needs the directory
+ * to itself, and returns a listening socket; the second returns a connected one. Both give -1 and errno. */
+int control_listen(const char *directory);
+int control_connect(const char *directory);
+void control_remove(const char *directory);
+
 /* The application on each loop. It lives in a zeroed struct that starts with its `struct server`. */
 struct service_ops {
     size_t worker_size;
@@ -31,6 +37,7 @@ struct service_ops {
 
 struct service_plan {
     struct listener *listener; /* closed by service_run */
+    const int *control;        /* from control_listen, and closed likewise; may be NULL */
     size_t threads;
     int64_t drain_timeout_ms;
     const struct service_ops *ops;

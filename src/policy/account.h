@@ -47,6 +47,16 @@ struct account {
 
 #define ACCOUNT_EACH(each, lowest) for (struct account * (each) = (lowest); (each); (each) = (each)->parent)
 
+enum scope {
+    SCOPE_GATEWAY,
+    SCOPE_PROJECT,
+    SCOPE_KEY,
+};
+
+static inline enum scope account_scope(const struct account *account) {
+    return !account->parent ? SCOPE_GATEWAY : account->parent->parent ? SCOPE_KEY : SCOPE_PROJECT;
+}
+
 /* `name` is borrowed. */
 void account_init(struct account *account, struct str name, struct account *parent);
 void account_fini(struct account *account);

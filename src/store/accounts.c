@@ -157,13 +157,14 @@ static bool read_history(struct history *history, struct fault *fault) {
     history->start_ms = ROLLING;
     if (since_ms != NEVER)
         scan_recent(scan, since_ms);
-    scan_holds(scan, 0, history->store->last_old_id + 1);
+    store_scan_orphans(history->store, scan);
     return scan_finish(scan, fault);
 }
 
 static bool has_past(struct store *store, const struct account *account) {
     pthread_mutex_lock(&store->books_lock);
-    bool spent = account->spent.calls || account->unsettled[UNIT_TOKENS];
+    bool spent =
+        account->spent.calls || tally_in(&account->spent, UNIT_TOKENS) || account->unsettled[UNIT_TOKENS];
     pthread_mutex_unlock(&store->books_lock);
     return spent;
 }

@@ -19,6 +19,7 @@ struct store {
 
     /* The clerk's. */
     struct ledger ledger;
+    struct directory directory;
     struct map accounts; /* by project and key */
     struct arena account_space;
     bool ledger_failing;

@@ -15,6 +15,9 @@ enum {
 static_assert(offsetof(struct entry, usage) + sizeof(struct usage) == sizeof(int64_t[ENTRY_FIELDS]),
               "every field of an entry is stored");
 
+const char *const label_part_names[] = {"project",        "key", "model", "upstream",
+                                        "upstream_model", "tag", "user",  NULL};
+
 static const char hex_digits[] = "0123456789abcdef";
 
 struct id_text id_format(int64_t id) {

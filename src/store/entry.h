@@ -13,6 +13,11 @@ enum {
     ID_ATTEMPTS = 1 << ID_ATTEMPT_BITS,
 };
 
+/* The first id that could be made at a time. */
+static inline int64_t id_at(int64_t at_ms) {
+    return at_ms * 1000 << ID_TIME_SHIFT;
+}
+
 struct id_text {
     char text[24];
 };
@@ -51,6 +56,9 @@ enum label_part {
     LABEL_USER,
     LABEL_PARTS,
 };
+
+/* Indexed by part, and ended by NULL. */
+extern const char *const label_part_names[];
 
 enum {
     LABEL_PART_BYTES = 255

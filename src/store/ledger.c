@@ -4,7 +4,8 @@
 #include "store/frame.h"
 
 enum {
-    MOST_KNOWN_LABELS = 100000
+    MOST_KNOWN_LABELS = 100000,
+    PRUNED_AT_ONCE = 100000,
 };
 
 const int64_t ledger_span_ms[LEDGER_SPANS] = {CALENDAR_SLOT_MS, 96 * CALENDAR_SLOT_MS,
@@ -21,6 +22,7 @@ static const char *const format_steps[] = {
     "CREATE TABLE labels (id INTEGER PRIMARY KEY, project, key, model, upstream, upstream_model, tag, user,"
     "  UNIQUE (project, key, model, upstream, upstream_model, tag, user));"
     "CREATE TABLE attempts " ENTRY_COLUMNS ";"
+    "CREATE INDEX anomalies ON attempts (id) WHERE " IS_ANOMALY ";"
     "CREATE TABLE holds " ENTRY_COLUMNS ";"
     "CREATE TABLE sums (tagged, span_ms, start_ms, label, micro_usd, pico_usd, calls, input_tokens, "
     "output_tokens,"
@@ -53,7 +55,10 @@ static void forget_labels(struct ledger *ledger) {
 bool ledger_open(struct ledger *ledger, const char *data_dir, struct fault *fault) {
     *ledger = (struct ledger){0};
     list_init(&ledger->unsummed);
-    return sql_open(&ledger->sql, data_dir, "ledger.db", format_steps, COUNT_OF(format_steps), fault);
+    if (!sql_open(&ledger->sql, data_dir, "ledger.db", format_steps, COUNT_OF(format_steps), fault))
+        return false;
+    ledger->pruned_ms = sql_run(&ledger->sql, sql_prepare(&ledger->sql, "SELECT before_ms FROM pruned"));
+    return sql_check(&ledger->sql, fault);
 }
 
 void ledger_close(struct ledger *ledger) {
@@ -62,9 +67,10 @@ void ledger_close(struct ledger *ledger) {
 }
 
 int64_t ledger_last_id(struct ledger *ledger) {
-    return sql_run(&ledger->sql,
-                   sql_prepare(&ledger->sql, "SELECT max(ifnull((SELECT max(id) FROM attempts), 0),"
-                                             " ifnull((SELECT max(id) FROM holds), 0))"));
+    return sql_run(&ledger->sql, SQL_WITH(&ledger->sql,
+                                          "SELECT max(ifnull((SELECT max(id) FROM attempts), 0),"
+                                          " ifnull((SELECT max(id) FROM holds), 0), ?)",
+                                          id_at(ledger->pruned_ms)));
 }
 
 static int64_t run_with_label(struct sql *sql, const char *text, const struct label *label) {
@@ -139,6 +145,14 @@ static void add_to_sums(struct ledger *ledger, struct known_label *label, const 
     }
 }
 
+/* The row that would show a record to be a repeat may have been pruned. By then its attempt was in the
+ * ledger, so it is news only if its hold is still open. Ids only rise, so a clock that was put back is told
+ * apart by them. */
+static bool was_pruned(struct ledger *ledger, const struct entry *entry) {
+    return entry->at_ms < ledger->pruned_ms && entry->id < id_at(ledger->pruned_ms) &&
+           !sql_run(&ledger->sql, SQL_WITH(&ledger->sql, "SELECT 1 FROM holds WHERE id = ?", entry->id));
+}
+
 /* Returns the label if the row is new. */
 static struct known_label *insert(struct ledger *ledger, sqlite3_stmt *statement, struct str record,
                                   struct entry *entry) {
@@ -147,7 +161,7 @@ static struct known_label *insert(struct ledger *ledger, sqlite3_stmt *statement
         sql_fail(&ledger->sql, "a record in the journal is malformed");
         return NULL;
     }
-    struct known_label *label = know_label(ledger, encoded);
+    struct known_label *label = was_pruned(ledger, entry) ? NULL : know_label(ledger, encoded);
     if (!label)
         return NULL;
     sql_bind_numbers(statement, 1, entry->fields, ENTRY_FIELDS);
@@ -205,5 +219,25 @@ bool ledger_fill(struct ledger *ledger, struct str frames, struct fault *fault) 
     bool ok = sql_commit(sql, fault);
     if (!ok || ledger->labels.used > MOST_KNOWN_LABELS) /* new labels went with the rest */
         forget_labels(ledger);
+    return ok;
+}
+
+bool ledger_prune(struct ledger *ledger, int64_t before_ms, struct fault *fault) {
+    struct sql *sql = &ledger->sql;
+    before_ms = MAX(before_ms - before_ms % CALENDAR_SLOT_MS, 0);
+    if (before_ms == ledger->swept_ms)
+        return true;
+    sql_begin(sql);
+    sql_run(sql, SQL_WITH(sql,
+                          "DELETE FROM attempts WHERE id IN (SELECT id FROM attempts"
+                          " WHERE id < ? AND at_ms < ? AND NOT " IS_ANOMALY " LIMIT ?)",
+                          id_at(before_ms), before_ms, PRUNED_AT_ONCE));
+    int removed = sqlite3_changes(sql->db);
+    int64_t pruned_ms = removed ? MAX(before_ms, ledger->pruned_ms) : ledger->pruned_ms;
+    if (removed)
+        sql_run(sql, SQL_WITH(sql, "UPDATE pruned SET before_ms = ?", pruned_ms));
+    bool ok = sql_commit(sql, fault);
+    ledger->pruned_ms = ok ? pruned_ms : ledger->pruned_ms;
+    ledger->swept_ms = ok && removed == PRUNED_AT_ONCE ? 0 : before_ms;
     return ok;
 }

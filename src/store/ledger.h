@@ -15,11 +15,16 @@ extern const int64_t ledger_span_ms[LEDGER_SPANS];
 /* A sum's money is in two columns, whole microdollars and the rest, as one could overflow. */
 #define PICO_PER_MICRO INT64_C(1000000)
 
+/* ENTRY_PASSED_HOLD or ENTRY_PASSED_GUARD. SQLite uses the index only for a query that spells it the same. */
+#define IS_ANOMALY "flags & 6"
+
 struct ledger {
     struct sql sql;
     struct map labels; /* those seen lately, by their encoding */
     struct arena label_space;
     struct list unsummed;
+    int64_t pruned_ms; /* attempts from before this may have no row */
+    int64_t swept_ms;  /* what ledger_prune last finished with */
 };
 
 /* ledger_close must follow, even after a failure. */
@@ -28,6 +33,13 @@ void ledger_close(struct ledger *ledger);
 
 /* Enters the journal's frames in one transaction. Those that it has had before change nothing. */
 bool ledger_fill(struct ledger *ledger, struct str frames, struct fault *fault);
+
+/* Removes some of the rows of attempts admitted before a time, apart from anomalies. Sums stay as they are.
+ * Call it often: it does nothing once there are no more. */
+bool ledger_prune(struct ledger *ledger, int64_t before_ms, struct fault *fault);
+
+/* From the first quarter hour in which anything was settled to the last. */
+struct window ledger_extent(struct ledger *ledger);
 
 /* The greatest id in use, or 0. */
 int64_t ledger_last_id(struct ledger *ledger);
@@ -44,6 +56,9 @@ struct scan {
     /* None of what it adds up was admitted later than `at_ms`. */
     bool (*tally)(struct scan *scan, struct scanned_label *label, int64_t at_ms, const struct tally *tally);
     bool (*entry)(struct scan *scan, struct scanned_label *label, const struct entry *entry);
+    bool is_done;  /* the visitor of entries sets this to see no more */
+    bool has_more; /* and there were more */
+
     struct buf labels; /* pointers, by id */
     struct arena space;
 };
@@ -61,5 +76,8 @@ void scan_recent(struct scan *scan, int64_t since_ms);
 /* Entries with ids in [first_id, end_id), in order. */
 void scan_attempts(struct scan *scan, int64_t first_id, int64_t end_id);
 void scan_holds(struct scan *scan, int64_t first_id, int64_t end_id);
+
+/* The attempts before `end_id` that passed their hold or their guard, newest first. */
+void scan_anomalies(struct scan *scan, int64_t end_id);
 
 #endif

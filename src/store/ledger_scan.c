@@ -87,7 +87,7 @@ void scan_sums(struct scan *scan, struct window window, bool tagged) {
 
 void scan_recent(struct scan *scan, int64_t since_ms) {
     struct sql *sql = &scan->ledger->sql;
-    int64_t kept_from_ms = sql_run(sql, sql_prepare(sql, "SELECT before_ms FROM pruned"));
+    int64_t kept_from_ms = scan->ledger->pruned_ms;
     scan_span(scan, CALENDAR_SLOT_MS, (struct window){since_ms - since_ms % CALENDAR_SLOT_MS, kept_from_ms},
               false);
 
@@ -96,7 +96,7 @@ void scan_recent(struct scan *scan, int64_t since_ms) {
         sql,
         "SELECT at_ms, label, pico_usd, input + cache_read + cache_write + cache_write_1h +"
         " audio_input + output + reasoning + audio_output FROM attempts WHERE id >= ? AND at_ms >= ?",
-        MAX(since_ms - LONGEST_WAIT_MS, 0) * 1000 << ID_TIME_SHIFT, since_ms);
+        id_at(MAX(since_ms - LONGEST_WAIT_MS, 0)), since_ms);
     for (struct scanned_label *label; sql_row(sql, row) && (label = label_at(scan, row, 1));) {
         struct tally tally = {.pico_usd = sqlite3_column_int64(row, 2),
                               .input_tokens = sqlite3_column_int64(row, 3)};
@@ -108,6 +108,10 @@ static void scan_entries(struct scan *scan, const char *query, int64_t first_id,
     struct sql *sql = &scan->ledger->sql;
     sqlite3_stmt *row = SQL_WITH(sql, query, first_id, end_id);
     for (struct scanned_label *label; sql_row(sql, row) && (label = label_at(scan, row, ENTRY_FIELDS));) {
+        if ((scan->has_more = scan->is_done)) {
+            sqlite3_reset(row);
+            return;
+        }
         struct entry entry;
         for (int i = 0; i < ENTRY_FIELDS; i++)
             entry.fields[i] = sqlite3_column_int64(row, i);
@@ -121,4 +125,21 @@ void scan_attempts(struct scan *scan, int64_t first_id, int64_t end_id) {
 
 void scan_holds(struct scan *scan, int64_t first_id, int64_t end_id) {
     scan_entries(scan, "SELECT * FROM holds WHERE id >= ? AND id < ? ORDER BY id", first_id, end_id);
+}
+
+void scan_anomalies(struct scan *scan, int64_t end_id) {
+    scan_entries(scan,
+                 "SELECT * FROM attempts INDEXED BY anomalies WHERE " IS_ANOMALY
+                 " AND id >= ? AND id < ? ORDER BY id DESC",
+                 0, end_id);
+}
+
+struct window ledger_extent(struct ledger *ledger) {
+    struct sql *sql = &ledger->sql;
+    return (struct window){
+        sql_run(sql, SQL_WITH(sql, "SELECT min(start_ms) FROM sums WHERE tagged = 0 AND span_ms = ?",
+                              CALENDAR_SLOT_MS)),
+        sql_run(sql, SQL_WITH(sql, "SELECT max(start_ms) + ?1 FROM sums WHERE tagged = 0 AND span_ms = ?1",
+                              CALENDAR_SLOT_MS)),
+    };
 }

@@ -31,10 +31,6 @@ bool store_is_ready(const struct store *store) {
     return !store->refusing && store->failing_ports == 0;
 }
 
-bool store_is_orphan(const struct store *store, int64_t id) {
-    return id <= store->last_old_id;
-}
-
 static bool take_frames(void *ledger, struct str frames, struct fault *fault) {
     return ledger_fill(ledger, frames, fault);
 }
@@ -51,6 +47,17 @@ struct ledger *store_ledger(struct store *store, struct fault *fault) {
         LOG(LOG_INFO, "the ledger works again, and has caught up");
     store->ledger_failing = !ok;
     return ok ? &store->ledger : NULL;
+}
+
+struct directory *store_directory(struct store *store) {
+    return &store->directory;
+}
+
+static void keep_ledger(struct store *store) {
+    struct fault fault;
+    int64_t before_ms = store_now().wall_ms - store->settings.retention_ms;
+    if (store_ledger(store, &fault) && !ledger_prune(&store->ledger, before_ms, &fault))
+        LOG(LOG_WARN, "%s; old calls are kept for now", fault.message);
 }
 
 static void *run_clerk(void *context) {
@@ -71,7 +78,7 @@ static void *run_clerk(void *context) {
             port_return(errand);
         }
         if (wait_ms <= 0) {
-            store_ledger(store, &(struct fault){0});
+            keep_ledger(store);
             fill_at_ms = store_now().steady_ms + FILL_EVERY_MS;
         }
         uv_mutex_lock(&store->desk_lock);
@@ -131,22 +138,32 @@ static bool lock_directory(struct store *store, struct fault *fault) {
     return false;
 }
 
-/* The ledger is made before the journal's folder, so that alone means a lost ledger, and budgets that would
- * reset. */
-static bool check_ledger_is_there(const char *directory, struct fault *fault) {
-    char journal[PATH_MAX], ledger[PATH_MAX];
+/* The databases are made before the journal's folder, so that alone means that one was lost: budgets would
+ * reset, or revoked keys work again. */
+static bool check_is_there(const char *directory, const char *name, const char *contents,
+                           struct fault *fault) {
+    char journal[PATH_MAX], database[PATH_MAX];
     snprintf(journal, sizeof journal, "%s/journal", directory);
-    snprintf(ledger, sizeof ledger, "%s/ledger.db", directory);
+    snprintf(database, sizeof database, "%s/%s", directory, name);
     struct stat status;
-    return access(journal, F_OK) != 0 || (stat(ledger, &status) == 0 && status.st_size > 0) ||
+    return access(journal, F_OK) != 0 || (stat(database, &status) == 0 && status.st_size > 0) ||
            FAIL(fault, FAULT_STORE,
-                "%s is missing or empty. Restore it, or remove %s too to start with no record of spending",
-                ledger, journal);
+                "%s is missing or empty. Restore it, or remove %s too to start with no record of %s",
+                database, journal, contents);
+}
+
+static bool open_databases(struct store *store, struct fault *fault) {
+    const char *directory = store->settings.data_dir;
+    return check_is_there(directory, "ledger.db", "spending", fault) &&
+           ledger_open(&store->ledger, directory, fault) &&
+           check_is_there(directory, "directory.db", "the keys that were made or revoked", fault) &&
+           directory_open(&store->directory, directory, fault);
 }
 
 static void store_free(struct store *store) {
     store_free_accounts(store);
     ledger_close(&store->ledger);
+    directory_close(&store->directory);
     if (store->lock_file >= 0)
         close(store->lock_file);
     uv_cond_destroy(&store->clerk_bell);
@@ -168,8 +185,7 @@ struct store *store_open(const struct store_settings *settings, struct fault *fa
     list_init(&store->errands);
     books_init(&store->books, settings->max_wait_ms, settings->max_waiting, port_on_decided);
 
-    if (lock_directory(store, fault) && check_ledger_is_there(settings->data_dir, fault) &&
-        ledger_open(&store->ledger, settings->data_dir, fault)) {
+    if (lock_directory(store, fault) && open_databases(store, fault)) {
         if (journal_open(&store->journal, settings->data_dir, reader_of(store), fault) &&
             store_load_accounts(store, fault))
             return store;

@@ -8,12 +8,13 @@
 
 #include "net/loop.h"
 #include "policy/ticket.h"
-#include "store/entry.h"
+#include "store/directory.h"
+#include "store/ledger.h"
 
 struct store_settings {
     const char *data_dir;
     int64_t max_wait_ms, max_waiting;
-    int64_t max_backlog_bytes;
+    int64_t max_backlog_bytes, retention_ms;
 };
 
 struct store;
@@ -116,5 +117,22 @@ struct ledger *store_ledger(struct store *store, struct fault *fault);
 
 /* Whether a hold in the ledger was left by an earlier run. */
 bool store_is_orphan(const struct store *store, int64_t id);
+
+/* Visits all such holds. */
+void store_scan_orphans(const struct store *store, struct scan *scan);
+
+/* Settles the holds that crashes left, for one project or, if that is empty, for all. Each is charged
+ * nothing, or with `estimates` what it most likely cost. */
+struct resolution {
+    struct str project;
+    bool estimates;
+
+    int64_t count;
+    int128 held_pico_usd, charged_pico_usd;
+};
+
+bool store_resolve_orphans(struct store *store, struct resolution *resolution, struct fault *fault);
+
+struct directory *store_directory(struct store *store);
 
 #endif

@@ -74,15 +74,22 @@ void url_decode(struct buf *out, struct str text) {
     }
 }
 
-bool url_query_value(struct str query, struct str name, struct buf *out) {
-    while (query.len) {
-        struct str pair = str_take_until(&query, '&');
-        if (str_equal(str_take_until(&pair, '='), name)) {
-            url_decode(out, pair);
-            return true;
-        }
+void url_decode_parameter(struct buf *out, struct str text) {
+    for (const char *plus; (plus = str_find(text, STR("+"))); text = str_between(plus + 1, str_end(text))) {
+        url_decode(out, str_between(text.at, plus));
+        buf_append(out, STR(" "));
     }
-    return false;
+    url_decode(out, text);
+}
+
+void url_encode(struct buf *out, struct str text) {
+    for (size_t i = 0; i < text.len; i++) {
+        unsigned char byte = (unsigned char)text.at[i];
+        if ((byte < 0x80 && isalnum(byte)) || byte == '-' || byte == '_' || byte == '.')
+            buf_append(out, BYTES_OF(byte));
+        else
+            buf_printf(out, "%%%02X", byte);
+    }
 }
 
 /* Returns the address's length in bits, or 0 if the text isn't one. */

@@ -30,8 +30,11 @@ void url_write_target(struct buf *out, const struct url *base, struct str path);
 /* Appends `text` with its percent escapes undone. */
 void url_decode(struct buf *out, struct str text);
 
-/* Appends the decoded value of a query's parameter, if it is there. */
-bool url_query_value(struct str query, struct str name, struct buf *out);
+/* The same for a name or a value in a query, where "+" is a space. */
+void url_decode_parameter(struct buf *out, struct str text);
+
+/* Appends `text` as one segment of a path, or one value of a query. */
+void url_encode(struct buf *out, struct str text);
 
 /* Whether a NO_PROXY list covers the URL: "*", a host, a domain, either with a port, or a CIDR range. */
 bool url_is_listed(const struct url *url, struct str list);

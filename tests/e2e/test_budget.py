@@ -83,7 +83,8 @@ def test_a_refusal_says_what_is_left_when_it_refills_and_what_would_fit(start, p
     assert refills_at.endswith("T16:00:00.000Z")
     assert reply.error["message"] == (
         'The budget of project "demo" ($0.05 per month) has $0.0498 left, and this call could use up '
-        f"to $0.1. It refills at {refills_at}, but never to that much. An output cap of 4980 tokens would fit."
+        f"to $0.1. It refills at {refills_at}, but never to that much. "
+        "An output cap of 4980 tokens would fit."
     )
     assert weir.post(chat(max_tokens=4981)).status == 429 and weir.post(chat(max_tokens=4980)).status == 200
 

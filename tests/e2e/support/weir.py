@@ -186,6 +186,9 @@ class Weir(Server):
         self.configure(config or self.config)
         return self.start()
 
+    def admin(self, method, path, body=None):
+        return self.request(method, "/admin" + path, body, key=ADMIN_KEY)
+
     def usage(self, key=KEY):
         return self.get("/v1/usage", key)
 

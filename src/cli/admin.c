@@ -1,0 +1,176 @@
+#include "cli/admin.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "api/route.h"
+#include "cli/process.h"
+#include "cli/starter.h"
+#include "net/fetch_once.h"
+#include "net/service.h"
+#include "net/tls.h"
+
+enum {
+    CONNECT_MS = 10000,
+    SILENCE_MS = 600000,
+};
+
+struct question {
+    llhttp_method_t method;
+    struct str target, body;
+};
+
+static bool explain_status(struct admin *admin, int status, struct fault *fault) {
+    const struct json *reply = json_read(admin->json, buf_str(&admin->reply), JSON_REPLY_LIMITS, fault);
+    struct buf scratch = {0};
+    struct str message = json_text(JSON_GET(JSON_GET(reply, "error"), "message"), &scratch);
+    if (message.len)
+        fault_set(fault, status == 400 ? FAULT_USAGE : FAULT_SETUP, NULL, "%.*s", (int)message.len,
+                  message.at);
+    else
+        fault_set(fault, FAULT_SETUP, NULL, "the server answered %d, and not as Weir would", status);
+    buf_release(&scratch);
+    return false;
+}
+
+static bool ask_server(struct admin *admin, const struct question *question, struct lone_fetch lone,
+                       struct str key, struct fault *fault) {
+    struct buf request = {0};
+    buf_printf(&request, "%s ", llhttp_method_name(question->method));
+    buf_append(&request, lone.origin->url.path);
+    buf_append(&request, question->target);
+    buf_append(&request, STR(" HTTP/1.1\r\ncontent-type: application/json\r\n"));
+    http_write_header(&request, STR("host"), lone.origin->url.authority);
+    if (key.len)
+        http_write_header(&request, STR("x-api-key"), key);
+    http_write_length(&request, question->body.len);
+    buf_append(&request, question->body);
+
+    struct fault cause = {.message = "could not be asked: out of memory"};
+    lone.request = buf_str(&request);
+    lone.body = &admin->reply;
+    bool ok = (!request.failure && fetch_once(&lone, &cause)) ||
+              FAIL(fault, FAULT_SETUP, "the server %s", cause.message);
+    buf_release(&request);
+    return ok && (lone.status / 100 == 2 || explain_status(admin, lone.status, fault));
+}
+
+static struct origin usual_origin(void) {
+    return (struct origin){
+        .connect_timeout_ms = CONNECT_MS, .idle_timeout_ms = SILENCE_MS, .keepalive_timeout_ms = SILENCE_MS};
+}
+
+static bool ask_by_url(struct admin *admin, const struct question *question, struct fault *fault) {
+    struct origin origin = usual_origin();
+    const char *problem = url_parse(admin->options.url, &origin.url);
+    if (problem)
+        return FAIL(fault, FAULT_USAGE, "--url: %s", problem);
+    struct str key = str_trim(str_from(getenv("WEIR_ADMIN_KEY")));
+    bool is_visible = key.len;
+    for (size_t i = 0; i < key.len; i++)
+        is_visible &= isgraph((unsigned char)key.at[i]) != 0;
+    if (!is_visible)
+        return FAIL(fault, FAULT_USAGE, "--url needs the server's admin key in WEIR_ADMIN_KEY");
+    bool ok = !origin.url.secure || ((origin.tls = tls_client_context(admin->options.ca_file.at, fault)) &&
+                                     origin_find_proxy(&origin, &admin->arena, fault));
+    ok = ok && ask_server(admin, question, (struct lone_fetch){.origin = &origin}, key, fault);
+    SSL_CTX_free(origin.tls);
+    return ok;
+}
+
+static int take_socket(void *fd) {
+    int taken = *(int *)fd;
+    *(int *)fd = -1;
+    errno = ECONNRESET;
+    return taken;
+}
+
+static bool ask_by_socket(struct admin *admin, const struct question *question, int fd, struct fault *fault) {
+    struct origin origin = usual_origin();
+    url_parse(STR("http://127.0.0.1"), &origin.url);
+    bool ok = ask_server(admin, question, (struct lone_fetch){&origin, take_socket, .connect_context = &fd},
+                         STR(""), fault);
+    if (fd >= 0)
+        close(fd);
+    return ok;
+}
+
+static bool has_file(const char *directory, const char *name, char path[PATH_MAX]) {
+    snprintf(path, PATH_MAX, "%s/%s", directory, name);
+    return access(path, F_OK) == 0;
+}
+
+static bool open_gateway(struct admin *admin, struct fault *fault) {
+    const char *data_dir = admin->options.data_dir.at, *file = admin->options.config.at;
+    char path[PATH_MAX];
+    if (!(file && admin->needs_roster) && !has_file(data_dir, "ledger.db", path))
+        return FAIL(fault, FAULT_SETUP,
+                    "%s is not a data directory of Weir's; name one with --config, --data-dir or --url",
+                    data_dir);
+    if (!admin->needs_roster)
+        return (admin->gateway.store = store_open(&(struct store_settings){.data_dir = data_dir}, fault));
+    if (!file && !has_file(data_dir, STARTER_NAME, path))
+        return FAIL(fault, FAULT_USAGE,
+                    "no server is using %s, so give --config, which says what projects there are", data_dir);
+    if (!(admin->config = config_load(file ? file : path, fault)))
+        return false;
+    admin->config->data_dir = admin->options.data_dir;
+    return gateway_open(&admin->gateway, admin->config, fault);
+}
+
+static bool answer_here(struct admin *admin, const struct question *question, struct fault *fault) {
+    struct str target = question->target;
+    const struct route *route = route_find(question->method, str_take_until(&target, '?'), fault);
+    struct inquiry inquiry = {.gateway = &admin->gateway};
+    bool ok = route && inquiry_init(&inquiry, route, question->target, question->body, fault) &&
+              inquiry_answer(&inquiry, route, fault);
+    if (!ok && fault_class_of(fault)->status == 400)
+        fault->kind = FAULT_USAGE;
+    admin->reply = buf_take(&inquiry.out);
+    inquiry_fini(&inquiry);
+    return ok;
+}
+
+static bool ask_in_directory(struct admin *admin, const struct question *question, struct fault *fault) {
+    struct admin_options *options = &admin->options;
+    if (admin->gateway.store)
+        return answer_here(admin, question, fault);
+    if (!options->data_dir.len && options->config.len &&
+        !config_peek_data_dir(options->config.at, &admin->arena, &options->data_dir, fault))
+        return false;
+    options->data_dir = options->data_dir.len ? options->data_dir : STR(DEFAULT_DATA_DIR);
+
+    int fd = control_connect(options->data_dir.at);
+    if (fd >= 0)
+        return ask_by_socket(admin, question, fd, fault);
+    if (errno != ENOENT && errno != ECONNREFUSED)
+        return FAIL(fault, FAULT_SETUP, "cannot reach the server in %s: %s", options->data_dir.at,
+                    strerror(errno));
+    return open_gateway(admin, fault) && answer_here(admin, question, fault);
+}
+
+const struct json *admin_ask(struct admin *admin, llhttp_method_t method, struct str target, struct str body,
+                             struct fault *fault) {
+    struct question question = {method, target, body};
+    process_prepare();
+    buf_release(&admin->reply);
+    if (admin->options.url.len && (admin->options.config.len || admin->options.data_dir.len)) {
+        fault_set(fault, FAULT_USAGE, NULL, "give --url or a place on this machine, not both");
+        return NULL;
+    }
+    bool ok = (admin->json || (admin->json = json_reader_new()) || FAIL_NO_MEMORY(fault)) &&
+              (admin->options.url.len ? ask_by_url : ask_in_directory)(admin, &question, fault);
+    return ok ? json_read(admin->json, buf_str(&admin->reply), (struct json_limits){SIZE_MAX, SIZE_MAX},
+                          fault)
+              : NULL;
+}
+
+void admin_close(struct admin *admin) {
+    gateway_close(&admin->gateway);
+    config_free(admin->config);
+    json_reader_free(admin->json);
+    buf_release(&admin->reply);
+    arena_release(&admin->arena);
+}

@@ -1,0 +1,44 @@
+/* A command's way to the admin API: a server's URL, or a data directory. In a directory it asks the server
+ * that runs there or, if none does, answers for itself. */
+#ifndef WEIR_CLI_ADMIN_H
+#define WEIR_CLI_ADMIN_H
+
+#include "base/json.h"
+#include "gateway/gateway.h"
+
+struct admin_options {
+    struct str config, data_dir, url, ca_file;
+};
+
+/* The rows of a command's table, for a struct that starts with its admin_options. */
+#define ADMIN_OPTIONS                                                                       \
+    {"--config", SETTING_TEXT, offsetof(struct admin_options, config),                      \
+     .help = "The server's config file, which names its data directory."},                  \
+        {"--data-dir", SETTING_TEXT, offsetof(struct admin_options, data_dir),              \
+         .help = "The data directory, in place of the file's or of " DEFAULT_DATA_DIR "."}, \
+        {"--url", SETTING_TEXT, offsetof(struct admin_options, url),                        \
+         .help = "A server elsewhere. Its admin key is read from WEIR_ADMIN_KEY."},         \
+    {                                                                                       \
+        "--ca-file", SETTING_TEXT, offsetof(struct admin_options, ca_file),                 \
+            .help = "Certificate authorities to trust for --url, as PEM."                   \
+    }
+
+/* Zero it, and set the first two. admin_close must follow. */
+struct admin {
+    struct admin_options options;
+    bool needs_roster; /* and so, if no server runs, the config file */
+
+    struct buf reply;
+    struct json_reader *json;
+    struct arena arena;
+    struct config *config;
+    struct gateway gateway; /* it has a store only while we answer for ourselves */
+};
+
+/* The reply, whose text is its `raw`, lasts until the next call. An error from the server is a fault. */
+const struct json *admin_ask(struct admin *admin, llhttp_method_t method, struct str target, struct str body,
+                             struct fault *fault);
+
+void admin_close(struct admin *admin);
+
+#endif

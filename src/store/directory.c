@@ -1,0 +1,66 @@
+#include "store/directory.h"
+
+static const char *const format_steps[] = {
+    "CREATE TABLE listings (project, key, rules, created_ms, PRIMARY KEY (project, key)) WITHOUT ROWID;"
+    "CREATE TABLE secrets (digest PRIMARY KEY, project, key, ends_ms) WITHOUT ROWID;",
+};
+
+bool directory_open(struct directory *directory, const char *data_dir, struct fault *fault) {
+    return sql_open(&directory->sql, data_dir, "directory.db", format_steps, COUNT_OF(format_steps), fault);
+}
+
+void directory_close(struct directory *directory) {
+    sql_close(&directory->sql);
+}
+
+bool directory_read(struct directory *directory, struct directory_reader reader, struct fault *fault) {
+    struct sql *sql = &directory->sql;
+    bool ok = true;
+    for (sqlite3_stmt *row = sql_prepare(sql, "SELECT * FROM listings"); ok && sql_row(sql, row);) {
+        struct listing listing = {sql_text(row, 0), sql_text(row, 1), sql_text(row, 2),
+                                  sqlite3_column_int64(row, 3)};
+        ok = reader.listing(reader.context, &listing, fault);
+    }
+    for (sqlite3_stmt *row = sql_prepare(sql, "SELECT * FROM secrets"); ok && sql_row(sql, row);) {
+        struct listed_secret secret = {
+            .project = sql_text(row, 1), .key = sql_text(row, 2), .ends_ms = sqlite3_column_int64(row, 3)};
+        if (sql_text(row, 0).len && digest_parse(sql_text(row, 0).at, &secret.digest))
+            ok = reader.secret(reader.context, &secret, fault);
+        else
+            sql_fail(sql, "a key's digest is malformed");
+    }
+    return sql_check(sql, fault) && ok;
+}
+
+void directory_begin(struct directory *directory) {
+    sql_begin(&directory->sql);
+}
+
+static void put_row(struct sql *sql, const char *text, const struct str texts[3], int64_t number) {
+    sqlite3_stmt *statement = sql_prepare(sql, text);
+    sql_bind_texts(statement, 1, texts, 3);
+    sql_bind_numbers(statement, 4, &number, 1);
+    sql_run(sql, statement);
+}
+
+void directory_put(struct directory *directory, const struct listing *listing) {
+    put_row(&directory->sql, "REPLACE INTO listings VALUES (?, ?, ?, ?)",
+            (struct str[]){listing->project, listing->key, listing->rules}, listing->created_ms);
+}
+
+void directory_put_secret(struct directory *directory, const struct listed_secret *secret) {
+    struct digest_text digest = digest_format(&secret->digest);
+    put_row(&directory->sql, "REPLACE INTO secrets VALUES (?, ?, ?, ?)",
+            (struct str[]){str_from(digest.text), secret->project, secret->key}, secret->ends_ms);
+}
+
+void directory_remove(struct directory *directory, struct str project, struct str key) {
+    sqlite3_stmt *statement =
+        sql_prepare(&directory->sql, "DELETE FROM listings WHERE project = ? AND key = ?");
+    sql_bind_texts(statement, 1, (struct str[]){project, key}, 2);
+    sql_run(&directory->sql, statement);
+}
+
+bool directory_commit(struct directory *directory, struct fault *fault) {
+    return sql_commit(&directory->sql, fault);
+}

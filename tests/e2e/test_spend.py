@@ -1,0 +1,166 @@
+"""Reports, anomalies, unsettled holds and retention."""
+
+import csv
+import io
+import json
+import random
+import re
+import shlex
+import sqlite3
+from collections import Counter
+from contextlib import closing
+from datetime import datetime
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import pytest
+from support.provider import Exchange, cost
+from support.weir import KEY, chat, run, wait_for
+
+ONE_CALL = cost(100, 20)
+SPAN_MS = 32 * 86_400_000  # The longest that the ledger sums by.
+
+
+def spend(weir, *arguments):
+    result = run("spend", "--config", weir.config_path, *arguments)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def report(weir, *arguments):
+    return json.loads(spend(weir, "--format", "json", *arguments), parse_float=Decimal)
+
+
+def age(weir, spans):
+    """Moves all spending into the past."""
+    weir.stop()
+    with closing(sqlite3.connect(weir.data / "ledger.db")) as ledger, ledger:
+        ms = spans * SPAN_MS
+        ledger.execute("UPDATE attempts SET at_ms = at_ms - ?, id = id - ?", [ms, ms * 1000 << 11])
+        ledger.execute("UPDATE sums SET start_ms = start_ms - ?", [ms])
+    weir.start()
+
+
+def test_every_grouping_and_filter_adds_up_to_the_calls_that_were_made(start, provider, configure):
+    weir = start(
+        models={"beta": configure()["models"]["alpha"]},
+        projects={"other": {"keys": [{"key": "one", "name": "k1"}, {"key": "two", "name": "k2"}]}},
+    )
+    chance, calls = random.Random(1), []
+    provider.script = lambda exchange: exchange.answer(chance.randint(1, 99), chance.randint(1, 99))
+    for _ in range(80):
+        key, tag = chance.choice([KEY, "one", "two"]), chance.choice(["", "a b", "c+d"])
+        body = chat(model=chance.choice(["alpha", "beta"]), user=chance.choice([None, "ann", "李"]))
+        call = weir.call(weir.post(body, key=key, headers={"x-weir-tag": tag}).id, key)
+        local = datetime.fromisoformat(call["started_at"]).astimezone(ZoneInfo("Asia/Kathmandu"))
+        calls.append(call | {"day": f"{local:%Y-%m-%d}"})
+
+    for by in ["project", "key", "model", "day", "tag", "user", "day,project,tag,user"]:
+        for only in [{}, {"project": "other"}, {"tag": "c+d"}, {"user": "李", "model": "beta"}]:
+            answer = report(
+                weir, "--by", by, "--timezone=Asia/Kathmandu", *(f"--{k}={v}" for k, v in only.items())
+            )
+            expected = Counter()
+            for call in calls:
+                if only.items() <= call.items():
+                    expected[tuple(call[name] for name in answer["by"])] += call["cost_usd"]
+            assert {
+                tuple(row[name] for name in answer["by"]): row["spent_usd"] for row in answer["data"]
+            } == expected
+            assert answer["total"]["spent_usd"] == expected.total() > 0
+
+
+def test_a_range_of_dates_includes_both_ends(weir):
+    weir.post(chat())
+    age(weir, 2)
+    weir.post(chat())
+    first, last = (row["day"] for row in report(weir, "--by", "day")["data"])
+    ranges = [["--from", first, "--to", last], ["--to", first], ["--from", last], ["--to", "2020-01-01"]]
+    assert [report(weir, *bounds)["total"]["calls"] for bounds in ranges] == [2, 1, 1, 0]
+    for bad, words in [
+        ("--from=2027-01-01T10:10:00Z", "quarter hour"),
+        ("--by=days", "week"),
+        ("--to=soon", "not a date"),
+    ]:
+        assert words in run("spend", "--config", weir.config_path, bad).stderr
+
+
+def test_callers_words_stay_text_in_tables_and_spreadsheets(weir):
+    for user in ["=1+1", 'a,"b"', "\x1b[2J\n@x", "-2"]:
+        weir.post(chat(user=user))
+    rows = list(csv.DictReader(io.StringIO(spend(weir, "--by", "user", "--format", "csv"))))
+    assert {row["user"] for row in rows} == {"'=1+1", 'a,"b"', "\\u001b[2J\\u000a@x", "'-2"}
+    assert {Decimal(row["spent_usd"]) for row in rows} == {ONE_CALL}
+    lines = spend(weir, "--by", "user").splitlines()
+    assert len(lines) == 6 and len({len(line) for line in lines}) == 1 and "\x1b" not in "".join(lines)
+    assert lines[-1].split() == ["total", "4", "400", "80", "0.0016"]
+
+
+@pytest.mark.parametrize("running", [True, False])
+@pytest.mark.parametrize("how", ["void", "estimate"])
+def test_the_command_in_the_log_resolves_a_crashs_holds(start, provider, how, running):
+    weir = start(project={"budgets": [{"usd": 1, "rolling": "1h"}]}, projects={"other": {"keys": ["other"]}})
+    provider.gate()
+    clients = [weir.begin(chat(), key=key) for key in (KEY, KEY, KEY, "other")]
+    wait_for(lambda: len(provider.requests) == 4)
+    weir.kill()
+    for client in clients:
+        client.close()
+    held = weir.start().usage()["unsettled_usd"]
+    assert report(weir, "--project", "demo")["total"]["unsettled_usd"] == held > 0
+    holds = report(weir, "--unsettled", "--project", "demo")["data"]
+    command = shlex.split(re.search(r"weir (spend .* --resolve) estimate", weir.log)[1])
+    if not running:
+        weir.stop()
+    outcome = json.loads(run(*command, how, "--project=demo", "--format=json").stdout, parse_float=Decimal)
+    assert (outcome["holds"], outcome["held_usd"], len(holds)) == (3, held, 3)
+    assert 0 < outcome["charged_usd"] < held if how == "estimate" else outcome["charged_usd"] == 0
+
+    for _ in range(2):
+        usage = (weir if weir.process else weir.start()).usage()
+        assert usage["unsettled_usd"] == 0 and weir.usage("other")["unsettled_usd"] > 0
+        assert usage["spent_usd"] == usage["budgets"][0]["used_usd"] == outcome["charged_usd"]
+        assert weir.call(holds[0]["id"])["cause"] == "crashed"
+        assert report(weir, "--resolve", how, "--project=demo")["holds"] == 0
+        weir.kill()
+
+
+def test_resolving_leaves_a_live_hold_alone(weir, provider):
+    release = provider.gate()
+    client = weir.begin(chat())
+    wait_for(lambda: provider.requests)
+    assert report(weir, "--resolve", "void")["holds"] == 0
+    release()
+    assert client.getresponse().status == 200 and weir.usage()["spent_usd"] == ONE_CALL
+    client.close()
+
+
+def test_old_rows_go_and_totals_budgets_and_anomalies_stay(start, provider):
+    weir = start(ledger={"retention": "30d"}, project={"budgets": [{"usd": 100, "rolling": "90d"}]})
+    provider.script = lambda exchange: exchange.answer(50_000, 20)
+    weir.post(chat(max_tokens=20))
+    provider.script = Exchange.answer
+    for user in "abc":
+        weir.post(chat(user=user))
+    age(weir, 1)
+    recent = weir.post(chat())
+
+    def figures():
+        return (
+            weir.usage()["budgets"][0]["used_usd"],
+            weir.usage()["spent_usd"],
+            report(weir, "--by=day,user"),
+        )
+
+    def rows():
+        with closing(sqlite3.connect(weir.data / "ledger.db")) as ledger:
+            return ledger.execute("SELECT count(*) FROM attempts").fetchone()[0]
+
+    before = figures()
+    assert before[:2] == (cost(50_000, 20) + 4 * ONE_CALL,) * 2
+    wait_for(lambda: rows() == 2)
+    weir.restart()
+    assert figures() == before and weir.call(recent.id)["cost_usd"] == ONE_CALL
+    assert [(row["passed_hold"], row["input_tokens"]) for row in report(weir, "--anomalies")["data"]] == [
+        (True, 50_000)
+    ]
