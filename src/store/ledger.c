@@ -44,6 +44,8 @@ struct batch {
     struct ledger *ledger;
     sqlite3_stmt *add_attempt;
     struct map holds; /* not yet settled, by id; each points at the front of its record */
+    int64_t
+        last_hold_id; /* in the table: after a crash, a hold that it has comes again with its settlement */
 };
 
 static void forget_labels(struct ledger *ledger) {
@@ -184,7 +186,7 @@ static void take_frame(struct batch *batch, struct str frame) {
         struct known_label *label = insert(batch->ledger, batch->add_attempt, record, &entry);
         if (label)
             add_to_sums(batch->ledger, label, &entry);
-        if (!map_take(&batch->holds, record_key(record)) || !label)
+        if (!map_take(&batch->holds, record_key(record)) || entry.id <= batch->last_hold_id)
             sql_run(sql, SQL_WITH(sql, "DELETE FROM holds WHERE id = ?", entry.id));
     }
     if (frame.len)
@@ -206,7 +208,10 @@ static void keep_open_holds(struct batch *batch, const char *end) {
 bool ledger_fill(struct ledger *ledger, struct str frames, struct fault *fault) {
     struct sql *sql = &ledger->sql;
     sql_begin(sql);
-    struct batch batch = {ledger, sql_prepare(sql, "INSERT OR IGNORE INTO attempts" ENTRY_VALUES), {0}};
+    struct batch batch = {ledger,
+                          sql_prepare(sql, "INSERT OR IGNORE INTO attempts" ENTRY_VALUES),
+                          {0},
+                          sql_run(sql, sql_prepare(sql, "SELECT ifnull(max(id), 0) FROM holds"))};
     for (struct str frame; !sql->failure[0] && frame_take(&frames, &frame);)
         take_frame(&batch, frame);
     if (frames.len)
