@@ -184,7 +184,9 @@ static void adopt(struct draft *draft, struct moment now) {
 bool store_set_rules(struct store *store, const struct ruling *rulings, size_t count, struct fault *fault) {
     struct history history = {.scan = {.tally = draft_tally, .entry = draft_orphan}, .store = store};
     struct draft *drafts = calloc(count, sizeof *drafts);
-    int64_t now_ms = store_now().wall_ms;
+    store_lock_books(store, store_now());
+    int64_t now_ms = store->books.now.wall_ms; /* which a clock that was set back has not followed */
+    pthread_mutex_unlock(&store->books_lock);
     bool ok = drafts;
     for (size_t i = 0; ok && i < count; i++) {
         struct draft *draft = &drafts[i];
