@@ -80,8 +80,8 @@ static const struct setting admission_settings[] = {
      .help = "How many of a project's calls may wait at once."},
     {"estimate_margin", SETTING_FRACTION, AT(estimate_margin), .preset = "1.15", .least = WHOLE_SHARE,
      .most = 10 * WHOLE_SHARE,
-     .help = "What a count is multiplied by, for guards and rate limits, when the target has another "
-             "vendor's tokenizer."},
+     .help = "What a count is multiplied by, for guards, rate limits and estimated charges, when the target "
+             "has another vendor's tokenizer."},
     {0},
 };
 #undef AT

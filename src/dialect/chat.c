@@ -61,10 +61,12 @@ static void read_cache_writes(const struct json *reported, const struct json *de
 }
 
 /* The names of Perplexity's, xAI's and OpenRouter's counts. */
-static int64_t searches(const struct json *reported) {
-    return count_of(JSON_GET(reported, "num_search_queries")) +
-           count_of(JSON_GET(reported, "num_sources_used")) +
-           count_of(JSON_GET(JSON_GET(reported, "server_tool_use"), "web_search_requests"));
+static int64_t searches(const struct json *reported, bool *is_known) {
+    const struct json *queries = JSON_GET(reported, "num_search_queries");
+    const struct json *sources = JSON_GET(reported, "num_sources_used");
+    const struct json *requests = JSON_GET(JSON_GET(reported, "server_tool_use"), "web_search_requests");
+    *is_known = json_is_set(queries) || json_is_set(sources) || json_is_set(requests);
+    return count_of(queries) + count_of(sources) + count_of(requests);
 }
 
 /* A count of 0 may be a placeholder: no prompt is empty, and nor is output that has been seen. */
@@ -89,7 +91,8 @@ static void read_usage(const struct json *reported, struct reading *reading) {
     if (total == 0 && reasoning > completion)
         completion += reasoning;
     struct usage *usage = &reading->usage;
-    *usage = (struct usage){{[BUCKET_INPUT] = prompt, [BUCKET_OUTPUT] = completion}, searches(reported)};
+    *usage = (struct usage){{[BUCKET_INPUT] = prompt, [BUCKET_OUTPUT] = completion},
+                            searches(reported, &reading->knows_searches)};
     reading->knows_input = prompt > 0;
     reading->knows_output = completion > 0 || (json_is_set(said_completion) && reading->seen_tokens == 0);
 

@@ -11,6 +11,7 @@ enum {
     PROPERTY_TOKENS = 3,
     TOOLS_TOKENS = 12,
     MOST_TOKENS_PER_VALUE = 4, /* that any layout adds */
+    LONGEST_FIELD_BYTES = 32,  /* a longer key is the caller's text, and no part of the API */
 
     /* Cautious guesses. A page of a PDF is read as text and as an image, and may take only a few kilobytes.
      */
@@ -43,7 +44,8 @@ static bool measure_picture(const struct json *part, struct picture *picture) {
 
 static int64_t guess_tokens(const struct json *part, bool is_sound) {
     int64_t bytes = (int64_t)part->raw.len;
-    bool is_inline = bytes > LONGEST_REFERENCE_BYTES || str_find(part->raw, STR("data"));
+    bool is_inline = bytes > LONGEST_REFERENCE_BYTES || str_find(part->raw, STR("data\"")) ||
+                     str_find(part->raw, STR("\"data:"));
     if (!is_inline)
         return REFERENCE_TOKENS;
     return is_sound ? LEAST_SOUND_TOKENS + bytes / SOUND_BYTES_PER_TOKEN
@@ -111,6 +113,13 @@ static int64_t count_string(struct counter *counter, const struct json *string) 
     return count_text(counter, json_text(string, &counter->scratch));
 }
 
+/* A key is not always padded. */
+static int64_t count_key(struct counter *counter, struct str key) {
+    counter->scratch.len = 0;
+    buf_append(&counter->scratch, key);
+    return count_text(counter, buf_str(&counter->scratch));
+}
+
 /* For text that the model is shown as it is. Names of kinds and of calls are not shown. */
 static void add_strings(struct counter *counter, const struct json *container) {
     for (const struct json *value = container; value < container + container->size; value++) {
@@ -119,8 +128,10 @@ static void add_strings(struct counter *counter, const struct json *container) {
                                                    : 0;
         bool is_shown = value->type == JSON_STRING && !str_equal(value->key, STR("type")) &&
                         !str_equal(value->key, STR("id")) && !str_equal(value->key, STR("tool_call_id"));
-        counter->sum.likely += is_shown ? count : 0;
-        counter->sum.most += count + (int64_t)value->key.len / 4 + MOST_TOKENS_PER_VALUE;
+        int64_t key_count = count_key(counter, value->key);
+        counter->sum.likely +=
+            (is_shown ? count : 0) + (value->key.len > LONGEST_FIELD_BYTES ? key_count : 0);
+        counter->sum.most += count + key_count + MOST_TOKENS_PER_VALUE;
     }
 }
 
@@ -128,6 +139,8 @@ static void add_message(struct counter *counter, const struct json *message) {
     counter->sum.likely += MESSAGE_TOKENS + (json_is_set(JSON_GET(message, "name")) ? NAME_TOKENS : 0);
     JSON_EACH (call, JSON_GET(message, "tool_calls"))
         counter->sum.likely += TOOL_CALL_TOKENS;
+    if (message->type == JSON_STRING)
+        add_strings(counter, message);
     JSON_EACH (member, message) {
         if (member->type == JSON_ARRAY && is_content(member)) {
             JSON_EACH (part, member)
@@ -153,31 +166,50 @@ static int64_t count_heading(struct counter *counter, struct str name, const str
     return count_text(counter, buf_str(line));
 }
 
-static int64_t count_schema(struct counter *counter, const struct json *schema) {
-    const struct json *properties = JSON_GET(schema, "properties"), *values = JSON_GET(schema, "enum");
-    int64_t count = (properties && properties->size > 1 ? PROPERTY_TOKENS : 0) -
-                    (values && values->size > 1 ? PROPERTY_TOKENS : 0);
-    JSON_EACH (property, properties)
-        count += PROPERTY_TOKENS + count_schema(counter, property) +
-                 count_heading(counter, property->key, JSON_GET(property, "type"),
-                               JSON_GET(property, "description"));
-    JSON_EACH (value, values)
-        count += PROPERTY_TOKENS + count_string(counter, value);
+static bool is_one_of(struct str key, const char *const *names) {
+    while (*names && !str_equal(key, str_from(*names)))
+        names++;
+    return *names;
+}
+
+static int64_t count_value(struct counter *counter, const struct json *value) {
+    return value->type == JSON_STRING ? count_string(counter, value) : count_text(counter, value->raw);
+}
+
+/* OpenAI's rule covers flat schemas. Any other keyword is taken to be shown as the text that it holds. */
+static int64_t count_schema(struct counter *counter, const struct json *schema, bool has_heading) {
+    static const char *const unshown[] = {"type", "required", "$schema", "strict", NULL};
+    static const char *const nested[] = {"items", "additionalProperties", NULL};
+    static const char *const lists[] = {"anyOf", "oneOf", "allOf", "$defs", "definitions", NULL};
+    int64_t count = 0;
     JSON_EACH (member, schema) {
-        if (str_equal(member->key, STR("items")))
-            count += count_schema(counter, member);
-        else if (str_equal(member->key, STR("anyOf")) || str_equal(member->key, STR("oneOf")) ||
-                 str_equal(member->key, STR("allOf")) || str_equal(member->key, STR("$defs")) ||
-                 str_equal(member->key, STR("definitions")))
+        if (str_equal(member->key, STR("properties"))) {
+            count += member->size > 1 ? PROPERTY_TOKENS : 0;
+            JSON_EACH (property, member)
+                count += PROPERTY_TOKENS + count_schema(counter, property, true) +
+                         count_heading(counter, property->key, JSON_GET(property, "type"),
+                                       JSON_GET(property, "description"));
+        } else if (str_equal(member->key, STR("enum"))) {
+            count -= member->size > 1 ? PROPERTY_TOKENS : 0;
+            JSON_EACH (value, member)
+                count += PROPERTY_TOKENS + count_value(counter, value);
+        } else if (is_one_of(member->key, nested)) {
+            count += count_schema(counter, member, false);
+        } else if (is_one_of(member->key, lists)) {
             JSON_EACH (alternative, member)
-                count += 1 + count_schema(counter, alternative);
+                count += 1 + count_schema(counter, alternative, false);
+        } else if (!is_one_of(member->key, unshown) &&
+                   !(has_heading && str_equal(member->key, STR("description")))) {
+            count += count_value(counter, member);
+        }
     }
     return count;
 }
 
 static int64_t count_function(struct counter *counter, const struct json *function,
                               const struct json *schema) {
-    return FUNCTION_TOKENS + count_schema(counter, schema) +
+    counter->sum.functions++;
+    return FUNCTION_TOKENS + count_schema(counter, schema, false) +
            count_heading(counter, json_escaped(JSON_GET(function, "name")), NULL,
                          JSON_GET(function, "description"));
 }
@@ -194,7 +226,8 @@ static int64_t count_tools(struct counter *counter, const struct json *tools) {
 }
 
 bool chat_count_prompt(const struct json *body, struct tokenizer *tokenizer, struct prompt_count *count) {
-    struct counter counter = {.tokenizer = tokenizer, .sum = {REPLY_TOKENS, REPLY_TOKENS}};
+    static const char *const other_prompts[] = {"system", "documents", NULL}; /* of compatible servers */
+    struct counter counter = {.tokenizer = tokenizer, .sum = {.likely = REPLY_TOKENS, .most = REPLY_TOKENS}};
     JSON_EACH (member, body) {
         if (str_equal(member->key, STR("messages"))) {
             JSON_EACH (message, member)
@@ -208,6 +241,8 @@ bool chat_count_prompt(const struct json *body, struct tokenizer *tokenizer, str
             counter.sum.likely += count_tools(&counter, member);
         else if (format)
             counter.sum.likely += count_function(&counter, format, JSON_GET(format, "schema"));
+        else if (is_one_of(member->key, other_prompts))
+            counter.sum.likely += count_value(&counter, member);
     }
     buf_release(&counter.scratch);
     *count = counter.sum;

@@ -35,6 +35,7 @@ struct attachment {
 struct prompt_count {
     int64_t likely;
     int64_t most; /* however the provider lays it out, but for what it adds of its own */
+    int64_t functions;
 };
 
 /* What a client asks for. Its spans borrow from the body, or from the arena that it was read with. */
@@ -76,8 +77,9 @@ struct reading {
     struct usage usage;
     bool knows_input, knows_output; /* from a report that no output has followed */
     bool splits_cache_writes;       /* by their lifetime */
-    int64_t seen_tokens;            /* an estimate, from the output itself */
-    int error_status;               /* that an error in the reply implies, if it says */
+    bool knows_searches;
+    int64_t seen_tokens; /* an estimate, from the output itself */
+    int error_status;    /* that an error in the reply implies, if it says */
     uint64_t started[MOST_CHOICES / 64], finished[MOST_CHOICES / 64];
 };
 

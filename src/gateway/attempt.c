@@ -282,7 +282,8 @@ bool attempt_start(struct attempt *attempt, const struct request *request, const
     struct quota *quota = station->gateway->site.replies;
     attempt->reply = (struct buf){.ceiling = (size_t)upstream->max_reply_bytes, .quota = quota};
     sse_reader_init(&attempt->sse, (size_t)upstream->max_reply_bytes, quota);
-    attempt->reading.service = request->service;
+    /* A server may ignore the request's tier, so a discount counts only if the reply confirms it. */
+    attempt->reading.service = request->service == SERVICE_FLEX ? SERVICE_DEFAULT : request->service;
     attempt->reading.choices = request->shown_choices;
     attempt->started_ms = attempt->heard_ms = loop_now_ms(station->loop);
     fetch_start(fetch, station_pool(station, upstream));

@@ -24,10 +24,11 @@ static bool may_be_billed(const struct attempt *attempt, const struct quote *quo
 static int64_t estimate_input(const struct quotation *asked, const struct quote *quote,
                               struct station *station) {
     int64_t input = quote->input_estimate;
-    if (!quote->is_counted)
-        input =
-            sample_count(&asked->prompt->sample, station_tokenizer(station, quote_encoding(asked->target))) +
-            quote->attached_tokens;
+    if (!quote->is_counted) {
+        struct tokenizer *tokenizer = station_tokenizer(station, quote_encoding(asked->target));
+        input = quote_with_margin(asked, sample_count(&asked->prompt->sample, tokenizer)) +
+                quote->attached_tokens;
+    }
     return MIN(input, quote->input_bound);
 }
 
@@ -48,8 +49,9 @@ static void charge(struct claim *claim, const struct quotation *asked, const str
                        entry->ending != ENDING_COMPLETE && entry->ending != ENDING_REJECTED;
     bool knows_output = reading->knows_output && !was_stopped;
 
-    if (usage->searches == 0 && (asked->request->runs_tools || asked->target->facts.runs_tools))
-        usage->searches = 1; /* chat replies seldom say */
+    bool guesses_search = !reading->knows_searches && quote_runs_tools(asked); /* chat replies seldom say */
+    if (guesses_search)
+        usage->searches = 1;
     if (asked->request->long_cache && !reading->splits_cache_writes) {
         usage->tokens[BUCKET_CACHE_WRITE_1H] += usage->tokens[BUCKET_CACHE_WRITE];
         usage->tokens[BUCKET_CACHE_WRITE] = 0;
@@ -69,7 +71,7 @@ static void charge(struct claim *claim, const struct quotation *asked, const str
     bool is_unpriced = !price_covers(price, reading->service);
     if (is_unpriced)
         entry->pico_usd = saturate((int128)entry->pico_usd * PRIORITY_FACTOR);
-    if (!reading->knows_input || !knows_output || is_unpriced)
+    if (!reading->knows_input || !knows_output || is_unpriced || (guesses_search && price->per_search))
         entry->flags |= ENTRY_ESTIMATED;
 }
 

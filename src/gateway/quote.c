@@ -11,6 +11,8 @@ enum {
     TYPICAL_OUTPUT_TOKENS = 1024,
     TOOL_LOOP_TOKENS = 8000, /* a guess at what a provider's own tools bring in */
     HELD_SEARCHES = 10,
+    OLDER_FUNCTION_TOKENS =
+        3, /* that gpt-4 and gpt-3.5 spend on each function, beyond what later models do */
 };
 
 bool prompt_sample(struct prompt *prompt, const struct request *request, uint64_t *random) {
@@ -33,8 +35,12 @@ enum encoding quote_encoding(const struct target *target) {
     return target->facts.tokenizer == UNSET ? ENCODING_O200K : (enum encoding)target->facts.tokenizer;
 }
 
-static bool runs_tools(const struct quotation *asked) {
+bool quote_runs_tools(const struct quotation *asked) {
     return asked->request->runs_tools || asked->target->facts.runs_tools;
+}
+
+int64_t quote_with_margin(const struct quotation *asked, int64_t tokens) {
+    return asked->target->facts.tokenizer == UNSET ? howmany(tokens * asked->margin, WHOLE_SHARE) : tokens;
 }
 
 static bool is_unbounded(const struct quotation *asked) {
@@ -50,7 +56,7 @@ static void size_up_input(const struct quotation *asked, struct quote *quote) {
     int64_t bound = (int64_t)prompt->sample.text_bytes; /* no token is shorter than a byte */
     if (quote->is_counted && is_our_tokenizer)
         bound = MIN(bound, prompt->count.most);
-    quote->attached_tokens = runs_tools(asked) ? TOOL_LOOP_TOKENS : 0;
+    quote->attached_tokens = quote_runs_tools(asked) ? TOOL_LOOP_TOKENS : 0;
     for (const struct attachment *each = asked->request->attachments; each; each = each->next) {
         quote->attached_tokens +=
             each->is_picture ? picture_estimate(target->vision, each->picture) : each->guessed_tokens;
@@ -61,10 +67,10 @@ static void size_up_input(const struct quotation *asked, struct quote *quote) {
                                                            : target->facts.context_window;
     quote->input_bound = is_unbounded(asked) ? window : MIN(bound, window);
 
-    int64_t text = !quote->is_counted ? sample_guess(&prompt->sample)
-                   : is_our_tokenizer ? prompt->count.likely
-                                      : howmany(prompt->count.likely * asked->margin, WHOLE_SHARE);
-    quote->input_estimate = text + quote->attached_tokens;
+    int64_t text = quote->is_counted ? prompt->count.likely : sample_guess(&prompt->sample);
+    if (quote->is_counted && prompt->encoding == ENCODING_CL100K)
+        text += prompt->count.functions * OLDER_FUNCTION_TOKENS;
+    quote->input_estimate = quote_with_margin(asked, text) + quote->attached_tokens;
 }
 
 static void choose_cap(const struct quotation *asked, struct quote *quote, struct ticket *ticket) {
@@ -85,6 +91,8 @@ static void choose_cap(const struct quotation *asked, struct quote *quote, struc
         quote->needs_cap = false;
         quote->natural_cap = ticket->cap =
             asked->target->most_output_is_real ? ticket->cap : MAX(ticket->cap, window);
+        int64_t room = window - quote->input_estimate * 5 / 4; /* for a cap that must be sent after all */
+        ticket->lowered_cap = MAX(MIN(ticket->lowered_cap, room), ticket->least_cap);
     }
 }
 
@@ -94,11 +102,17 @@ static void lower_cap(struct ticket *ticket, int64_t cap) {
     ticket->least_cap = MIN(ticket->least_cap, cap);
 }
 
-/* At the rates that it would most likely be billed at, which a guard goes by. */
+/* What a guard goes by: input at its plain rate, and the whole cap spent on the dearest kind of output. */
 static int64_t likely_cost(const struct quotation *asked, int64_t input_tokens, int64_t cap) {
-    struct usage usage = {
-        .tokens = {[BUCKET_INPUT] = input_tokens, [BUCKET_OUTPUT] = cap * asked->request->choices}};
-    return price_cost(&asked->target->facts.price, &usage, asked->request->service);
+    int64_t dearest = 0;
+    for (unsigned bucket = BUCKET_OUTPUT; bucket < BUCKET_COUNT; bucket++) {
+        struct usage usage = {{[BUCKET_INPUT] = input_tokens}, .searches = quote_runs_tools(asked)};
+        usage.tokens[bucket] = cap * asked->request->choices;
+        int64_t cost = price_cost(&asked->target->facts.price, &usage, asked->request->service);
+        if (bucket != BUCKET_AUDIO_OUTPUT || asked->request->audio)
+            dearest = MAX(dearest, cost);
+    }
+    return dearest;
 }
 
 static enum verdict apply_guard(const struct quotation *asked, const struct quote *quote,
@@ -148,7 +162,7 @@ static void fill_ticket(const struct quotation *asked, const struct quote *quote
     struct dearest rates = price_dearest(price, &exposure);
     int64_t uncapped =
         (request->predicted_bytes + asked->target->facts.uncapped_reasoning_tokens) * request->choices;
-    int128 fees = price->per_call + (int128)price->per_search * (runs_tools(asked) ? HELD_SEARCHES : 0);
+    int128 fees = price->per_call + (int128)price->per_search * (quote_runs_tools(asked) ? HELD_SEARCHES : 0);
 
     ticket->input.in[UNIT_TOKENS] = quote->input_bound + uncapped;
     ticket->input.in[UNIT_USD] =
@@ -156,6 +170,7 @@ static void fill_ticket(const struct quotation *asked, const struct quote *quote
     ticket->per_output = (struct amount){
         {[UNIT_USD] = request->choices * rates.output_rate, [UNIT_TOKENS] = request->choices}};
     ticket->expected_tokens = quote->input_estimate + ticket->least_cap * request->choices;
+    ticket->guessed_tokens = request->cap ? 0 : (ticket->least_cap - 1) * request->choices;
     ticket->guess_is_rough = !quote->is_counted;
     ticket->bound_is_loose =
         !quote->is_counted && asked->target->facts.tokenizer != UNSET && !is_unbounded(asked);

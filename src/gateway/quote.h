@@ -35,6 +35,11 @@ struct quotation {
 /* The encoding that a target's prompts are counted in. */
 enum encoding quote_encoding(const struct target *target);
 
+bool quote_runs_tools(const struct quotation *asked);
+
+/* From a count in that encoding to an estimate of the target's own. */
+int64_t quote_with_margin(const struct quotation *asked, int64_t tokens);
+
 /* Answers GRANTED, having filled in the asking half of the claim's ticket and the guess in its entry; or
  * COUNT_FIRST; or REFUSED, with a fault. */
 enum verdict quote_make(const struct quotation *asked, struct quote *quote, struct claim *claim,

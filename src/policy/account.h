@@ -43,6 +43,11 @@ struct account {
     struct list turn;      /* in the parent's `waiting` */
     int64_t waiting_count; /* tickets, here and below */
     uint64_t yields_in;    /* the round in which it is kept for a ticket that has waited long */
+    struct {
+        uint64_t round;
+        const struct ticket *ticket;
+        int64_t tokens;
+    } promised; /* from its bucket, to the first ticket of a round that waits for it */
 };
 
 #define ACCOUNT_EACH(each, lowest) for (struct account * (each) = (lowest); (each); (each) = (each)->parent)

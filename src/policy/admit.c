@@ -74,6 +74,12 @@ static int64_t demand(const struct ticket *ticket, enum flow flow) {
     return flow == FLOW_TOKENS ? ticket->expected_tokens : 1;
 }
 
+static int64_t promised_to_another(const struct account *account, const struct ticket *ticket,
+                                   uint64_t round) {
+    return account->promised.round == round && account->promised.ticket != ticket ? account->promised.tokens
+                                                                                  : 0;
+}
+
 /* Shows, for each flow, the limit that is in the way or else the one with the least left. */
 static void read_gauges(struct ticket *ticket) {
     struct obstacle *obstacle = &ticket->obstacle;
@@ -95,16 +101,18 @@ static void read_gauges(struct ticket *ticket) {
 }
 
 /* The obstacle is the bucket that takes longest to fill, so that the wait which a client is told is true. */
-static bool rates_have_room(struct ticket *ticket) {
+static bool rates_have_room(struct ticket *ticket, uint64_t round) {
     int64_t longest_ms = 0;
     ACCOUNT_EACH (account, ticket->key) {
         for (unsigned flow = 0; flow < FLOW_COUNT; flow++) {
             const struct rate *rate = &account->rules->limits.rates[flow];
             if (rate->per_minute == UNSET)
                 continue;
-            int64_t needed = demand(ticket, flow);
-            int64_t wait_ms =
-                needed > rate->burst ? NEVER : throttle_wait_ms(&account->throttles[flow], rate, needed);
+            int64_t needed = demand(ticket, flow) - (flow == FLOW_TOKENS ? ticket->guessed_tokens : 0);
+            int64_t ahead = flow == FLOW_TOKENS ? promised_to_another(account, ticket, round) : 0;
+            int64_t wait_ms = needed > rate->burst
+                                  ? NEVER
+                                  : throttle_wait_ms(&account->throttles[flow], rate, ahead + needed);
             if (wait_ms <= longest_ms)
                 continue;
             longest_ms = wait_ms;
@@ -158,7 +166,7 @@ enum verdict admit(struct ticket *ticket, struct moment now, uint64_t round) {
         return VERDICT_COUNT_FIRST;
     if (cap < ticket->least_cap)
         return VERDICT_REFUSED;
-    if (!rates_have_room(ticket) || !slots_have_room(ticket)) {
+    if (!rates_have_room(ticket, round) || !slots_have_room(ticket)) {
         read_gauges(ticket);
         return ticket->obstacle.kind == OBSTACLE_BURST ? VERDICT_REFUSED : VERDICT_WAIT;
     }

@@ -49,6 +49,18 @@ static enum verdict judge(struct books *books, struct ticket *ticket) {
     return VERDICT_WAIT;
 }
 
+/* Or smaller calls would drain the bucket as fast as it fills. */
+static void promise_tokens(const struct books *books, const struct ticket *ticket) {
+    const struct obstacle *obstacle = &ticket->obstacle;
+    struct account *account = obstacle->account;
+    if (obstacle->kind != OBSTACLE_RATE || obstacle->flow != FLOW_TOKENS ||
+        account->promised.round == books->round)
+        return;
+    account->promised.round = books->round;
+    account->promised.ticket = ticket;
+    account->promised.tokens = obstacle->needed;
+}
+
 static void enqueue(struct ticket *ticket) {
     list_append(&ticket->key->waiting, &ticket->queue);
     ACCOUNT_EACH (account, ticket->key) {
@@ -79,6 +91,7 @@ static bool serve_key(struct books *books, struct account *key, void *context) {
             books->decided(ticket, context);
             return true;
         }
+        promise_tokens(books, ticket);
         if (ticket->obstacle.kind != OBSTACLE_BUDGET_HELD || ++looked_at == MOST_PASSED)
             break;
     }
@@ -120,8 +133,10 @@ void books_ask(struct books *books, struct ticket *ticket) {
         ticket->verdict = VERDICT_COUNT_FIRST;
     if (ticket->verdict == VERDICT_WAIT && ticket->key->parent->waiting_count >= books->max_waiting)
         ticket->verdict = VERDICT_REFUSED;
-    if (ticket->verdict == VERDICT_WAIT)
+    if (ticket->verdict == VERDICT_WAIT) {
+        promise_tokens(books, ticket);
         enqueue(ticket);
+    }
 }
 
 void books_expire(struct books *books, struct ticket *ticket) {

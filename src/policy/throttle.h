@@ -23,7 +23,7 @@ static inline void throttle_advance(struct throttle *throttle, const struct rate
     *throttle = (struct throttle){MAX(missing, 0), now_ms};
 }
 
-/* How long until it holds `count`, which is no more than its burst. */
+/* How long until it can have given out `count`. */
 static inline int64_t throttle_wait_ms(const struct throttle *throttle, const struct rate *rate,
                                        int64_t count) {
     int128 short_by = throttle->missing - (int128)(rate->burst - count) * MINUTE_MS;

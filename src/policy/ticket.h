@@ -47,7 +47,8 @@ struct ticket {
     struct amount per_output; /* and for each token of the cap */
     int64_t cap;              /* the books may lower it to anything from `least_cap` to `lowered_cap` */
     int64_t least_cap, lowered_cap;
-    int64_t expected_tokens; /* for rate limits */
+    int64_t expected_tokens; /* what it takes from the buckets of tokens */
+    int64_t guessed_tokens;  /* the part of that which they need not hold, as the caller never asked for it */
     bool bound_is_loose;     /* counting the prompt would lower `input` */
     bool guess_is_rough;     /* and would correct `expected_tokens` */
     int64_t downgrade_at; /* the share of a project's budget, in millionths, from which to answer DOWNGRADE;

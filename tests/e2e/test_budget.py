@@ -226,7 +226,8 @@ def test_an_estimate_allows_for_input_that_is_not_in_the_body(weir, provider):
     assert weir.call(weir.post(chat([part])).id)["input_tokens"] > 32_000
 
 
-def test_an_estimate_goes_by_the_tokenizer_and_not_by_the_look_of_the_text(weir, provider):
+def test_an_estimate_goes_by_the_tokenizer_and_not_by_the_look_of_the_text(start, provider):
+    weir = start(target={"tokenizer": "o200k_base"})
     provider.replies(completion())
     text = "".join(random.Random(1).choices("qzxjvkw", k=60_000))
     true_count = int(run("tokens", input=text).stdout)

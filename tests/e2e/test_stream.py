@@ -217,8 +217,9 @@ def test_usage_repeated_on_every_chunk_is_not_summed(weir, provider):
     assert (row["cost_usd"], row["estimated"]) == (cost(10, 3), False)
 
 
-def test_a_hang_up_cancels_the_stream_and_is_charged(weir, provider):
+def test_a_hang_up_cancels_the_stream_and_is_charged(start, provider):
     """USE-6"""
+    weir = start(target={"tokenizer": "o200k_base"})
 
     async def script(exchange):
         await exchange.head()
