@@ -46,8 +46,16 @@ static bool finish_entry(void *object, const struct node *node, struct settings_
     struct catalog_entry *entry = object;
     if (entry->facts.price.base.rates[BUCKET_INPUT] == UNSET)
         return settings_fail(reader, node, "price", "this is required");
-    if (!str_find(entry->name, STR("/")))
+    struct str model = entry->name;
+    struct nearest nearest = {.word = str_take_until(&model, '/')};
+    if (model.len == 0)
         return settings_fail(reader, node, NULL, "name it as provider/model");
+    const struct provider *provider = providers;
+    for (; provider->name && !str_equal(nearest.word, str_from(provider->name)); provider++)
+        nearest_consider(&nearest, str_from(provider->name));
+    if (!provider->name) /* or the price that it was meant to override would quietly stand */
+        return settings_fail(reader, node, NULL, "\"%.*s\" is not a provider; did you mean \"%.*s\"?",
+                             STR_SHOWN(nearest.word), STR_SHOWN(nearest.best));
     return map_put(&catalog->entries, entry->name, entry) || FAIL_NO_MEMORY(reader->fault);
 }
 

@@ -107,9 +107,11 @@ static bool add_model(struct config *config, const struct model *model) {
 
 static bool add_catalog_models(struct settings_reader *reader, const struct upstream *upstream,
                                const struct catalog_file *file) {
+    struct config *config = reader->context;
     ARRAY_EACH (entry, file->entries) {
         struct model model = {.name = catalog_model_name(entry, upstream->provider), .total_weight = 1};
-        if (model.name.len == 0 || entry->api != API_CHAT)
+        if (model.name.len == 0 || entry->api != API_CHAT ||
+            map_get(&config->catalog.entries, entry->name) != entry)
             continue;
         struct target *target = model.targets.at = arena_alloc(reader->arena, sizeof *target);
         if (!target)
@@ -118,7 +120,7 @@ static bool add_catalog_models(struct settings_reader *reader, const struct upst
         *target = (struct target){
             upstream->name, model.name, 1,
             entry->facts,   upstream,   .most_output_is_real = entry->facts.max_output_tokens != UNSET};
-        if (!prepare(target, reader) || !add_model(reader->context, &model))
+        if (!prepare(target, reader) || !add_model(config, &model))
             return false;
     }
     return true;
