@@ -95,7 +95,9 @@ def convert(name: str, entry: Json) -> Json | None:
         "runs_tools": bool(re.search("-search|deep-research|compound|multi-agent", name)),
         "uncapped_reasoning_tokens": reasons_past_cap and UNCAPPED_REASONING_TOKENS,
     }
-    return {field: value for field, value in facts.items() if value}
+    abilities = {"vision": "supports_vision", "reasons": "supports_reasoning"}
+    lacks = {ours: False for ours, theirs in abilities.items() if not entry.get(theirs)}
+    return {field: value for field, value in facts.items() if value} | lacks
 
 
 def main() -> None:

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "api/client.h"
+#include "api/ordering.h"
 
 /* A request that will be refused is read to its end if it is this small, so that its connection can be kept.
  */
@@ -40,6 +41,7 @@ static const struct credential *authenticate(struct client *client, struct fault
         return credential;
 
     struct str key = http_header(request, STR("x-api-key"));
+    key = key.len ? key : http_header(request, STR("x-goog-api-key"));
     if (key.len)
         return roster_authenticate(roster, key, fault);
     if (!has_bearer)
@@ -77,6 +79,9 @@ static void admit_head(struct client *client, bool refuses) {
     struct str path = str_take_until(&target, '?');
     struct fault fault;
     const struct route *route = route_find(request->parser.method, path, &fault);
+    client->dialect = route && route->dialect                              ? route->dialect
+                      : http_header(request, STR("anthropic-version")).len ? &messages_dialect
+                                                                           : NULL;
     client->route =
         route && authorize(client, route->permission, &fault) && check_body(route, request, &fault) ? route
                                                                                                     : NULL;
@@ -144,26 +149,12 @@ static bool start_inquiry(struct client *client, struct fault *fault) {
     return true;
 }
 
-static bool start_call(struct client *client, struct fault *fault) {
-    struct station *station = client_station(client);
-    client->id = port_new_id(station->port);
-    client->sink.ops = &client_sink_ops;
-    const struct http_reader *request = &client->exchange.request;
-    struct order order = {client->id,
-                          client->key,
-                          client->route->dialect,
-                          buf_take(&client->exchange.body),
-                          http_header(request, STR("x-weir-tag")),
-                          http_header(request, STR("x-weir-user"))};
-    return call_start(station, &order, &client->sink, fault);
-}
-
 static void on_request(struct exchange *exchange) {
     struct client *client = client_of(exchange);
     struct fault fault;
     if (!client->route)
         admit_head(client, true);
-    if (client->route && !(client->route->dialect ? start_call : start_inquiry)(client, &fault))
+    if (client->route && !(client->route->dialect ? client_start_call : start_inquiry)(client, &fault))
         on_refuse(exchange, &fault);
 }
 

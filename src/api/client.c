@@ -21,6 +21,8 @@ struct buf *client_answer(struct client *client, int status, struct str content_
     client->id = 0;
     http_write_header(head, STR("content-type"), content_type);
     http_write_header(head, STR("x-request-id"), str_from(id.text));
+    if (client->dialect == &messages_dialect)
+        http_write_header(head, STR("request-id"), str_from(id.text));
     return head;
 }
 
@@ -38,7 +40,8 @@ struct buf *client_start_fault(struct client *client, const struct fault *fault)
 
 void client_send_fault(struct client *client, const struct fault *fault) {
     struct buf body = {0};
-    chat_dialect.write_error(&body, fault);
+    struct complaint complaint = complaint_of(fault);
+    (client->dialect ? client->dialect : &chat_dialect)->write_error(&body, &complaint);
     exchange_send(&client->exchange, buf_str(&body));
     buf_release(&body);
 }
@@ -46,12 +49,14 @@ void client_send_fault(struct client *client, const struct fault *fault) {
 static void write_call_headers(struct buf *head, const struct call *call) {
     if (call->downgraded_from)
         http_write_header(head, STR("x-weir-downgraded-from"), call->downgraded_from->name);
+    if (call->passage.legend.dropped.len && (call->attempt.started_ms || call->attempt.status))
+        http_write_header(head, STR("x-weir-dropped"), buf_str(&call->passage.legend.dropped));
     if (!call->attempt.started_ms)
         return;
     buf_append(head, STR("x-weir-target: "));
-    buf_append(head, call->target->upstream->name);
+    buf_append(head, call->passage.target->upstream->name);
     buf_append(head, STR("/"));
-    buf_append(head, call->target->model);
+    buf_append(head, call->passage.target->model);
     buf_append(head, STR("\r\nx-weir-attempts: 1\r\n"));
     if (call->imposed_cap)
         write_count_header(head, STR("x-weir-output-cap"), call->imposed_cap);
@@ -83,11 +88,11 @@ static void write_rate_headers(struct buf *head, const struct obstacle *obstacle
     }
 }
 
-static void on_reply(struct sink *sink, const struct call *call, int status, struct str body) {
+static void on_reply(struct sink *sink, const struct call *call, const struct answer *answer) {
     /* Whatever else a provider sends, no browser should run it as a page of Weir's. */
-    struct str type = call->attempt.is_json ? JSON_TYPE : STR("text/plain; charset=utf-8");
-    write_call_headers(client_answer(client_of(sink), status, type), call);
-    exchange_send(&client_of(sink)->exchange, body);
+    struct str type = answer->is_json ? JSON_TYPE : STR("text/plain; charset=utf-8");
+    write_call_headers(client_answer(client_of(sink), answer->status, type), call);
+    exchange_send(&client_of(sink)->exchange, answer->body);
 }
 
 static void on_fail(struct sink *sink, const struct call *call, const struct fault *fault) {

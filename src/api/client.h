@@ -17,6 +17,7 @@ struct client {
     /* Of the request in hand. */
     int64_t id;
     const struct route *route;
+    const struct dialect *dialect; /* of its errors; NULL for OpenAI's */
     struct account *key;
 };
 

@@ -5,6 +5,15 @@
 
 static const struct route routes[] = {
     {HTTP_POST, STR_INIT("/v1/chat/completions"), PROJECT_KEY, .dialect = &chat_dialect},
+    {HTTP_POST, STR_INIT("/v1/responses"), PROJECT_KEY, .dialect = &responses_dialect},
+    {HTTP_POST, STR_INIT("/v1/messages"), PROJECT_KEY, .dialect = &messages_dialect},
+    {HTTP_POST, STR_INIT("/v1/embeddings"), PROJECT_KEY, .dialect = &embeddings_dialect},
+    {HTTP_POST, STR_INIT("/v1/messages/count_tokens"), PROJECT_KEY, &messages_dialect,
+     .action = ACTION_COUNT},
+    {HTTP_POST, STR_INIT("/v1/responses/input_tokens"), PROJECT_KEY, &responses_dialect,
+     .action = ACTION_COUNT},
+    {HTTP_POST, STR_INIT("/v1/responses/compact"), PROJECT_KEY, &responses_dialect, .action = ACTION_COMPACT},
+    {HTTP_POST, STR_INIT("/v1beta/models/**"), PROJECT_KEY, .dialect = &gemini_dialect},
     {HTTP_GET, STR_INIT("/v1/models"), ANY_KEY, .answer = answer_models},
     {HTTP_GET, STR_INIT("/v1/models/**"), ANY_KEY, .answer = answer_model},
     {HTTP_GET, STR_INIT("/v1/usage"), ANY_KEY, .answer = answer_usage, .needs_clerk = true},

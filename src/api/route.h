@@ -29,6 +29,7 @@ struct route {
     struct str path; /* "*" stands for one segment, and a final "**" for all the rest */
     enum permission permission;
     const struct dialect *dialect; /* of a route that makes a call */
+    enum action action;
     bool (*answer)(struct inquiry *inquiry, struct fault *fault);
     bool needs_clerk; /* `answer` may block, and runs on the store's thread */
 };

@@ -73,6 +73,18 @@ static inline struct str json_escaped(const struct json *value) {
     return text;
 }
 
+#define JSON_SAYS(value, literal) str_equal(json_escaped(value), STR(literal))
+
+/* A value as it is written, with its name if it has one. */
+static inline struct str json_span(const struct json *value) {
+    return str_between(value->start, str_end(value->raw));
+}
+
+/* The first member of an array or an object, or NULL. */
+static inline const struct json *json_first(const struct json *container) {
+    return container && container->size > 1 ? container + 1 : NULL;
+}
+
 /* A string's text. It is borrowed from the document or, if it has escapes, from `scratch`. */
 struct str json_text(const struct json *value, struct buf *scratch);
 
@@ -87,6 +99,12 @@ struct rune json_read_escape(struct str text);
 
 /* The first escape in `text`, which is padded, that JSON doesn't have; or NULL. */
 const char *json_find_bad_escape(struct str text);
+
+/* Whether `text`, which is padded, could stand between a string's quotes. */
+bool json_is_escaped(struct str text);
+
+/* Appends what would stand between the quotes of json_write_string. */
+void json_escape(struct buf *out, struct str text);
 
 /* Appends `text` as a quoted string. Bytes that aren't UTF-8 become U+FFFD. */
 void json_write_string(struct buf *out, struct str text);

@@ -114,8 +114,14 @@ const char *json_find_bad_escape(struct str text) {
     return NULL;
 }
 
-void json_write_string(struct buf *out, struct str text) {
-    buf_append(out, STR("\""));
+bool json_is_escaped(struct str text) {
+    for (size_t i = 0; i < text.len; i += 1 + (text.at[i] == '\\'))
+        if ((unsigned char)text.at[i] < ' ' || text.at[i] == '"')
+            return false;
+    return !json_find_bad_escape(text) && utf8_is_valid(text);
+}
+
+void json_escape(struct buf *out, struct str text) {
     for (size_t plain = 0; plain < text.len;) {
         struct rune rune = utf8_decode(str_after(text, plain));
         if (rune.code >= ' ' && rune.code != '"' && rune.code != '\\' && rune.code != UTF8_REPLACEMENT) {
@@ -132,5 +138,10 @@ void json_write_string(struct buf *out, struct str text) {
         plain = 0;
     }
     buf_append(out, text);
+}
+
+void json_write_string(struct buf *out, struct str text) {
+    buf_append(out, STR("\""));
+    json_escape(out, text);
     buf_append(out, STR("\""));
 }

@@ -2,13 +2,35 @@
 
 #include "base/calendar.h"
 
-static void put_key(struct buf *out, const char *key) {
-    if (out->len && out->at[out->len - 1] != '{' && out->at[out->len - 1] != '[')
+static void separate(struct buf *out) {
+    char last = out->len ? out->at[out->len - 1] : '[';
+    if (last != '{' && last != '[' && last != ':' && last != ' ')
         buf_append(out, STR(","));
+}
+
+static void put_key(struct buf *out, const char *key) {
+    separate(out);
     if (key) {
-        json_write_string(out, str_from(key));
-        buf_append(out, STR(":"));
+        buf_append(out, STR("\""));
+        buf_append(out, str_from(key));
+        buf_append(out, STR("\":"));
     }
+}
+
+void json_put_name(struct buf *out, struct str name) {
+    separate(out);
+    json_write_string(out, name);
+    buf_append(out, STR(":"));
+}
+
+void json_put_member(struct buf *out, const struct json *member) {
+    json_put_raw(out, NULL, json_span(member));
+}
+
+void json_put_escaped(struct buf *out, const char *key, struct str escaped) {
+    json_put_raw(out, key, STR("\""));
+    buf_append(out, escaped);
+    buf_append(out, STR("\""));
 }
 
 void json_put_raw(struct buf *out, const char *key, struct str json) {
@@ -54,4 +76,11 @@ void json_put_usd(struct buf *out, const char *key, int128 pico_usd) {
 void json_put_time(struct buf *out, const char *key, int64_t at_ms) {
     struct time_text time = at_ms == INT64_MAX ? (struct time_text){""} : calendar_format(at_ms);
     json_put_optional_text(out, key, str_from(time.text));
+}
+
+void json_close_unless_empty(struct buf *out, size_t start, struct str closing) {
+    if (!out->failure && (out->at[out->len - 1] == '{' || out->at[out->len - 1] == '['))
+        out->len = start;
+    else
+        buf_append(out, closing);
 }

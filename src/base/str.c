@@ -82,3 +82,15 @@ int str_compare(struct str a, struct str b) {
     int order = a.len && b.len ? memcmp(a.at, b.at, a.len < b.len ? a.len : b.len) : 0;
     return order ? order : (a.len > b.len) - (a.len < b.len);
 }
+
+bool str_is_among(struct str s, const char *words) {
+    for (const char *word = words; *word;) {
+        size_t len = 0;
+        while (word[len] && word[len] != ' ')
+            len++;
+        if (str_equal(s, (struct str){word, len}))
+            return true;
+        word += len + (word[len] == ' ');
+    }
+    return false;
+}

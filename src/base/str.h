@@ -56,6 +56,9 @@ static inline bool str_equal_nocase(struct str a, struct str b) {
     return a.len == b.len && (a.len == 0 || strncasecmp(a.at, b.at, a.len) == 0);
 }
 
+/* Whether it is one of `words`, which have a space between each two. */
+bool str_is_among(struct str s, const char *words);
+
 /* By bytes, as strcmp orders them. */
 int str_compare(struct str a, struct str b);
 

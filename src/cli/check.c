@@ -3,13 +3,15 @@
 
 struct options {
     struct str config;
-    bool reference;
+    bool reference, translations;
 };
 
 static const struct setting settings[] = {
     {"--config", SETTING_TEXT, offsetof(struct options, config), .help = "The file to check."},
     {"--reference", SETTING_FLAG, offsetof(struct options, reference), .preset = "false",
      .help = "Print every setting instead, as Markdown."},
+    {"--translations", SETTING_FLAG, offsetof(struct options, translations), .preset = "false",
+     .help = "Print what becomes of each field across dialects instead, as Markdown."},
     {0},
 };
 
@@ -18,9 +20,22 @@ static const char reference_opening[] = "# Settings\n\n"
                                         "prints them. [Configuration](configuration.md)\n"
                                         "explains the file and the types.\n";
 
+static const char translations_opening[] =
+    "# Fields across dialects\n\n"
+    "What becomes of each field of a request that is [translated](dialects.md), as `weir check "
+    "--translations` prints it.\n"
+    "One that is dropped is named in `x-weir-dropped`, as is any that is not listed here. One that is "
+    "refused gets a 400\n"
+    "that names it, as does any kind of content or tool that is not listed.\n";
+
 static bool run(const void *given, struct operands operands, struct fault *fault) {
     const struct options *options = given;
     struct buf out = {0};
+    if (options->translations) {
+        buf_append(&out, str_from(translations_opening));
+        translate_write_reference(&out);
+        return command_print(&out, fault);
+    }
     if (options->reference) {
         buf_append(&out, str_from(reference_opening));
         settings_write_reference(&out, &config_section);

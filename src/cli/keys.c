@@ -45,7 +45,7 @@ enum verb {
     VERBS,
 };
 
-static const struct action {
+static const struct deed {
     const char *name, *operand;
     enum scope least, most; /* that its operand may name */
     llhttp_method_t method;
@@ -79,7 +79,7 @@ static bool read_operands(struct job *job, struct operands operands, struct faul
         return FAIL(fault, FAULT_USAGE, "there is no \"weir keys %s\"; did you mean \"%s\"?", operands.at[0],
                     nearest.best.at);
 
-    const struct action *action = &actions[job->verb];
+    const struct deed *action = &actions[job->verb];
     struct options *options = &job->options;
     struct str name = job->key = str_from(operands.count > 1 ? operands.at[1] : "");
     job->project = str_take_until(&job->key, '/');

@@ -1,7 +1,6 @@
 #include "cli/rule_options.h"
 
 #include <ctype.h>
-#include <stdio.h>
 
 #include "base/calendar.h"
 #include "base/json_write.h"
@@ -90,9 +89,8 @@ static bool write_settings(struct buf *out, const struct rule_options *options, 
             }
             if (written++ == before)
                 json_open(out, sections[i], '{');
-            char key[64];
-            snprintf(key, sizeof key, "%.*s", STR_SHOWN(name));
-            json_put_optional_text(out, key, removes ? STR("") : value);
+            json_put_name(out, name);
+            json_put_optional_text(out, NULL, removes ? STR("") : value);
         }
         if (written > before)
             json_close(out, '}');

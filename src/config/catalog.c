@@ -28,6 +28,10 @@ static const struct setting fact_settings[] = {
              "by bytes."},
     {"runs_tools", SETTING_FLAG, AT(runs_tools), .preset = "false",
      .help = "The model may search or run code unasked, so every call is held at the context window."},
+    {"vision", SETTING_FLAG, AT(sees), .preset = "true",
+     .help = "It takes images. If not, a call that has one and must be translated is refused."},
+    {"reasons", SETTING_FLAG, AT(reasons), .preset = "true",
+     .help = "It takes a reasoning effort. If not, translation drops one."},
     {0},
 };
 #undef AT

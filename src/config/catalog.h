@@ -12,7 +12,7 @@ struct facts {
     struct price price;
     int64_t context_window, max_output_tokens, uncapped_reasoning_tokens;
     int tokenizer; /* an enum encoding */
-    bool runs_tools;
+    bool runs_tools, sees, reasons;
 };
 
 enum model_api {

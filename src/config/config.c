@@ -93,6 +93,9 @@ static const struct setting ledger_settings[] = {
     {"retention", SETTING_DURATION, AT(retention_ms), .preset = "400d", .least = 24 * HOUR_MS,
      .most = HOUR_MS * 24 * 36500,
      .help = "How long each call's own row is kept. Totals, reports and anomalies are kept for good."},
+    {"state_retention", SETTING_DURATION, AT(state_retention_ms), .preset = "35d", .least = HOUR_MS,
+     .most = HOUR_MS * 24 * 36500,
+     .help = "How long Weir remembers which project and target a stored response or a signature belongs to."},
     {0},
 };
 #undef AT

@@ -15,24 +15,31 @@ struct upstream {
     struct str name;
     struct str provider_name, base_url, api_key, ca_file;
     int cap_field; /* an enum cap_field */
+    ARRAY_OF(int) dialect_list;
     bool stream_usage, all_models;
     int64_t finish_timeout_ms, max_reply_bytes;
 
     const struct provider *provider;
     struct origin origin;
-    struct str request_head; /* all but the body's length */
-    struct str escaped_key;  /* as some JSON writers would spell `api_key`; empty if the same */
+    unsigned dialects;                 /* a bit for each */
+    struct str headers[DIALECT_COUNT]; /* the end of a request's first line, and its headers but for the
+                                          body's length */
+    struct str escaped_key;            /* as some JSON writers would spell `api_key`; empty if the same */
 };
 
 struct target {
     struct str upstream_name, model;
     int64_t weight;
     struct facts facts;
+    int dialect; /* an enum dialect_id, or UNSET */
 
     const struct upstream *upstream;
     const struct vision *vision;
-    bool most_output_is_real; /* the provider's own limit, and not only the operator's */
-    struct str quoted_model;  /* as a JSON string */
+    bool most_output_is_real;                 /* the provider's own limit, and not only the operator's */
+    unsigned dialects;                        /* a bit for each */
+    struct str quoted_model, quoted_resource; /* as JSON strings; the second as Gemini names it */
+    struct str resource_path;                 /* of Gemini's */
+    struct provenance provenance;             /* but for the project */
 };
 
 struct model {
@@ -74,7 +81,7 @@ struct config {
         int64_t estimate_margin; /* out of WHOLE_SHARE */
     } admission;
     struct config_ledger {
-        int64_t max_backlog_bytes, retention_ms;
+        int64_t max_backlog_bytes, retention_ms, state_retention_ms;
     } ledger;
     struct rules rules; /* the gateway's */
     ARRAY_OF(struct upstream) upstreams;

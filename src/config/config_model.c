@@ -8,6 +8,8 @@ static const struct setting target_settings[] = {
      .help = "The provider's name for the model. The catalog supplies what is left out below."},
     {"weight", SETTING_COUNT, AT(weight), .preset = "1", .most = 1000000,
      .help = "Its share of the model's calls."},
+    {"dialect", SETTING_CHOICE, AT(dialect), .choices = dialect_names,
+     .help = "The one dialect to call it in. If left out, the client's where the upstream speaks it."},
     {"facts", SETTING_INLINE, AT(facts), .of = &facts_section},
     {0},
 };
@@ -29,7 +31,7 @@ static bool find_upstream(struct target *target, const struct node *node, struct
                          STR_SHOWN(nearest.word), STR_SHOWN(nearest.best));
 }
 
-static void fill_in(struct target *target, const struct facts *known, bool keeps_runs_tools) {
+static void fill_in(struct target *target, const struct facts *known, const struct node *node) {
     struct facts *own = &target->facts;
     target->most_output_is_real =
         known->max_output_tokens != UNSET &&
@@ -39,18 +41,44 @@ static void fill_in(struct target *target, const struct facts *known, bool keeps
     own->max_output_tokens =
         own->max_output_tokens == UNSET ? known->max_output_tokens : own->max_output_tokens;
     own->tokenizer = own->tokenizer == UNSET ? known->tokenizer : own->tokenizer;
-    own->runs_tools = keeps_runs_tools ? own->runs_tools : known->runs_tools;
+    own->runs_tools = node_member(node, "runs_tools") ? own->runs_tools : known->runs_tools;
+    own->sees = node_member(node, "vision") ? own->sees : known->sees;
+    own->reasons = node_member(node, "reasons") ? own->reasons : known->reasons;
     if (own->uncapped_reasoning_tokens == UNSET)
         own->uncapped_reasoning_tokens = known->uncapped_reasoning_tokens;
 }
 
-static bool prepare(struct target *target, struct settings_reader *reader) {
-    struct buf quoted = {0};
-    json_write_string(&quoted, target->model);
-    target->quoted_model = arena_keep(reader->arena, &quoted);
+static unsigned dialects_of(const struct target *target, const struct catalog_entry *known) {
+    unsigned spoken = target->upstream->dialects;
+    if (target->dialect != UNSET)
+        return 1U << target->dialect;
+    unsigned only = !known || known->api == API_CHAT
+                        ? ~(known ? 1U << DIALECT_EMBEDDINGS : 0)
+                        : 1U << (known->api == API_RESPONSES ? DIALECT_RESPONSES : DIALECT_EMBEDDINGS);
+    return spoken & only ? spoken & only : spoken;
+}
+
+static bool prepare(struct target *target, const struct catalog_entry *known,
+                    struct settings_reader *reader) {
+    struct buf text = {0};
+    struct str bare = target->model;
+    str_take_prefix(&bare, STR("models/"));
+    json_write_string(&text, target->model);
+    target->quoted_model = arena_keep(reader->arena, &text);
+    buf_append(&text, STR("\"models/"));
+    json_escape(&text, bare);
+    buf_append(&text, STR("\""));
+    target->quoted_resource = arena_keep(reader->arena, &text);
+    buf_append(&text, STR("/models/"));
+    url_encode(&text, bare);
+    target->resource_path = arena_keep(reader->arena, &text);
+
+    target->dialects = dialects_of(target, known);
+    target->provenance = provenance_of(STR(""), target->upstream->name, target->model);
     target->vision = vision_of(target->model);
     target->facts.uncapped_reasoning_tokens = MAX(target->facts.uncapped_reasoning_tokens, 0);
-    return target->quoted_model.at || FAIL_NO_MEMORY(reader->fault);
+    return (target->quoted_model.at && target->quoted_resource.at && target->resource_path.at) ||
+           FAIL_NO_MEMORY(reader->fault);
 }
 
 static bool finish_target(void *object, const struct node *node, struct settings_reader *reader) {
@@ -62,9 +90,9 @@ static bool finish_target(void *object, const struct node *node, struct settings
     const struct catalog_entry *known =
         catalog_find(&config->catalog, target->upstream->provider, target->model, &nearest);
     if (known)
-        fill_in(target, &known->facts, node_member(node, "runs_tools"));
+        fill_in(target, &known->facts, node);
     if (target->facts.price.base.rates[BUCKET_INPUT] != UNSET)
-        return prepare(target, reader);
+        return prepare(target, known, reader);
 
     char hint[200] = "";
     if (nearest.best.len && nearest.distance <= target->model.len / 2)
@@ -110,17 +138,20 @@ static bool add_catalog_models(struct settings_reader *reader, const struct upst
     struct config *config = reader->context;
     ARRAY_EACH (entry, file->entries) {
         struct model model = {.name = catalog_model_name(entry, upstream->provider), .total_weight = 1};
-        if (model.name.len == 0 || entry->api != API_CHAT ||
-            map_get(&config->catalog.entries, entry->name) != entry)
+        if (model.name.len == 0 || map_get(&config->catalog.entries, entry->name) != entry)
             continue;
         struct target *target = model.targets.at = arena_alloc(reader->arena, sizeof *target);
         if (!target)
             return false;
         model.targets.count = 1;
-        *target = (struct target){
-            upstream->name, model.name, 1,
-            entry->facts,   upstream,   .most_output_is_real = entry->facts.max_output_tokens != UNSET};
-        if (!prepare(target, reader) || !add_model(config, &model))
+        *target = (struct target){upstream->name,
+                                  model.name,
+                                  1,
+                                  entry->facts,
+                                  UNSET,
+                                  upstream,
+                                  .most_output_is_real = entry->facts.max_output_tokens != UNSET};
+        if (!prepare(target, entry, reader) || !add_model(config, &model))
             return false;
     }
     return true;

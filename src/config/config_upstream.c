@@ -4,23 +4,32 @@
 
 #define DAY_MS INT64_C(86400000)
 
+static const struct setting dialect_settings[] = {
+    {"dialect", SETTING_CHOICE, .required = true, .choices = dialect_names}, {0}};
+static const struct section dialect_section = {dialect_settings, sizeof(int), .has_shorthand = true};
+
 #define AT(field) offsetof(struct upstream, field)
 static const struct setting upstream_settings[] = {
     {"provider", SETTING_NAME, AT(provider_name), .required = true,
-     .help = "`openai`, `anthropic`, `gemini`, `deepseek`, `mistral`, `xai`, `groq`, `openrouter`, "
-             "`openai-compatible`, or `simulated` for made-up answers from Weir itself."},
+     .help = "`openai`, `azure`, `anthropic`, `gemini`, `deepseek`, `mistral`, `xai`, `groq`, `openrouter`, "
+             "`ollama`, `vllm`, `llama.cpp`, `openai-compatible`, or `simulated` for made-up answers from "
+             "Weir itself."},
     {"all_models", SETTING_FLAG, AT(all_models), .preset = "false",
-     .help = "Offer each of the provider's chat models in the catalog under its own name, unless that name "
+     .help = "Offer each of the provider's models in the catalog under its own name, unless that name "
              "is taken."},
     {"base_url", SETTING_TEXT, AT(base_url),
      .help = "With its version, as in `http://127.0.0.1:8080/v1`. The provider's own if left out."},
     {"api_key", SETTING_SECRET, AT(api_key),
-     .help = "Sent as a bearer token, and masked where a reply repeats it whole."},
+     .help = "Sent only in a header, and masked where a reply repeats it whole."},
+    {"dialects", SETTING_LIST, AT(dialect_list), .of = &dialect_section,
+     .help = "Which of `chat`, `responses`, `messages`, `gemini` and `embeddings` it speaks. The provider's "
+             "own if left out."},
     {"ca_file", SETTING_TEXT, AT(ca_file),
      .help = "Certificate authorities to trust in place of the system's, as PEM."},
     {"cap_field", SETTING_CHOICE, AT(cap_field), .choices = cap_field_names,
-     .help = "The name under which the upstream reads the output cap. The provider's own if left out, which "
-             "for a compatible server is `max_tokens`."},
+     .help =
+         "The name under which the upstream reads chat's output cap. The provider's own if left out, which "
+         "for a compatible server is `max_tokens`."},
     {"stream_usage", SETTING_FLAG, AT(stream_usage), .preset = "true",
      .help = "Ask for usage in streams. Turn it off only for a server that refuses `stream_options`."},
     {"connect_timeout", SETTING_DURATION, AT(origin.connect_timeout_ms), .preset = "10s", .least = 1,
@@ -72,25 +81,29 @@ static bool find_origin(struct upstream *upstream, const struct node *node, stru
     return origin_find_proxy(origin, reader->arena, reader->fault);
 }
 
+static void write_key(struct buf *out, const struct upstream *upstream, enum dialect_id dialect) {
+    const char *header = dialect == DIALECT_GEMINI ? "x-goog-api-key" : upstream->provider->key_header;
+    if (!header)
+        buf_printf(out, "authorization: Bearer %s\r\n", upstream->api_key.at);
+    if (header || dialect == DIALECT_MESSAGES) /* those who copy Anthropic read one or the other */
+        buf_printf(out, "%s: %s\r\n", header ? header : "x-api-key", upstream->api_key.at);
+}
+
 static bool prepare_texts(struct upstream *upstream, struct arena *arena) {
     struct buf text = {0};
-    buf_append(&text, STR("POST "));
-    char path[64];
-    const char *prefix = upstream->provider->chat_prefix;
-    snprintf(path, sizeof path, "%s%s", prefix ? prefix : "", chat_dialect.path.at);
-    url_write_target(&text, &upstream->origin.url, str_from(path));
-    buf_append(&text, STR(" HTTP/1.1\r\n"));
-    http_write_header(&text, STR("host"), upstream->origin.url.authority);
-    if (upstream->api_key.len)
-        buf_printf(&text, "authorization: Bearer %s\r\n", upstream->api_key.at);
-    buf_append(&text, STR("content-type: application/json\r\naccept-encoding: identity\r\n"
-                          "user-agent: weir/" WEIR_VERSION "\r\n"));
-    upstream->request_head = arena_keep(arena, &text);
-
+    for (unsigned dialect = 0; dialect < DIALECT_COUNT; dialect++) {
+        buf_append(&text, STR(" HTTP/1.1\r\n"));
+        http_write_header(&text, STR("host"), upstream->origin.url.authority);
+        if (upstream->api_key.len)
+            write_key(&text, upstream, dialect);
+        buf_append(&text, STR("content-type: application/json\r\naccept-encoding: identity\r\n"
+                              "user-agent: weir/" WEIR_VERSION "\r\n"));
+        if (!(upstream->headers[dialect] = arena_keep(arena, &text)).at)
+            return false;
+    }
     if (str_find(upstream->api_key, STR("/")))
         buf_append_replacing(&text, upstream->api_key, STR("/"), STR("\\/"));
-    upstream->escaped_key = arena_keep(arena, &text);
-    return upstream->request_head.at && upstream->escaped_key.at;
+    return (upstream->escaped_key = arena_keep(arena, &text)).at;
 }
 
 static bool finish_upstream(void *object, const struct node *node, struct settings_reader *reader) {
@@ -104,13 +117,17 @@ static bool finish_upstream(void *object, const struct node *node, struct settin
         return settings_fail(reader, node, "api_key", "this provider needs one, such as \"${%s}\"",
                              provider->key_name);
     if (!upstream->base_url.len && !provider->base_url)
-        return settings_fail(reader, node, "base_url",
-                             "this provider needs one, such as http://127.0.0.1:8080/v1");
+        return settings_fail(reader, node, "base_url", "this provider needs one, such as %s",
+                             provider->key_header ? "https://NAME.openai.azure.com/openai/v1"
+                                                  : "http://127.0.0.1:8080/v1");
 
     if (!upstream->base_url.len)
         upstream->base_url = str_from(provider->base_url);
     if (provider->sends_usage_unasked && !node_member(node, "stream_usage"))
         upstream->stream_usage = false;
+    upstream->dialects = upstream->dialect_list.count ? 0 : provider->dialects;
+    ARRAY_EACH (dialect, upstream->dialect_list)
+        upstream->dialects |= 1U << *dialect;
     if (upstream->cap_field == UNSET)
         upstream->cap_field = (int)provider->cap_field;
     return find_origin(upstream, node, reader) &&

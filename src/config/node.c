@@ -276,7 +276,7 @@ struct node *node_from_query(struct arena *arena, struct str query) {
 struct node *node_take(struct node *map, const char *key) {
     const struct node *found = node_member(map, key);
     struct node **link = &map->first;
-    while (*link != found)
+    while (*link && *link != found)
         link = &(*link)->next;
     struct node *taken = *link;
     if (taken)

@@ -20,14 +20,6 @@ static void put_if_set(struct buf *out, const char *name, int64_t count) {
         json_put_count(out, name, count);
 }
 
-/* Takes back all from `start` if the object is empty. */
-static void close_unless_empty(struct buf *out, size_t start) {
-    if (!out->failure && out->at[out->len - 1] == '{')
-        out->len = start;
-    else
-        json_close(out, '}');
-}
-
 static void write_limits(struct buf *out, const struct limits *limits) {
     static const char *const names[FLOW_COUNT][2] = {{"requests_per_minute", "requests_burst"},
                                                      {"tokens_per_minute", "tokens_burst"}};
@@ -41,7 +33,7 @@ static void write_limits(struct buf *out, const struct limits *limits) {
     put_if_set(out, "parallel", limits->parallel);
     if (limits->max_wait_ms)
         json_put_text(out, "max_wait", str_from(duration_format(limits->max_wait_ms).text));
-    close_unless_empty(out, start);
+    json_close_unless_empty(out, start, STR("}"));
 }
 
 static void write_guard(struct buf *out, const struct guard *guard) {
@@ -51,7 +43,7 @@ static void write_guard(struct buf *out, const struct guard *guard) {
         json_put_usd(out, "usd", guard->pico_usd);
     put_if_set(out, "input_tokens", guard->input_tokens);
     put_if_set(out, "output_tokens", guard->output_tokens);
-    close_unless_empty(out, start);
+    json_close_unless_empty(out, start, STR("}"));
 }
 
 void rules_write(struct buf *out, const struct rules *rules) {

@@ -1,13 +1,9 @@
-/* Reading a chat request, and editing it in place. */
-#include <inttypes.h>
+/* Reading a chat request. */
+#include <sys/param.h>
 
-#include "dialect/chat.h"
-
-enum {
-    LEAST_THINKING_BUDGET = 1024
-};
-
-const char *const cap_field_names[] = {"max_tokens", "max_completion_tokens", NULL};
+#include "dialect/counter.h"
+#include "dialect/parts.h"
+#include "dialect/survey.h"
 
 /* The fields that decide what a call may cost. Weir and the provider must read the same value of each. */
 enum field {
@@ -57,76 +53,23 @@ static const struct str field_names[FIELD_COUNT] = {
     [DATA_SOURCES] = STR_INIT("data_sources"),
 };
 
-/* Servers written in Go match names whatever their case, and take U+017F for "s" and U+212A for "k". */
-bool chat_could_be_read_as(struct str key, struct str name) {
-    if (key.len < name.len)
-        return false;
-    for (size_t i = 0; i < name.len; i++) {
-        if (key.len && (key.at[0] | 0x20) == (name.at[i] | 0x20))
-            key = str_after(key, 1);
-        else if (!(name.at[i] == 's' && str_take_prefix(&key, STR("\u017F"))) &&
-                 !(name.at[i] == 'k' && str_take_prefix(&key, STR("\u212A"))))
-            return false;
-    }
-    return key.len == 0;
-}
-
-static bool claim_field(const struct json *member, struct str name, const struct json **slot,
-                        struct fault *fault) {
-    if (!str_equal(member->key, name))
-        return FAIL_FIELD(fault, name.at, "\"%.*s\" could be read as \"%s\". Spell it that way.",
-                          STR_SHOWN(member->key), name.at);
-    if (*slot)
-        return FAIL_FIELD(fault, name.at, "\"%s\" is given twice, and providers differ on which one counts.",
-                          name.at);
-    *slot = member;
-    return true;
-}
-
-static bool find_fields(const struct json *object, const struct str *names, size_t count,
-                        const struct json **found, struct fault *fault) {
-    JSON_EACH (member, object)
-        for (size_t i = 0; i < count; i++)
-            if (chat_could_be_read_as(member->key, names[i]) &&
-                !claim_field(member, names[i], &found[i], fault))
-                return false;
-    return true;
-}
-
-static bool read_flag(const struct json *value, const char *name, bool *flag, struct fault *fault) {
-    *flag = json_is(value, JSON_TRUE);
-    return *flag || !json_is_set(value) || json_is(value, JSON_FALSE) ||
-           FAIL_FIELD(fault, name, "\"%s\" must be true or false.", name);
-}
-
-/* Leaves `count` alone if the field isn't set. */
-static bool read_count(const struct json **fields, enum field field, int64_t most, int64_t *count,
-                       struct fault *fault) {
-    const char *name = field_names[field].at;
-    if (!json_is_set(fields[field]) || (json_to_count(fields[field], count) && *count >= 1 && *count <= most))
-        return true;
-    return FAIL_FIELD(fault, name, "\"%s\" must be a whole number from 1 to %" PRId64 ".", name, most);
-}
-
-static struct str member_span(const struct json *member) {
-    return member ? str_between(member->start, str_end(member->raw)) : (struct str){0};
-}
-
-static bool read_output_bounds(const struct json **fields, struct request *request, struct fault *fault) {
+static bool read_output_bounds(struct survey *survey, const struct json *body, const struct json **fields,
+                               struct fault *fault) {
+    struct request *request = survey->request;
     if (fields[N_PREDICT]) /* llama.cpp prefers it to the cap that Weir sends */
         return FAIL_FIELD(fault, "n_predict", "Use \"max_tokens\" in place of \"n_predict\".");
-    if (!read_count(fields, MAX_TOKENS, MOST_TOKENS, &request->cap, fault) ||
-        !read_count(fields, MAX_COMPLETION_TOKENS, MOST_TOKENS, &request->cap, fault))
-        return false;
+    for (unsigned field = MAX_TOKENS; field <= MAX_COMPLETION_TOKENS; field++)
+        if (!read_count(fields[field], field_names[field].at, MOST_TOKENS, &request->cap, fault))
+            return false;
     const struct json *one = fields[MAX_TOKENS], *other = fields[MAX_COMPLETION_TOKENS];
     bool in_order = one && (!other || one < other);
-    request->cap_members[0] = member_span(in_order ? one : other);
-    request->cap_members[1] = member_span(in_order ? other : one);
+    survey_cap(survey, body, in_order ? one : other);
+    if (one && other)
+        request->second_cap = json_span(in_order ? other : one);
 
-    request->choices = 1;
     for (unsigned field = N; field < WEB_SEARCH_OPTIONS; field++) {
         int64_t choices = 1;
-        if (!read_count(fields, field, MOST_CHOICES, &choices, fault))
+        if (!read_count(fields[field], field_names[field].at, MOST_CHOICES, &choices, fault))
             return false;
         request->choices = MAX(request->choices, choices);
         request->shown_choices = field == N ? choices : request->shown_choices;
@@ -162,32 +105,57 @@ static bool read_streaming(const struct json **fields, struct request *request, 
     return true;
 }
 
-bool chat_has_only_types(const struct json *object, const struct str *types, size_t count) {
-    JSON_EACH (member, object) {
-        size_t i = 0;
-        while (i < count && !str_equal(json_escaped(member), types[i]))
-            i++;
-        if (i == count && chat_could_be_read_as(member->key, STR("type")))
-            return false;
+static void survey_part(struct survey *survey, const struct json *part) {
+    if (!json_is(part, JSON_OBJECT) || has_only_types(part, "text refusal thinking"))
+        return;
+    const struct json *image = JSON_GET(part, "image_url"), *detail = JSON_GET(image, "detail");
+    const struct json *marker = JSON_GET(part, "cache_control");
+    const struct json *url = json_is(image, JSON_STRING) ? image : JSON_GET(image, "url");
+    bool says_no_more = part->size == 3U + (url != image) + (detail != NULL) + (marker ? marker->size : 0) &&
+                        JSON_SAYS(JSON_GET(part, "type"), "image_url");
+    enum medium medium = image ? MEDIUM_PICTURE : JSON_GET(part, "input_audio") ? MEDIUM_SOUND : MEDIUM_OTHER;
+    struct attachment *attachment =
+        survey_attachment(survey, part, medium, says_no_more ? picture_in_url(url) : STR(""));
+    if (attachment)
+        attachment->picture.is_low_detail = JSON_SAYS(detail, "low");
+}
+
+static void survey_message(struct survey *survey, const struct json *message) {
+    JSON_EACH (member, message) {
+        if (member->type == JSON_STRING && str_equal(member->key, STR("tool_call_id"))) {
+            survey_call_id(survey, member);
+        } else if (json_is_set(member) && (IS_NAMED(member, "audio") || IS_NAMED(member, "images"))) {
+            /* OpenAI's earlier sound, or Ollama's images. */
+            survey_attachment(survey, member, IS_NAMED(member, "audio") ? MEDIUM_SOUND : MEDIUM_OTHER,
+                              STR(""));
+        } else if (member->type == JSON_OBJECT && IS_NAMED(member, "content")) {
+            survey_part(survey, member);
+        } else if (member->type == JSON_ARRAY) {
+            JSON_EACH (each, member) {
+                if (IS_NAMED(member, "content"))
+                    survey_part(survey, each);
+                else if (str_equal(member->key, STR("tool_calls")))
+                    survey_call_id(survey, JSON_GET(each, "id"));
+            }
+        }
     }
-    return true;
+}
+
+/* Mistral's clients leave the type out. */
+static bool is_own_tool(const struct json *tool) {
+    const struct json *function = JSON_GET(tool, "function");
+    return has_only_types(tool, "function custom") || (function && tool->size == 1 + function->size);
 }
 
 /* Finds what could make the bill larger than the body suggests. */
-static void survey(const struct json *body, const struct json **fields, struct request *request) {
-    static const struct str own_tools[] = {STR_INIT("function"), STR_INIT("custom")};
+static void survey_extras(const struct json **fields, struct request *request) {
     JSON_EACH (tool, fields[TOOLS])
-        request->runs_tools |= !chat_has_only_types(tool, own_tools, COUNT_OF(own_tools));
+        request->runs_tools |= !is_own_tool(tool);
     for (unsigned field = WEB_SEARCH_OPTIONS; field < FIELD_COUNT; field++)
         request->runs_tools |= json_is_set(fields[field]);
-    request->has_outside_input |= request->runs_tools;
     JSON_EACH (modality, fields[MODALITIES])
-        request->audio |= !str_equal(json_escaped(modality), STR("text"));
-    for (const struct json *value = body; value < body + body->size; value++)
-        request->long_cache |= str_equal(value->key, STR("ttl")) &&
-                               !str_equal(json_escaped(value), STR("5m")) &&
-                               !str_equal(json_escaped(value), STR("30m"));
-    request->service = chat_service(fields[SERVICE_TIER]);
+        request->audio |= !JSON_SAYS(modality, "text");
+    request->service = service_of(fields[SERVICE_TIER]);
 }
 
 /* The names of Anthropic's, OpenRouter's, Alibaba's and Google's. */
@@ -204,91 +172,38 @@ static void find_thinking_budgets(const struct json *body, struct request *reque
             request->thinking_values[found++] = budgets[i]->raw;
 }
 
-static bool read_text(const struct json *value, struct arena *arena, struct str *text) {
-    struct buf unescaped = {0};
-    *text = json_text(value, &unescaped);
-    return (!unescaped.at && !unescaped.failure) || (*text = arena_keep(arena, &unescaped)).at;
-}
-
 bool chat_read_request(const struct json *body, struct arena *arena, struct request *request,
                        struct fault *fault) {
     const struct json *fields[FIELD_COUNT] = {0};
-    if (body->type != JSON_OBJECT)
-        return FAIL(fault, FAULT_BAD_JSON, "The body is not a JSON object.");
-    if (!find_fields(body, field_names, FIELD_COUNT, fields, fault))
+    struct survey survey = {request, DIALECT_CHAT, .arena = arena};
+    if (!find_fields(body, field_names, FIELD_COUNT, fields, fault) ||
+        !survey_start(&survey, body, fields[MODEL], fields[USER], fault))
         return false;
-    if (!json_is(fields[MODEL], JSON_STRING))
-        return FAIL_FIELD(fault, "model", "\"model\" is required, and must be a string.");
     if (!json_is(fields[MESSAGES], JSON_ARRAY))
         return FAIL_FIELD(fault, "messages", "\"messages\" is required, and must be an array.");
-
-    *request = (struct request){.body = body->raw, .model_value = fields[MODEL]->raw};
-    survey(body, fields, request);
+    JSON_EACH (message, fields[MESSAGES])
+        survey_message(&survey, message);
+    survey_extras(fields, request);
+    survey_cache_markers(&survey, body);
     find_thinking_budgets(body, request);
-    if (!chat_find_attachments(fields[MESSAGES], arena, request) ||
-        !read_text(fields[MODEL], arena, &request->model) || !read_text(fields[USER], arena, &request->user))
-        return FAIL_NO_MEMORY(fault);
-    return read_output_bounds(fields, request, fault) && read_streaming(fields, request, fault);
+    return read_output_bounds(&survey, body, fields, fault) && read_streaming(fields, request, fault) &&
+           survey_finish(&survey, fault);
 }
 
-/* `text` goes in place of `span`, which may be empty. */
-struct splice {
-    struct str span, text;
-};
-
-/* The span of a member that is not the first, with the comma before it. */
-static struct str with_comma(struct str member) {
-    const char *start = member.at;
-    while (*start != ',')
-        start--;
-    return str_between(start, str_end(member));
-}
-
-static size_t cut_into_pieces(struct str body, struct splice *splices, size_t count, struct str *pieces) {
-    for (size_t i = 1; i < count; i++) {
-        for (size_t j = i; j > 0 && splices[j].span.at < splices[j - 1].span.at; j--) {
-            struct splice later = splices[j - 1];
-            splices[j - 1] = splices[j];
-            splices[j] = later;
+bool chat_count_prompt(const struct json *body, const struct attachment *attachments,
+                       struct tokenizer *tokenizer, struct prompt_count *count) {
+    struct counter counter = {tokenizer, attachments, .sum = {.likely = REPLY_TOKENS, .most = REPLY_TOKENS}};
+    JSON_EACH (member, body) {
+        if (!str_equal(member->key, STR("messages"))) {
+            count_setting(&counter, member);
+            continue;
+        }
+        JSON_EACH (message, member) {
+            counter.sum.likely += MESSAGE_TOKENS + (json_is_set(JSON_GET(message, "name")) ? NAME_TOKENS : 0);
+            JSON_EACH (call, JSON_GET(message, "tool_calls"))
+                counter.sum.likely += TOOL_CALL_TOKENS;
+            count_strings(&counter, message);
         }
     }
-    const char *done = body.at;
-    for (size_t i = 0; i < count; i++) {
-        pieces[2 * i] = str_between(done, splices[i].span.at);
-        pieces[2 * i + 1] = splices[i].text;
-        done = str_end(splices[i].span);
-    }
-    pieces[2 * count] = str_between(done, str_end(body));
-    return 2 * count + 1;
-}
-
-size_t chat_splice_request(const struct request *request, const struct edits *edits, struct buf *texts,
-                           struct str pieces[REQUEST_MOST_PIECES]) {
-    /* Where two start at one place, the empty one must be listed first. */
-    struct splice splices[REQUEST_MOST_PIECES / 2] = {{request->model_value, edits->quoted_model}};
-    size_t count = 1;
-    if (edits->asks_usage && request->usage_text.len)
-        splices[count++] = (struct splice){request->usage_value, request->usage_text};
-    if (edits->cap) {
-        const struct str *members = request->cap_members;
-        size_t start = texts->len;
-        buf_append(texts, members[0].len ? STR("\"") : STR(",\""));
-        buf_append(texts, str_from(cap_field_names[edits->cap_field]));
-        buf_append(texts, STR("\":"));
-        buf_append_decimal(texts, (uint64_t)edits->cap);
-        struct str place = members[0].len ? members[0] : (struct str){str_end(request->model_value), 0};
-        splices[count++] = (struct splice){place, str_after(buf_str(texts), start)};
-        if (members[1].len)
-            splices[count++] = (struct splice){with_comma(members[1]), STR("")};
-    }
-    for (size_t i = 0; i < MOST_THINKING_BUDGETS && edits->lowers_thinking; i++) {
-        /* Anthropic wants it below the cap, and no lower than this. The rest is left for the answer. */
-        int64_t lowered = MIN(MAX(edits->cap * 3 / 4, LEAST_THINKING_BUDGET), edits->cap - 1), asked;
-        if (str_to_count(request->thinking_values[i], &asked) && asked > lowered) {
-            size_t start = texts->len;
-            buf_append_decimal(texts, (uint64_t)lowered);
-            splices[count++] = (struct splice){request->thinking_values[i], str_after(buf_str(texts), start)};
-        }
-    }
-    return cut_into_pieces(request->body, splices, count, pieces);
+    return counter_finish(&counter, count);
 }

@@ -1,6 +1,7 @@
 #include "gateway/attempt.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 enum {
     HELD_BACK_BYTES = 64 * 1024, /* a longer preamble counts as content */
@@ -17,6 +18,10 @@ static const struct {
     {STR_INIT("retry-after-ms"), STR_INIT("retry-after-ms")},
     {STR_INIT("x-should-retry"), STR_INIT("x-should-retry")},
     {STR_INIT("x-request-id"), STR_INIT("x-weir-upstream-request-id")},
+    {STR_INIT("request-id"), STR_INIT("x-weir-upstream-request-id")},
+    {STR_INIT("x-reasoning-included"),
+     STR_INIT("x-reasoning-included")}, /* this and the next are for Codex */
+    {STR_INIT("x-codex-turn-state"), STR_INIT("x-codex-turn-state")},
 };
 
 static struct attempt *attempt_of(struct fetch *fetch) {
@@ -76,7 +81,7 @@ static bool shows_key(const struct upstream *upstream, struct str text) {
             (upstream->escaped_key.len && str_find(text, upstream->escaped_key)));
 }
 
-static void mask_key(const struct upstream *upstream, struct buf *text) {
+void mask_key(const struct upstream *upstream, struct buf *text) {
     if (!shows_key(upstream, buf_str(text)))
         return;
     const struct str spellings[] = {upstream->api_key, upstream->escaped_key};
@@ -107,7 +112,7 @@ static void on_head(struct fetch *fetch, const struct http_reader *reply) {
     mask_key(attempt->upstream, &attempt->headers);
     buf_release(&attempt->texts);
     attempt->status = reply->parser.status_code;
-    attempt->is_stream = attempt->wants_stream && attempt->status / 100 == 2 &&
+    attempt->is_stream = attempt->asking->request.stream && attempt->status / 100 == 2 &&
                          !has_prefix_nocase(type, STR("application/json"));
 
     if (attempt->status / 100 == 3)
@@ -121,7 +126,8 @@ static void on_head(struct fetch *fetch, const struct http_reader *reply) {
 
 /* Sends `bytes` on, behind any that were held back. */
 static void pass_on(struct attempt *attempt, struct str bytes, enum message_kind kind) {
-    attempt->has_content = true;
+    attempt->has_content |= bytes.len || attempt->reply.len;
+    attempt->envelope->has_begun |= attempt->has_content;
     if (attempt->reply.len == 0 && !shows_key(attempt->upstream, bytes)) {
         attempt->ops->events(attempt, bytes, kind);
         return;
@@ -145,7 +151,6 @@ static void end_with_reply(struct attempt *attempt, enum ending ending) {
 }
 
 static void take_error_event(struct attempt *attempt, struct str data) {
-    attempt->status = attempt->reading.error_status ? attempt->reading.error_status : 502;
     attempt->is_json = attempt->reply_is_error = true;
     attempt->reply.len = 0;
     buf_append(&attempt->reply, data);
@@ -163,13 +168,76 @@ static void take_failure(struct attempt *attempt, struct str data) {
     buf_release(&what);
 }
 
-static void complete_stream(struct attempt *attempt) {
-    if (!attempt->has_content && !attempt->reading.knows_input)
-        fail(attempt, FAULT_UPSTREAM_CUT, "ended its stream with nothing in it");
-    else if (!attempt->has_content)
+static bool check_interpreter(struct attempt *attempt, const struct buf *out) {
+    if (attempt->interpreter->problem)
+        fail(attempt, FAULT_UPSTREAM_INVALID, attempt->interpreter->problem);
+    else if (out->failure)
+        fail_to_buffer(attempt, out->failure);
+    return !attempt->is_over;
+}
+
+static struct buf *fresh_events(const struct attempt *attempt) {
+    struct buf *events = &attempt->station->events;
+    if (events->failure || events->capacity > HELD_BACK_BYTES)
+        buf_release(events);
+    events->len = 0;
+    return events;
+}
+
+static void pass_on_translated(struct attempt *attempt, const struct buf *events, enum message_kind kind) {
+    if (!events->failure && (events->len || kind == MESSAGE_CONTENT))
+        pass_on(attempt, buf_str(events), kind);
+    if (!attempt->is_over)
+        check_interpreter(attempt, events);
+}
+
+void attempt_open_stream(struct attempt *attempt) {
+    struct buf *events = fresh_events(attempt);
+    if (attempt->interpreter)
+        interpreter_begin(attempt->interpreter, events);
+    if (attempt->interpreter && !events->failure)
+        attempt->ops->events(attempt, buf_str(events), MESSAGE_PREAMBLE);
+    else if (attempt->is_stream && attempt->reply.len)
         pass_on(attempt, STR(""), MESSAGE_PREAMBLE);
+}
+
+void attempt_complete(struct attempt *attempt) {
+    struct buf *events = fresh_events(attempt);
+    if (!attempt->has_content && !attempt->reading.knows_input && !reading_is_finished(&attempt->reading)) {
+        fail(attempt, FAULT_UPSTREAM_CUT, "ended its stream with nothing in it");
+    } else if (attempt->interpreter) {
+        interpreter_flush(attempt->interpreter, events);
+        pass_on_translated(attempt, events, MESSAGE_PREAMBLE);
+    } else if (!attempt->has_content) {
+        pass_on(attempt, STR(""), MESSAGE_PREAMBLE);
+    }
     if (!attempt->is_over)
         end(attempt, ENDING_COMPLETE);
+}
+
+static void take_own_block(struct attempt *attempt, const struct sse_block *block, enum message_kind kind,
+                           bool is_whole) {
+    if (kind == MESSAGE_USAGE && !attempt->asking->request.wants_usage)
+        return;
+    bool commits = kind == MESSAGE_CONTENT || kind == MESSAGE_UNREADABLE || kind == MESSAGE_LAST;
+    if (attempt->has_content || commits || attempt->reply.len + block->raw.len > HELD_BACK_BYTES)
+        pass_on(attempt, block->raw, kind);
+    else
+        buf_append(&attempt->reply, block->raw);
+    if (!is_whole && !attempt->is_over && attempt->has_content)
+        pass_on(attempt, block->raw.at[block->raw.len - 1] == '\n' ? STR("\n") : STR("\n\n"),
+                MESSAGE_PREAMBLE);
+    attempt->has_ending = kind == MESSAGE_LAST;
+}
+
+static void take_foreign_block(struct attempt *attempt, const struct json *message, enum message_kind kind) {
+    struct buf *events = fresh_events(attempt);
+    if (kind == MESSAGE_UNREADABLE) {
+        fail(attempt, FAULT_UPSTREAM_INVALID, "sent an event that is not a JSON object");
+    } else if (message) {
+        interpreter_take(attempt->interpreter, message, events);
+        pass_on_translated(attempt, events, kind);
+    }
 }
 
 /* `is_whole` is false for a last block that no blank line closed. */
@@ -177,27 +245,29 @@ static void take_block(struct attempt *attempt, const struct sse_block *block, b
     /* Some SDKs take a block with neither data nor comment for an empty event, and fail to parse it. */
     if (block->data.len == 0 && !block->is_error && (!block->is_comment || !attempt->has_content))
         return;
-    enum message_kind kind =
-        block->is_comment
-            ? MESSAGE_PREAMBLE
-            : attempt->dialect->read_message(attempt->station->loop->json, block->data, &attempt->reading);
+    const struct dialect *dialect = attempt->passage->dialect;
+    const struct json *message = NULL;
+    enum message_kind kind = block->is_comment
+                                 ? MESSAGE_PREAMBLE
+                                 : dialect_read_message(dialect, attempt->station->loop->json, block->data,
+                                                        &attempt->reading, &message);
     if (block->is_error && kind != MESSAGE_ERROR)
         kind = MESSAGE_FAILURE;
     if (kind == MESSAGE_CONTENT)
         note_silence(attempt);
-    if ((kind == MESSAGE_USAGE && !attempt->wants_usage) || (kind == MESSAGE_UNREADABLE && !is_whole))
-        return;
-    bool commits = kind == MESSAGE_CONTENT || kind == MESSAGE_UNREADABLE;
+
     if (kind == MESSAGE_ERROR)
         take_error_event(attempt, block->data);
     else if (kind == MESSAGE_FAILURE)
         take_failure(attempt, block->data);
-    else if (kind == MESSAGE_END)
-        complete_stream(attempt);
-    else if (attempt->has_content || commits || attempt->reply.len + block->raw.len > HELD_BACK_BYTES)
-        pass_on(attempt, block->raw, kind);
+    else if (kind == MESSAGE_DONE || (kind == MESSAGE_UNREADABLE && !is_whole))
+        kind = kind == MESSAGE_DONE && dialect->id == DIALECT_CHAT ? MESSAGE_LAST : kind;
+    else if (attempt->interpreter)
+        take_foreign_block(attempt, message, kind);
     else
-        buf_append(&attempt->reply, block->raw);
+        take_own_block(attempt, block, kind, is_whole);
+    if (kind == MESSAGE_LAST && !attempt->is_over)
+        attempt_complete(attempt);
 }
 
 static void on_body(struct fetch *fetch, struct str bytes) {
@@ -221,9 +291,18 @@ static void end_stream(struct attempt *attempt, enum fault_kind kind, const char
     if (attempt->is_over)
         return;
     if (reading_is_finished(&attempt->reading))
-        complete_stream(attempt);
+        attempt_complete(attempt);
     else
         fail(attempt, kind, otherwise);
+}
+
+static bool interpret_whole(struct attempt *attempt, const struct json *message) {
+    struct buf *unused = fresh_events(attempt);
+    interpreter_take(attempt->interpreter, message, unused);
+    interpreter_flush(attempt->interpreter, unused);
+    if (!attempt->reading.started[0])
+        attempt->interpreter->problem = "sent a reply with no answer in it";
+    return check_interpreter(attempt, unused);
 }
 
 static void on_complete(struct fetch *fetch) {
@@ -233,22 +312,20 @@ static void on_complete(struct fetch *fetch) {
         return;
     }
     note_silence(attempt);
-    enum message_kind kind = attempt->dialect->read_message(
-        attempt->station->loop->json, str_skip_bom(buf_str(&attempt->reply)), &attempt->reading);
-    attempt->is_json = kind != MESSAGE_UNREADABLE && kind != MESSAGE_END;
+    const struct json *message;
+    enum message_kind kind =
+        dialect_read_message(attempt->passage->dialect, attempt->station->loop->json,
+                             str_skip_bom(buf_str(&attempt->reply)), &attempt->reading, &message);
+    attempt->is_json = message && kind != MESSAGE_UNREADABLE;
     attempt->reply_is_error = kind == MESSAGE_ERROR;
-    if (attempt->status >= 400 || (attempt->reply_is_error && !attempt->wants_stream)) {
+    if (attempt->status >= 400 || attempt->reply_is_error)
         end_with_reply(attempt, ENDING_REJECTED);
-    } else if (attempt->reply_is_error) {
-        attempt->status = attempt->reading.error_status ? attempt->reading.error_status : 502;
-        end_with_reply(attempt, ENDING_REJECTED);
-    } else if (attempt->wants_stream || !attempt->is_json) {
-        fail(attempt, FAULT_UPSTREAM_INVALID,
-             attempt->is_json ? "sent a plain reply where a stream was asked for"
-                              : "sent a reply that is not a JSON object");
-    } else {
+    else if (!attempt->is_json)
+        fail(attempt, FAULT_UPSTREAM_INVALID, "sent a reply that is not a JSON object");
+    else if (attempt->asking->request.stream)
+        fail(attempt, FAULT_UPSTREAM_INVALID, "sent a plain reply where a stream was asked for");
+    else if (!attempt->interpreter || interpret_whole(attempt, message))
         end_with_reply(attempt, ENDING_COMPLETE);
-    }
 }
 
 static void on_failed(struct fetch *fetch, const struct fault *fault) {
@@ -259,32 +336,54 @@ static void on_failed(struct fetch *fetch, const struct fault *fault) {
         fail(attempt, fault->kind, fault->message);
 }
 
-bool attempt_start(struct attempt *attempt, const struct request *request, const struct edits *edits,
-                   struct fault *fault) {
+static bool start_interpreter(struct attempt *attempt) {
+    const struct request *asked = &attempt->asking->request;
+    attempt->interpreter = malloc(sizeof *attempt->interpreter);
+    if (attempt->interpreter)
+        *attempt->interpreter = (struct interpreter){attempt->passage->dialect,
+                                                     attempt->asking->dialect,
+                                                     &attempt->passage->legend,
+                                                     attempt->envelope,
+                                                     attempt->marks,
+                                                     attempt->station->spare_json,
+                                                     (size_t)attempt->upstream->max_reply_bytes,
+                                                     asked->stream,
+                                                     .wants_usage = asked->wants_usage};
+    return attempt->interpreter;
+}
+
+bool attempt_start(struct attempt *attempt, const struct edits *edits, struct fault *fault) {
     static const struct fetch_ops ops = {on_head, on_body, on_complete, on_failed};
-    const struct upstream *upstream = attempt->upstream;
+    const struct passage *passage = attempt->passage;
+    const struct request *request = passage->request;
+    const struct upstream *upstream = attempt->upstream = passage->target->upstream;
     struct station *station = attempt->station;
     struct fetch *fetch = &attempt->fetch;
     struct buf *texts = &attempt->texts;
+    bool is_own = passage->dialect == attempt->asking->dialect;
 
     /* The pieces point into `texts`, which must therefore never move. */
-    if (!buf_reserve(texts, upstream->request_head.len + 256))
+    if (!buf_reserve(texts, passage_head_bytes(passage, attempt->asking) + SPLICE_TEXT_BYTES) ||
+        !(is_own || start_interpreter(attempt)))
         return FAIL_NO_MEMORY(fault);
     fetch->ops = &ops;
-    fetch->piece_count = 1 + attempt->dialect->splice_request(request, edits, texts, fetch->pieces + 1);
+    fetch->piece_count = 1 + request_splice(request, edits, texts, fetch->pieces + 1);
     size_t body_bytes = 0, head_at = texts->len;
     for (size_t i = 1; i < fetch->piece_count; i++)
         body_bytes += fetch->pieces[i].len;
-    buf_append(texts, upstream->request_head);
-    http_write_length(texts, body_bytes);
+    passage_write_head(passage, attempt->asking, request->action, body_bytes, texts);
     fetch->pieces[0] = str_after(buf_str(texts), head_at);
 
     struct quota *quota = station->gateway->site.replies;
     attempt->reply = (struct buf){.ceiling = (size_t)upstream->max_reply_bytes, .quota = quota};
     sse_reader_init(&attempt->sse, (size_t)upstream->max_reply_bytes, quota);
     /* A server may ignore the request's tier, so a discount counts only if the reply confirms it. */
-    attempt->reading.service = request->service == SERVICE_FLEX ? SERVICE_DEFAULT : request->service;
-    attempt->reading.choices = request->shown_choices;
+    attempt->reading = (struct reading){request->service == SERVICE_FLEX ? SERVICE_DEFAULT : request->service,
+                                        request->shown_choices,
+                                        is_own ? attempt->marks : NULL,
+                                        is_own ? attempt->envelope : NULL,
+                                        request->is_regional,
+                                        .is_unstored = request->is_unstored};
     attempt->started_ms = attempt->heard_ms = loop_now_ms(station->loop);
     fetch_start(fetch, station_pool(station, upstream));
     return true;
@@ -295,4 +394,8 @@ void attempt_fini(struct attempt *attempt) {
     buf_release(&attempt->headers);
     buf_release(&attempt->reply);
     sse_reader_fini(&attempt->sse);
+    reading_fini(&attempt->reading);
+    if (attempt->interpreter)
+        interpreter_fini(attempt->interpreter);
+    free(attempt->interpreter);
 }

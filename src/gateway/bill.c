@@ -39,6 +39,31 @@ static int64_t estimate_output(const struct attempt *attempt, int64_t input_toke
     return MIN(MAX(output, 1), most);
 }
 
+/* An advisor's tokens go at its own price, or at the target's if the catalog lacks it. */
+static int64_t charge_side(struct entry *entry, const struct quotation *asked,
+                           const struct attempt *attempt) {
+    const struct side_usage *side = attempt->reading.side;
+    struct nearest nearest;
+    const struct catalog_entry *known =
+        catalog_find(&attempt->station->gateway->config->catalog, NULL, buf_str(&side->model), &nearest);
+    entry->flags |= known ? 0 : ENTRY_ESTIMATED;
+    usage_add(&entry->usage, &side->usage);
+    return price_cost(known ? &known->facts.price : &asked->target->facts.price, &side->usage,
+                      SERVICE_DEFAULT);
+}
+
+static void add_extras(struct entry *entry, const struct quotation *asked, const struct attempt *attempt) {
+    const struct reading *reading = &attempt->reading;
+    const struct price *price = &asked->target->facts.price;
+    int64_t tokens =
+        saturate((int128)entry->pico_usd + (reading->side ? charge_side(entry, asked, attempt) : 0));
+    entry->pico_usd = saturate(quote_with_surcharge(reading->is_regional, tokens) +
+                               (int128)reading->file_searches * price->per_file_search +
+                               (int128)reading->containers * price->per_container);
+    entry->flags |=
+        reading->containers ? ENTRY_ESTIMATED : 0; /* they are billed by time, which no reply tells */
+}
+
 static void charge(struct claim *claim, const struct quotation *asked, const struct quote *quote,
                    const struct attempt *attempt) {
     const struct reading *reading = &attempt->reading;
@@ -47,7 +72,7 @@ static void charge(struct claim *claim, const struct quotation *asked, const str
     struct usage *usage = &entry->usage;
     bool was_stopped = attempt->is_stream && !reading_is_finished(reading) &&
                        entry->ending != ENDING_COMPLETE && entry->ending != ENDING_REJECTED;
-    bool knows_output = reading->knows_output && !was_stopped;
+    bool knows_output = (reading->knows_output && !was_stopped) || !asked->request->choices;
 
     bool guesses_search = !reading->knows_searches && quote_runs_tools(asked); /* chat replies seldom say */
     if (guesses_search)
@@ -73,6 +98,7 @@ static void charge(struct claim *claim, const struct quotation *asked, const str
         entry->pico_usd = saturate((int128)entry->pico_usd * PRIORITY_FACTOR);
     if (!reading->knows_input || !knows_output || is_unpriced || (guesses_search && price->per_search))
         entry->flags |= ENTRY_ESTIMATED;
+    add_extras(entry, asked, attempt);
 }
 
 void bill_settle(struct claim *claim, const struct quotation *asked, const struct quote *quote,
@@ -84,7 +110,7 @@ void bill_settle(struct claim *claim, const struct quotation *asked, const struc
         attempt->started_ms ? (int64_t)(loop_now_ms(attempt->station->loop) - attempt->started_ms) : 0;
     entry->usage = attempt->reading.usage;
     entry->pico_usd = 0;
-    if (may_be_billed(attempt, quote))
+    if (!claim->is_free && may_be_billed(attempt, quote))
         charge(claim, asked, quote, attempt);
 
     int64_t tokens = usage_input(&entry->usage) + usage_output(&entry->usage);

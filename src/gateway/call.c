@@ -5,9 +5,16 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "gateway/answer.h"
 #include "gateway/routing.h"
+#include "gateway/tracing.h"
+
+enum {
+    RECOUNT_MS = 10000
+};
 
 static void end(struct call *call, enum ending ending, const struct fault *fault);
+static void retire(struct call *call);
 static void on_counted(struct census *census);
 static void on_decided(struct claim *claim);
 static void on_events(struct attempt *attempt, struct str bytes, enum message_kind kind);
@@ -20,6 +27,9 @@ static const struct config *config_of(const struct call *call) {
 static void call_free(struct call *call) {
     list_remove(&call->link);
     attempt_fini(&call->attempt);
+    passage_release(&call->passage);
+    buf_release(&call->envelope.provider_id);
+    buf_release(&call->claim.marks);
     buf_release(&call->body);
     arena_release(&call->arena);
     free(call);
@@ -27,13 +37,20 @@ static void call_free(struct call *call) {
 
 /* Read and route. */
 
-static bool read_request(struct call *call, struct fault *fault) {
+static bool read_request(struct call *call, const struct order *order, struct fault *fault) {
     const struct config_server *server = &config_of(call)->server;
     struct json_limits limits = {(size_t)server->max_json_depth, (size_t)server->max_json_values};
-    const struct json *body =
-        json_read(call->station->loop->json, str_skip_bom(buf_str(&call->body)), limits, fault);
-    return body && call->attempt.dialect->read_request(body, &call->arena, &call->request, fault) &&
-           (prompt_sample(&call->prompt, &call->request, &call->station->random) || FAIL_NO_MEMORY(fault));
+    struct asking *asking = &call->asking;
+    asking->dialect = order->dialect;
+    asking->is_beta = order->is_beta;
+    asking->request.action = order->action;
+    asking->request.has_long_window = order->headers.len && str_find(order->headers, STR("context-1m"));
+    if ((order->headers.len && !(asking->headers = arena_copy(&call->arena, order->headers)).at) ||
+        (order->model.len && !(asking->request.model = arena_copy(&call->arena, order->model)).at))
+        return FAIL_NO_MEMORY(fault);
+    asking->tree = json_read(call->station->loop->json, str_skip_bom(buf_str(&call->body)), limits, fault);
+    return asking->tree &&
+           dialect_read_request(asking->dialect, asking->tree, &call->arena, &asking->request, fault);
 }
 
 /* The caller's own words are copied, since they must outlast the request. One that is too long is cut short.
@@ -50,32 +67,41 @@ static bool label_with(struct call *call, enum label_part part, struct str text,
     return call->claim.label.parts[part].at || FAIL_NO_MEMORY(fault);
 }
 
-static void route_to(struct call *call, const struct model *model) {
+static bool route_to(struct call *call, const struct model *model, struct fault *fault) {
     struct account *key = call->claim.ticket.key;
     call->model = model;
-    call->target = routing_pick_target(model, &call->station->random);
+    const struct target *target = routing_pick_target(model, &call->asking, &call->station->random);
+    call->envelope.model = model->name;
     call->claim.ticket.downgrade_at = 0;
-    if (!call->downgraded_from)
+    if (!call->downgraded_from && can_translate(call->asking.dialect, &chat_dialect) &&
+        !relics_bind(call->asking.request.relics))
         call->cheaper = routing_cheaper_model(config_of(call), key, model, &call->claim.ticket.downgrade_at);
 
     struct str *parts = call->claim.label.parts;
     parts[LABEL_PROJECT] = key->parent->name;
     parts[LABEL_KEY] = key->name;
     parts[LABEL_MODEL] = model->name;
-    parts[LABEL_UPSTREAM] = call->target->upstream->name;
-    parts[LABEL_UPSTREAM_MODEL] = call->target->model;
+    parts[LABEL_UPSTREAM] = target->upstream->name;
+    parts[LABEL_UPSTREAM_MODEL] = target->model;
+    return passage_prepare(&call->passage, &call->asking, target, call->station, fault);
 }
 
 /* Hold. Most calls are admitted on the size of their bodies. One that isn't is counted, and asks again. */
 
 static struct quotation quotation_of(const struct call *call) {
-    return (struct quotation){&call->request, &call->prompt, call->target, call->guard,
+    const struct passage *passage = &call->passage;
+    return (struct quotation){passage->request,
+                              &passage->prompt,
+                              passage->target,
+                              passage->dialect,
+                              passage_can_be_recounted(passage),
+                              call->guard,
                               config_of(call)->admission.estimate_margin};
 }
 
 static void count_prompt(struct call *call) {
-    call->census = (struct census){call->attempt.dialect, call->request.body, quote_encoding(call->target),
-                                   .done = on_counted};
+    call->census = (struct census){call->passage.dialect, call->passage.request,
+                                   quote_encoding(call->passage.target), .done = on_counted};
     call->is_counting = true;
     census_start(&call->census, call->station);
 }
@@ -90,30 +116,70 @@ static bool ask_for_hold(struct call *call, struct fault *fault) {
     return verdict != VERDICT_REFUSED;
 }
 
+/* For a client that asked only for the count, of a provider that gives none. */
+static void answer_with_count(struct call *call) {
+    struct quotation asked = quotation_of(call);
+    buf_printf(&call->attempt.reply, "{\"%s\":%" PRId64 "}", call->asking.dialect->count_name,
+               quote_estimate_input(&asked));
+    call->attempt.status = 200;
+    call->attempt.is_json = true;
+    end(call, ENDING_COMPLETE, NULL);
+}
+
 static void on_counted(struct census *census) {
     struct call *call = CONTAINER_OF(census, struct call, census);
     struct fault fault;
     call->is_counting = false;
-    call->prompt.is_counted = true;
-    call->prompt.count = census->count;
-    call->prompt.encoding = census->encoding;
+    call->passage.prompt.is_counted = true;
+    call->passage.prompt.count = census->count;
+    call->passage.prompt.encoding = census->encoding;
     if (call->is_over)
-        call_free(call);
+        retire(call);
+    else if (census->ok && call->claim.state == CLAIM_HELD)
+        answer_with_count(call);
     else if (!(census->ok ? ask_for_hold(call, &fault) : FAIL_NO_MEMORY(&fault)))
         end(call, ENDING_STOPPED, &fault);
+}
+
+static void on_recounted(void *context, int64_t tokens) {
+    struct call *call = context;
+    struct fault fault;
+    call->recount = NULL;
+    timer_clear(&call->timer);
+    call->passage.prompt.is_recounted = true;
+    call->passage.prompt.providers_count = tokens;
+    if (!ask_for_hold(call, &fault))
+        end(call, ENDING_STOPPED, &fault);
+}
+
+static bool route_and_ask(struct call *call, struct fault *fault) {
+    return relics_check_owner(call->asking.request.relics, call->claim.ticket.key->parent->name, fault) &&
+           route_to(call, call->model, fault) && ask_for_hold(call, fault);
+}
+
+static void on_traced(void *context, const struct fault *failure) {
+    struct call *call = context;
+    struct fault fault;
+    call->is_tracing = false;
+    if (call->is_over)
+        retire(call);
+    else if (failure || !route_and_ask(call, &fault))
+        end(call, ENDING_STOPPED, failure ? failure : &fault);
 }
 
 static bool begin(struct call *call, const struct order *order, struct fault *fault) {
     if (call->station->is_stopping)
         return FAIL(fault, FAULT_STOPPING, "Weir is stopping.");
-    if (!read_request(call, fault) || !label_with(call, LABEL_TAG, order->tag, fault) ||
-        !label_with(call, LABEL_USER, order->user.len ? order->user : call->request.user, fault))
+    if (!read_request(call, order, fault) || !label_with(call, LABEL_TAG, order->tag, fault) ||
+        !label_with(call, LABEL_USER, order->user.len ? order->user : call->asking.request.user, fault))
         return false;
-    const struct model *model = routing_find_model(config_of(call), order->key, call->request.model, fault);
-    if (!model)
+    if (!(call->model = routing_find_model(config_of(call), order->key, call->asking.request.model, fault)))
         return false;
-    route_to(call, model);
-    return ask_for_hold(call, fault);
+    if (relics_recall(call->asking.request.relics, call->station->gateway->store))
+        return route_and_ask(call, fault);
+    call->asking.tree = NULL;
+    call->is_tracing = tracing_start(call->asking.request.relics, call->station, on_traced, call);
+    return call->is_tracing || FAIL_NO_MEMORY(fault);
 }
 
 bool call_start(struct station *station, struct order *order, struct sink *sink, struct fault *fault) {
@@ -124,7 +190,7 @@ bool call_start(struct station *station, struct order *order, struct sink *sink,
     }
     call->id = call->claim.entry.id = order->id;
     call->station = call->attempt.station = station;
-    call->attempt.dialect = order->dialect;
+    call->envelope = (struct envelope){order->id, .created_s = (order->id >> ID_TIME_SHIFT) / 1000000};
     call->claim.ticket.key = order->key;
     call->claim.decided = on_decided;
     call->guard = account_guard(order->key);
@@ -146,37 +212,53 @@ static void on_attempt_ended(struct attempt *attempt, enum ending ending, const 
 }
 
 static void start_timer(struct call *call, int64_t after_ms) {
+    if (!call->has_timer)
+        timer_init(&call->timer, call->station->loop, on_timer);
     call->has_timer = true;
-    timer_init(&call->timer, call->station->loop, on_timer);
     timer_set(&call->timer, after_ms);
+}
+
+static bool start_recount(struct call *call, struct fault *fault) {
+    start_timer(call, RECOUNT_MS);
+    return (call->recount =
+                recount_start(&call->passage, &call->asking, call->station, on_recounted, call)) ||
+           FAIL_NO_MEMORY(fault);
 }
 
 static bool start_attempt(struct call *call, struct fault *fault) {
     static const struct attempt_ops ops = {on_events, on_attempt_ended};
-    const struct upstream *upstream = call->target->upstream;
+    const struct passage *passage = &call->passage;
+    const struct upstream *upstream = passage->target->upstream;
+    bool is_translated = passage->dialect != call->asking.dialect;
+    if (call->claim.is_free && (is_translated || !passage_can_be_recounted(passage))) {
+        count_prompt(call);
+        return true;
+    }
     int64_t cap = call->claim.ticket.cap;
     call->imposed_cap = cap < call->quote.natural_cap ? cap : 0;
     struct edits edits = {
-        .quoted_model = call->target->quoted_model,
+        .quoted_model = passage_quoted_model(passage),
         .cap = call->quote.needs_cap || call->imposed_cap ? cap : 0,
-        .cap_field = (enum cap_field)upstream->cap_field,
+        .cap_name =
+            passage->dialect->cap_name ? passage->dialect->cap_name : cap_field_names[upstream->cap_field],
         .asks_usage = upstream->stream_usage,
-        .lowers_thinking = call->imposed_cap,
+        .lowers_thinking = call->imposed_cap || (is_translated && passage->dialect->requires_cap),
     };
     call->attempt.ops = &ops;
-    call->attempt.upstream = upstream;
-    call->attempt.wants_stream = call->request.stream;
-    call->attempt.wants_usage = call->request.wants_usage;
-    if (call->request.stream)
+    call->attempt.asking = &call->asking;
+    call->attempt.passage = passage;
+    call->attempt.envelope = &call->envelope;
+    call->attempt.marks = &call->claim.marks;
+    if (call->asking.request.stream)
         start_timer(call, config_of(call)->server.heartbeat_interval_ms);
-    return attempt_start(&call->attempt, &call->request, &edits, fault);
+    return attempt_start(&call->attempt, &edits, fault);
 }
 
 static void explain_refusal(const struct call *call, struct fault *fault) {
     ticket_explain(&call->claim.ticket, fault);
     size_t len = strlen(fault->message);
-    if (fault->kind == FAULT_BUDGET_EXCEEDED &&
-        (call->request.has_outside_input || call->target->facts.runs_tools))
+    if (fault->kind == FAULT_BUDGET_EXCEEDED && !call->passage.prompt.providers_count &&
+        (call->passage.request->has_outside_input || call->passage.target->facts.runs_tools))
         snprintf(fault->message + len, sizeof fault->message - len,
                  " Files, links and a provider's own tools can fill the context window, so all %" PRId64
                  " tokens of it are held.",
@@ -192,10 +274,11 @@ static void on_decided(struct claim *claim) {
     } else if (claim->ticket.verdict == VERDICT_COUNT_FIRST) {
         count_prompt(call);
         goes_on = true;
+    } else if (claim->ticket.verdict == VERDICT_RECOUNT) {
+        goes_on = start_recount(call, &fault);
     } else if (claim->ticket.verdict == VERDICT_DOWNGRADE) {
         call->downgraded_from = call->model;
-        route_to(call, call->cheaper);
-        goes_on = ask_for_hold(call, &fault);
+        goes_on = route_to(call, call->cheaper, &fault) && ask_for_hold(call, &fault);
     } else {
         explain_refusal(call, &fault);
     }
@@ -224,27 +307,46 @@ static void restart_timer(struct call *call) {
 
 static void on_events(struct attempt *attempt, struct str bytes, enum message_kind kind) {
     struct call *call = CONTAINER_OF(attempt, struct call, attempt);
-    relay(call, bytes);
-    if (call->body.at) {
+    if (bytes.len)
+        relay(call, bytes);
+    if (call->body.at && attempt->has_content) {
         buf_release(&call->body);
+        buf_release(&call->passage.body);
         buf_release(&attempt->headers);
     }
     if (kind == MESSAGE_CONTENT)
         call->is_finishing = reading_is_finished(&attempt->reading);
-    if (kind == MESSAGE_CONTENT || !call->is_finishing) /* comments don't prolong a finished stream */
+    if (call->is_finishing ? kind == MESSAGE_CONTENT
+                           : bytes.len > 0) /* comments don't prolong a finished stream */
         restart_timer(call);
+}
+
+static void send_heartbeat(struct call *call) {
+    struct buf heartbeat = {0};
+    if (call->asking.dialect->ignores_comments && !call->envelope.has_begun)
+        attempt_open_stream(&call->attempt);
+    if (call->is_over)
+        return;
+    call->asking.dialect->write_heartbeat(&heartbeat, &call->envelope);
+    relay(call, heartbeat.failure ? STR("") : buf_str(&heartbeat));
+    buf_release(&heartbeat);
+    restart_timer(call);
 }
 
 static void on_timer(struct timer *timer) {
     struct call *call = CONTAINER_OF(timer, struct call, timer);
     if (call->attempt.is_paused) /* the silence is ours */
         return;
-    if (call->is_finishing || !call->request.stream) {
-        end(call, call->is_finishing ? ENDING_COMPLETE : ENDING_CANCELLED, NULL);
-        return;
+    if (call->recount) {
+        recount_cancel(call->recount);
+        on_recounted(call, 0);
+    } else if (call->is_finishing) {
+        attempt_complete(&call->attempt);
+    } else if (call->asking.request.stream) {
+        send_heartbeat(call);
+    } else {
+        end(call, ENDING_CANCELLED, NULL);
     }
-    relay(call, call->attempt.dialect->heartbeat);
-    restart_timer(call);
 }
 
 void call_resume(struct call *call) {
@@ -261,7 +363,7 @@ void call_abandon(struct call *call) {
     call->sink = NULL;
     if (call->is_finishing)
         call_resume(call);
-    else if (!call->request.stream && call->attempt.fetch.delivered)
+    else if (!call->asking.request.stream && call->attempt.fetch.delivered)
         start_timer(call, call->attempt.upstream->origin.idle_timeout_ms);
     else
         end(call, ENDING_CANCELLED, NULL);
@@ -273,7 +375,9 @@ void call_abort_all(struct station *station) {
     station->is_stopping = true;
     LIST_EACH (link, &station->calls) {
         struct call *call = CONTAINER_OF(link, struct call, link);
-        end(call, call->is_finishing ? ENDING_COMPLETE : ENDING_STOPPED, call->is_finishing ? NULL : &fault);
+        if (call->is_finishing && !call->is_over)
+            attempt_complete(&call->attempt);
+        end(call, ENDING_STOPPED, &fault);
     }
 }
 
@@ -290,40 +394,23 @@ static void log_settlement(const struct call *call, const struct fault *fault) {
     LOG(LOG_DEBUG,
         "%s: project %.*s, model %s, upstream %s, status %" PRId64 ", %" PRId64 " in, %" PRId64 " out, $%s",
         id_format(call->id).text, STR_SHOWN(call->claim.label.parts[LABEL_PROJECT]), call->model->name.at,
-        call->target->upstream->name.at, entry->http_status, usage_input(&entry->usage),
+        call->passage.target->upstream->name.at, entry->http_status, usage_input(&entry->usage),
         usage_output(&entry->usage), money_format(entry->pico_usd).text);
 }
 
-/* Once the 200 has gone, an error can only be an event. No terminator follows it. */
-static void write_error_event(struct call *call, const struct fault *fault) {
-    const struct attempt *attempt = &call->attempt;
-    struct buf error = {0}, event = {0};
-    struct fault wrapped;
-    if (!fault && !attempt->reply_is_error) {
-        fault_set(&wrapped, FAULT_UPSTREAM_INVALID, NULL, "The upstream \"%s\" answered %d: %.*s",
-                  attempt->upstream->name.at, attempt->status, STR_SHOWN(buf_str(&attempt->reply)));
-        fault = &wrapped;
-    }
-    if (fault)
-        attempt->dialect->write_error(&error, fault);
-    attempt->dialect->write_error_event(&event, buf_str(fault ? &error : &attempt->reply));
-    relay(call, buf_str(&event));
-    buf_release(&error);
-    buf_release(&event);
-}
-
 static void answer(struct call *call, struct sink *sink, enum ending ending, const struct fault *fault) {
-    if (call->is_open) {
-        if (ending == ENDING_COMPLETE)
-            relay(call, call->attempt.dialect->terminator);
-        else
-            write_error_event(call, fault);
+    struct buf text = {0};
+    if (call->is_open || (ending == ENDING_COMPLETE && call->asking.request.stream)) {
+        answer_end_stream(call, ending, fault, &text);
+        relay(call, text.failure ? STR("") : buf_str(&text));
         sink->ops->close(sink);
     } else if (fault) {
         sink->ops->fail(sink, call, fault);
     } else {
-        sink->ops->reply(sink, call, call->attempt.status, buf_str(&call->attempt.reply));
+        struct answer whole = answer_whole(call, ending, &text);
+        sink->ops->reply(sink, call, &whole);
     }
+    buf_release(&text);
 }
 
 static void on_reap(struct task *task) {
@@ -332,6 +419,14 @@ static void on_reap(struct task *task) {
 
 static void on_timer_closed(struct timer *timer) {
     call_free(CONTAINER_OF(timer, struct call, timer));
+}
+
+static void retire(struct call *call) {
+    call->reaper.run = on_reap;
+    if (call->has_timer)
+        timer_close(&call->timer, on_timer_closed);
+    else
+        loop_defer(call->station->loop, &call->reaper);
 }
 
 /* Every call comes here, and only the first time counts. It is freed later, as its callers may still look at
@@ -352,11 +447,10 @@ static void end(struct call *call, enum ending ending, const struct fault *fault
         answer(call, call->sink, ending, fault);
     }
 
-    call->reaper.run = on_reap;
+    if (call->recount)
+        recount_cancel(call->recount);
     if (call->is_counting)
         census_cancel(&call->census);
-    else if (call->has_timer)
-        timer_close(&call->timer, on_timer_closed);
-    else
-        loop_defer(call->station->loop, &call->reaper);
+    else if (!call->is_tracing)
+        retire(call);
 }

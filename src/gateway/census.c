@@ -10,13 +10,14 @@ enum {
 static void count(struct census *census, struct json_reader *json, struct tokenizer *tokenizer) {
     struct json_limits no_limits = {SIZE_MAX, SIZE_MAX}; /* it has passed them once */
     const struct json *body =
-        json && tokenizer ? json_read(json, census->body, no_limits, &(struct fault){0}) : NULL;
-    census->ok = body && census->dialect->count_prompt(body, tokenizer, &census->count);
+        json && tokenizer ? json_read(json, census->request->body, no_limits, &(struct fault){0}) : NULL;
+    census->ok =
+        body && census->dialect->count_prompt(body, census->request->attachments, tokenizer, &census->count);
 }
 
 static void on_task(struct task *task) {
     struct census *census = CONTAINER_OF(task, struct census, task);
-    if (census->body.len <= MOST_BYTES_ON_LOOP)
+    if (census->request->body.len <= MOST_BYTES_ON_LOOP)
         count(census, census->station->loop->json, station_tokenizer(census->station, census->encoding));
     census->done(census);
 }
@@ -42,7 +43,7 @@ void census_start(struct census *census, struct station *station) {
     census->station = station;
     census->ok = false;
     census->task.run = on_task;
-    census->work = census->body.len > MOST_BYTES_ON_LOOP ? malloc(sizeof *census->work) : NULL;
+    census->work = census->request->body.len > MOST_BYTES_ON_LOOP ? malloc(sizeof *census->work) : NULL;
     if (!census->work) {
         loop_defer(station->loop, &census->task);
         return;

@@ -5,10 +5,10 @@
 
 #include "gateway/gateway.h"
 
-/* Set the fields before `count`. The census and the body must last until `done`. */
+/* Set the fields before `count`. The census and the request must last until `done`. */
 struct census {
     const struct dialect *dialect;
-    struct str body;
+    const struct request *request;
     enum encoding encoding;
     void (*done)(struct census *census);
 

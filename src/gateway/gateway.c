@@ -19,6 +19,7 @@ bool gateway_open(struct gateway *gateway, const struct config *config, struct f
         .max_waiting = config->admission.max_waiting,
         .max_backlog_bytes = config->ledger.max_backlog_bytes,
         .retention_ms = config->ledger.retention_ms,
+        .state_retention_ms = config->ledger.state_retention_ms,
     };
     gateway->store = store_open(&settings, fault);
     return gateway->store && roster_init(&gateway->roster, gateway->store, fault) &&
@@ -47,6 +48,7 @@ bool station_open(struct station *station, struct gateway *gateway, struct loop 
         .gateway = gateway,
         .loop = loop,
         .port = port_open(gateway->store, loop, index),
+        .spare_json = json_reader_new(),
         .pools = calloc(config->upstreams.count, sizeof *station->pools),
     };
     uv_random(NULL, NULL, &station->random, sizeof station->random, 0, NULL);
@@ -62,7 +64,7 @@ bool station_open(struct station *station, struct gateway *gateway, struct loop 
         pool->connect = upstream->provider->is_simulated ? connect_locally : NULL;
         pool->connect_context = &station->simulator.server;
     }
-    return station->port || FAIL_NO_MEMORY(fault);
+    return (station->port && station->spare_json) || FAIL_NO_MEMORY(fault);
 }
 
 bool station_is_busy(struct station *station) {
@@ -76,6 +78,8 @@ void station_close(struct station *station) {
     free(station->pools);
     server_fini(&station->simulator.server);
     port_close(station->port);
+    json_reader_free(station->spare_json);
+    buf_release(&station->events);
     for (size_t i = 0; i < ENCODING_COUNT; i++)
         tokenizer_free(station->tokenizers[i]);
 }

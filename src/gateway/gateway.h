@@ -27,6 +27,8 @@ struct station {
     struct mock simulator;
     struct list calls;
     struct tokenizer *tokenizers[ENCODING_COUNT]; /* made when first needed */
+    struct json_reader *spare_json;               /* for JSON within the JSON that is in the loop's reader */
+    struct buf events;                            /* scratch space, as the loop's is */
     uint64_t random;
     bool is_stopping;
 };

@@ -11,6 +11,8 @@ enum {
     TYPICAL_OUTPUT_TOKENS = 1024,
     TOOL_LOOP_TOKENS = 8000, /* a guess at what a provider's own tools bring in */
     HELD_SEARCHES = 10,
+    LONG_WINDOW_TOKENS = 1000000,
+    RECOUNT_SLACK_PERCENT = 2, /* Anthropic calls its count an estimate */
     OLDER_FUNCTION_TOKENS =
         3, /* that gpt-4 and gpt-3.5 spend on each function, beyond what later models do */
 };
@@ -43,6 +45,10 @@ int64_t quote_with_margin(const struct quotation *asked, int64_t tokens) {
     return asked->target->facts.tokenizer == UNSET ? howmany(tokens * asked->margin, WHOLE_SHARE) : tokens;
 }
 
+int64_t quote_with_surcharge(bool is_regional, int64_t amount) {
+    return is_regional ? saturate(((int128)amount * 11 + 9) / 10) : amount;
+}
+
 static bool is_unbounded(const struct quotation *asked) {
     return asked->request->has_outside_input || asked->target->facts.runs_tools;
 }
@@ -62,21 +68,42 @@ static void size_up_input(const struct quotation *asked, struct quote *quote) {
             each->is_picture ? picture_estimate(target->vision, each->picture) : each->guessed_tokens;
         bound += each->picture.width ? picture_bound(target->vision, each->picture) : 0;
     }
-    bound += HIDDEN_PROMPT_TOKENS;
+    bound += HIDDEN_PROMPT_TOKENS + asked->request->hidden_tokens;
     int64_t window = target->facts.context_window == UNSET ? MAX(UNKNOWN_WINDOW_TOKENS, bound)
                                                            : target->facts.context_window;
+    window = MAX(window, asked->request->has_long_window ? LONG_WINDOW_TOKENS : 0) * asked->request->prompts;
     quote->input_bound = is_unbounded(asked) ? window : MIN(bound, window);
 
     int64_t text = quote->is_counted ? prompt->count.likely : sample_guess(&prompt->sample);
     if (quote->is_counted && prompt->encoding == ENCODING_CL100K)
         text += prompt->count.functions * OLDER_FUNCTION_TOKENS;
     quote->input_estimate = quote_with_margin(asked, text) + quote->attached_tokens;
+
+    int64_t said = prompt->is_recounted ? prompt->providers_count : 0;
+    if (said) {
+        quote->input_estimate = said;
+        quote->input_bound =
+            MIN(quote->input_bound, said + said * RECOUNT_SLACK_PERCENT / 100 + HIDDEN_PROMPT_TOKENS);
+        quote->is_counted = true;
+    }
+}
+
+int64_t quote_estimate_input(const struct quotation *asked) {
+    struct quote quote;
+    size_up_input(asked, &quote);
+    return quote.input_estimate - (quote_runs_tools(asked) ? TOOL_LOOP_TOKENS : 0);
 }
 
 static void choose_cap(const struct quotation *asked, struct quote *quote, struct ticket *ticket) {
     int64_t window = asked->target->facts.context_window, most = asked->target->facts.max_output_tokens,
             own = asked->request->cap;
-    quote->needs_cap = true;
+    quote->needs_cap = asked->request->choices && asked->request->action != ACTION_COMPACT;
+    if (!quote->needs_cap) {
+        most = most == UNSET ? window == UNSET ? UNKNOWN_WINDOW_TOKENS : window : most;
+        quote->natural_cap = ticket->cap = ticket->least_cap = ticket->lowered_cap =
+            asked->request->choices ? most : 1;
+        return;
+    }
     if (own) {
         quote->natural_cap = own;
         ticket->cap = ticket->least_cap = ticket->lowered_cap = most == UNSET ? own : MIN(own, most);
@@ -93,6 +120,10 @@ static void choose_cap(const struct quotation *asked, struct quote *quote, struc
             asked->target->most_output_is_real ? ticket->cap : MAX(ticket->cap, window);
         int64_t room = window - quote->input_estimate * 5 / 4; /* for a cap that must be sent after all */
         ticket->lowered_cap = MAX(MIN(ticket->lowered_cap, room), ticket->least_cap);
+        if (asked->dialect->requires_cap) {
+            quote->needs_cap = true;
+            ticket->cap = ticket->lowered_cap;
+        }
     }
 }
 
@@ -118,7 +149,7 @@ static int64_t likely_cost(const struct quotation *asked, int64_t input_tokens, 
 static enum verdict apply_guard(const struct quotation *asked, const struct quote *quote,
                                 struct ticket *ticket, struct fault *fault) {
     const struct guard *guard = &asked->guard;
-    if (guard->output_tokens != UNSET)
+    if (guard->output_tokens != UNSET && asked->request->choices && asked->request->action != ACTION_COMPACT)
         lower_cap(ticket, MAX(guard->output_tokens / asked->request->choices, 1));
 
     /* Until the text is counted, a call passes only if it would at a token for each byte. */
@@ -158,11 +189,16 @@ static enum verdict apply_guard(const struct quotation *asked, const struct quot
 static void fill_ticket(const struct quotation *asked, const struct quote *quote, struct ticket *ticket) {
     const struct request *request = asked->request;
     const struct price *price = &asked->target->facts.price;
-    struct exposure exposure = {quote->input_bound, request->service, request->long_cache, request->audio};
+    struct exposure exposure = {quote->input_bound, request->service, request->long_cache, request->audio,
+                                request->never_writes_cache && !quote_runs_tools(asked)};
     struct dearest rates = price_dearest(price, &exposure);
+    rates.input_rate = quote_with_surcharge(request->is_regional, rates.input_rate);
+    rates.output_rate = quote_with_surcharge(request->is_regional, rates.output_rate);
     int64_t uncapped =
         (request->predicted_bytes + asked->target->facts.uncapped_reasoning_tokens) * request->choices;
     int128 fees = price->per_call + (int128)price->per_search * (quote_runs_tools(asked) ? HELD_SEARCHES : 0);
+    if (quote_runs_tools(asked) && asked->dialect->id == DIALECT_RESPONSES)
+        fees += (int128)price->per_file_search * HELD_SEARCHES + price->per_container;
 
     ticket->input.in[UNIT_TOKENS] = quote->input_bound + uncapped;
     ticket->input.in[UNIT_USD] =
@@ -172,6 +208,8 @@ static void fill_ticket(const struct quotation *asked, const struct quote *quote
     ticket->expected_tokens = quote->input_estimate + ticket->least_cap * request->choices;
     ticket->guessed_tokens = request->cap ? 0 : (ticket->least_cap - 1) * request->choices;
     ticket->guess_is_rough = !quote->is_counted;
+    ticket->can_be_recounted = asked->can_be_recounted && !asked->prompt->is_recounted &&
+                               !request->has_shifting_input && !asked->target->facts.runs_tools;
     ticket->bound_is_loose =
         !quote->is_counted && asked->target->facts.tokenizer != UNSET && !is_unbounded(asked);
 }
@@ -179,9 +217,18 @@ static void fill_ticket(const struct quotation *asked, const struct quote *quote
 enum verdict quote_make(const struct quotation *asked, struct quote *quote, struct claim *claim,
                         struct fault *fault) {
     const struct price *price = &asked->target->facts.price;
+    claim->is_free = asked->request->action == ACTION_COUNT;
+    if (claim->is_free) {
+        size_up_input(asked, quote);
+        claim->ticket = (struct ticket){.key = claim->ticket.key};
+        quote->needs_cap = false;
+        quote->natural_cap = 0;
+        return VERDICT_GRANTED;
+    }
     if (!price_covers(price, asked->request->service)) {
-        (void)FAIL_FIELD(fault, "service_tier",
-                         "This model has no price for that service_tier, so no budget could cover it.");
+        const char *field = asked->dialect->id == DIALECT_MESSAGES ? "speed" : "service_tier";
+        (void)FAIL_FIELD(fault, field, "This model has no price for that %s, so no budget could cover it.",
+                         field);
         return VERDICT_REFUSED;
     }
     size_up_input(asked, quote);

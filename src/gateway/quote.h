@@ -4,13 +4,15 @@
 
 #include "config/config.h"
 #include "store/store.h"
+#include "tokens/estimate.h"
 
 /* What is known of a prompt's size, whatever the target. */
 struct prompt {
     struct sample sample; /* of the body, less its attachments */
     struct prompt_count count;
-    bool is_counted;
-    enum encoding encoding; /* of the count */
+    bool is_counted, is_recounted;
+    enum encoding encoding;  /* of the count */
+    int64_t providers_count; /* 0 if it gave none */
 };
 
 /* Fails when out of memory. */
@@ -28,6 +30,8 @@ struct quotation {
     const struct request *request;
     const struct prompt *prompt;
     const struct target *target;
+    const struct dialect *dialect;
+    bool can_be_recounted;
     struct guard guard;
     int64_t margin; /* on a count by another vendor's tokenizer, out of WHOLE_SHARE */
 };
@@ -39,6 +43,11 @@ bool quote_runs_tools(const struct quotation *asked);
 
 /* From a count in that encoding to an estimate of the target's own. */
 int64_t quote_with_margin(const struct quotation *asked, int64_t tokens);
+
+/* Anthropic charges a tenth more for keeping a call within one region. */
+int64_t quote_with_surcharge(bool is_regional, int64_t amount);
+
+int64_t quote_estimate_input(const struct quotation *asked);
 
 /* Answers GRANTED, having filled in the asking half of the claim's ticket and the guess in its entry; or
  * COUNT_FIRST; or REFUSED, with a fault. */

@@ -1,6 +1,7 @@
 #include "gateway/routing.h"
 
 #include "base/random.h"
+#include "gateway/tracing.h"
 
 enum {
     MOST_SUGGESTIONS = 3
@@ -44,12 +45,23 @@ const struct model *routing_find_model(const struct config *config, struct accou
     return NULL;
 }
 
-const struct target *routing_pick_target(const struct model *model, uint64_t *random) {
-    const struct target *target = model->targets.at;
-    if (model->targets.count > 1)
-        for (int64_t draw = (int64_t)random_below(random, (uint64_t)model->total_weight);
-             draw >= target->weight; target++)
-            draw -= target->weight;
+static const struct target *find_home(const struct model *model, struct provenance home) {
+    const struct target *found = NULL;
+    ARRAY_EACH (target, model->targets)
+        if (target->provenance.upstream == home.upstream &&
+            (!found || target->provenance.model == home.model))
+            found = target;
+    return found;
+}
+
+const struct target *routing_pick_target(const struct model *model, const struct asking *asking,
+                                         uint64_t *random) {
+    const struct target *target = model->targets.at, *home = NULL;
+    if (model->targets.count == 1 || (home = find_home(model, relics_home(asking->request.relics))))
+        return home ? home : target;
+    for (int64_t draw = (int64_t)random_below(random, (uint64_t)model->total_weight); draw >= target->weight;
+         target++)
+        draw -= target->weight;
     return target;
 }
 

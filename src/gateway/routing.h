@@ -3,13 +3,16 @@
 #define WEIR_GATEWAY_ROUTING_H
 
 #include "config/config.h"
+#include "gateway/passage.h"
 #include "policy/account.h"
 
 /* `key` is NULL for the admin, who sees every model. An unknown name fails with the nearest ones. */
 const struct model *routing_find_model(const struct config *config, struct account *key, struct str name,
                                        struct fault *fault);
 
-const struct target *routing_pick_target(const struct model *model, uint64_t *random);
+/* The one that the conversation's state came from, if there is one; otherwise by weight. */
+const struct target *routing_pick_target(const struct model *model, const struct asking *asking,
+                                         uint64_t *random);
 
 /* The model that the key's project would be moved to from this one, and at what share of its budget; or NULL.
  */

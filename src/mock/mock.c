@@ -58,7 +58,8 @@ static void send_json(struct exchange *exchange, int status, struct buf *body) {
 
 static void on_refuse(struct exchange *exchange, const struct fault *fault) {
     struct buf body = {0};
-    chat_dialect.write_error(&body, fault);
+    struct complaint complaint = complaint_of(fault);
+    chat_dialect.write_error(&body, &complaint);
     send_json(exchange, fault_class_of(fault)->status, &body);
 }
 
@@ -229,14 +230,14 @@ static void on_request(struct exchange *exchange) {
     }
     struct fault fault;
     struct arena arena = {0};
-    struct request request;
+    struct request request = {0};
     const struct json *body = NULL;
     if (exchange->request.parser.method == HTTP_POST && str_equal(path, STR("/v1/chat/completions")))
         body = json_read(exchange->conn.loop->json, buf_str(&exchange->body), JSON_REPLY_LIMITS, &fault);
     else
         fault_set(&fault, FAULT_NOT_FOUND, NULL,
                   "The mock serves POST /v1/chat/completions and GET /v1/models.");
-    if (!body || !chat_dialect.read_request(body, &arena, &request, &fault) ||
+    if (!body || !dialect_read_request(&chat_dialect, body, &arena, &request, &fault) ||
         !start_answer((struct visitor *)exchange, &request, &fault))
         on_refuse(exchange, &fault);
     arena_release(&arena);

@@ -41,6 +41,12 @@ static int64_t affordable_cap(struct ticket *ticket) {
     return cap < ticket->cap ? MIN(cap, ticket->lowered_cap) : cap;
 }
 
+static bool output_alone_fits(const struct ticket *ticket) {
+    struct ticket without_input = *ticket;
+    without_input.input = (struct amount){0};
+    return affordable_cap(&without_input) >= ticket->least_cap;
+}
+
 static bool has_spent_share(const struct account *account, int64_t millionths) {
     ARRAY_EACH (meter, account->meters)
         if (meter->used * WHOLE_SHARE >= meter->budget->limit * millionths)
@@ -164,6 +170,8 @@ enum verdict admit(struct ticket *ticket, struct moment now, uint64_t round) {
     int64_t cap = affordable_cap(ticket);
     if (cap < ticket->cap && ticket->bound_is_loose)
         return VERDICT_COUNT_FIRST;
+    if (cap < ticket->cap && ticket->can_be_recounted && output_alone_fits(ticket))
+        return VERDICT_RECOUNT;
     if (cap < ticket->least_cap)
         return VERDICT_REFUSED;
     if (!rates_have_room(ticket, round) || !slots_have_room(ticket)) {

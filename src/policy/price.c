@@ -70,7 +70,9 @@ int64_t price_cost(const struct price *price, const struct usage *usage, enum se
 static void raise_to(struct dearest *dearest, struct tier tier, const struct exposure *exposure) {
     for (unsigned bucket = 0; bucket < BUCKET_COUNT; bucket++) {
         bool is_audio = bucket == BUCKET_AUDIO_INPUT || bucket == BUCKET_AUDIO_OUTPUT;
-        if ((is_audio && !exposure->audio) || (bucket == BUCKET_CACHE_WRITE_1H && !exposure->long_cache))
+        if ((is_audio && !exposure->audio) ||
+            (bucket == BUCKET_CACHE_WRITE && exposure->never_writes_cache) ||
+            (bucket == BUCKET_CACHE_WRITE_1H && !exposure->long_cache))
             continue;
         int64_t *rate = bucket < BUCKET_OUTPUT ? &dearest->input_rate : &dearest->output_rate;
         *rate = MAX(*rate, tier.rates[bucket]);

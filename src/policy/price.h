@@ -16,7 +16,7 @@ struct tier {
 struct price {
     struct tier base;
     ARRAY_OF(struct tier) tiers;
-    int64_t per_call, per_search; /* picodollars */
+    int64_t per_call, per_search, per_file_search, per_container; /* picodollars */
 };
 
 /* Fills in each rate that is negative, for unknown. The base must have its input and output rates. */
@@ -31,7 +31,7 @@ bool price_covers(const struct price *price, enum service service);
 struct exposure {
     int64_t input_tokens;
     enum service service;
-    bool long_cache, audio;
+    bool long_cache, audio, never_writes_cache;
 };
 
 struct dearest {

@@ -10,6 +10,7 @@ enum verdict {
     VERDICT_GRANTED,
     VERDICT_REFUSED,
     VERDICT_COUNT_FIRST, /* and ask again */
+    VERDICT_RECOUNT,     /* at the provider, and ask again */
     VERDICT_DOWNGRADE,   /* and ask again */
 };
 
@@ -51,6 +52,7 @@ struct ticket {
     int64_t guessed_tokens;  /* the part of that which they need not hold, as the caller never asked for it */
     bool bound_is_loose;     /* counting the prompt would lower `input` */
     bool guess_is_rough;     /* and would correct `expected_tokens` */
+    bool can_be_recounted;   /* the provider could count it, which might lower `input` */
     int64_t downgrade_at; /* the share of a project's budget, in millionths, from which to answer DOWNGRADE;
                              or 0 */
 

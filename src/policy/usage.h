@@ -34,6 +34,13 @@ struct usage {
     int64_t searches; /* of the web, by the provider's own tool */
 };
 
+static inline void usage_add(struct usage *sum, const struct usage *more) {
+    for (unsigned bucket = 0; bucket < BUCKET_COUNT; bucket++)
+        sum->tokens[bucket] = sum->tokens[bucket] < MOST_TOKENS - more->tokens[bucket]
+                                  ? sum->tokens[bucket] + more->tokens[bucket]
+                                  : MOST_TOKENS;
+}
+
 static inline int64_t usage_between(const struct usage *usage, enum bucket first, enum bucket end) {
     int64_t sum = 0;
     for (unsigned bucket = first; bucket < end; bucket++)

@@ -31,6 +31,9 @@ struct store {
     pthread_t threads[2];
     size_t thread_count;
 
+    pthread_mutex_t recent_lock;
+    struct recent_mark *recent_marks; /* made when first needed */
+
     atomic_int failing_ports;
     atomic_bool refusing; /* the journal can't be synced, or the ledger is too far behind it */
 };
@@ -49,5 +52,7 @@ void port_return(struct errand *errand);
 /* Reads what each account has spent, and the holds that a crash left. */
 bool store_load_accounts(struct store *store, struct fault *fault);
 void store_free_accounts(struct store *store);
+
+void store_remember(struct store *store, uint64_t mark, struct provenance provenance, bool is_news);
 
 #endif

@@ -109,6 +109,10 @@ bool record_is_hold(struct str record) {
     return record.at[ID_BYTES] == ENDING_NONE;
 }
 
+bool record_is_mark(struct str record) {
+    return record.at[ID_BYTES] == RECORD_OF_MARK;
+}
+
 bool record_decode(struct str record, struct entry *entry, struct str *label) {
     uint64_t id;
     memcpy(&id, record.at, ID_BYTES);

@@ -40,6 +40,12 @@ enum ending {
     ENDING_CRASHED, /* and an admin resolved its hold */
 };
 
+/* In place of an ending: the record is no attempt, and its id is the mark of some state that one was given.
+ */
+enum {
+    RECORD_OF_MARK = 100
+};
+
 enum {
     ENTRY_ESTIMATED = 1,
     ENTRY_PASSED_HOLD = 2,
@@ -101,6 +107,7 @@ void record_encode(struct buf *out, const struct entry *entry, const struct labe
 bool record_take(struct str *frame, struct str *record);
 struct str record_key(struct str record);
 bool record_is_hold(struct str record);
+bool record_is_mark(struct str record);
 
 /* The label is left encoded. */
 bool record_decode(struct str record, struct entry *entry, struct str *label);

@@ -27,6 +27,8 @@ static const char *const format_steps[] = {
     "CREATE TABLE sums (tagged, span_ms, start_ms, label, micro_usd, pico_usd, calls, input_tokens, "
     "output_tokens,"
     "  PRIMARY KEY (tagged, span_ms, start_ms, label)) WITHOUT ROWID;"
+    "CREATE TABLE marks (mark INTEGER PRIMARY KEY, at_ms, label);"
+    "CREATE INDEX marks_by_age ON marks (at_ms);"
     "CREATE TABLE pruned (before_ms);"
     "INSERT INTO pruned VALUES (0);",
 };
@@ -172,11 +174,24 @@ static struct known_label *insert(struct ledger *ledger, sqlite3_stmt *statement
     return sqlite3_changes(ledger->sql.db) ? label : NULL;
 }
 
+static void take_mark(struct ledger *ledger, struct str record) {
+    struct entry entry;
+    struct str encoded;
+    struct known_label *label = record_decode(record, &entry, &encoded) ? know_label(ledger, encoded) : NULL;
+    if (label)
+        sql_run(&ledger->sql, SQL_WITH(&ledger->sql, "REPLACE INTO marks VALUES (?, ?, ?)", entry.id,
+                                       entry.at_ms, label->id));
+}
+
 /* Most holds are settled in the batch that brings them, and never touch the database. */
 static void take_frame(struct batch *batch, struct str frame) {
     struct sql *sql = &batch->ledger->sql;
     const char *front = frame.at;
     for (struct str record; record_take(&frame, &record); front = frame.at) {
+        if (record_is_mark(record)) {
+            take_mark(batch->ledger, record);
+            continue;
+        }
         if (record_is_hold(record)) {
             if (!map_put(&batch->holds, record_key(record), (void *)front))
                 sql_fail(sql, "out of memory");
@@ -245,4 +260,15 @@ bool ledger_prune(struct ledger *ledger, int64_t before_ms, struct fault *fault)
     ledger->pruned_ms = ok ? pruned_ms : ledger->pruned_ms;
     ledger->swept_ms = ok && removed == PRUNED_AT_ONCE ? 0 : before_ms;
     return ok;
+}
+
+bool ledger_prune_marks(struct ledger *ledger, int64_t before_ms, struct fault *fault) {
+    struct sql *sql = &ledger->sql;
+    if (sql_run(sql,
+                SQL_WITH(sql, "SELECT 1 FROM marks WHERE at_ms < ? LIMIT 1", before_ms - CALENDAR_SLOT_MS)))
+        sql_run(sql,
+                SQL_WITH(sql,
+                         "DELETE FROM marks WHERE mark IN (SELECT mark FROM marks WHERE at_ms < ? LIMIT ?)",
+                         before_ms, PRUNED_AT_ONCE / 10));
+    return sql_check(sql, fault);
 }

@@ -38,6 +38,8 @@ bool ledger_fill(struct ledger *ledger, struct str frames, struct fault *fault);
  * Call it often: it does nothing once there are no more. */
 bool ledger_prune(struct ledger *ledger, int64_t before_ms, struct fault *fault);
 
+bool ledger_prune_marks(struct ledger *ledger, int64_t before_ms, struct fault *fault);
+
 /* From the first quarter hour in which anything was settled to the last. */
 struct window ledger_extent(struct ledger *ledger);
 

@@ -111,10 +111,24 @@ static int64_t decide(struct port *port) {
     return due_in_ms;
 }
 
-static void add_record(struct port *port, const struct claim *claim) {
+static void add_record(struct port *port, const struct entry *entry, const struct label *label) {
     if (port->frame.len == 0)
         frame_begin(&port->frame);
-    record_encode(&port->frame, &claim->entry, &claim->label);
+    record_encode(&port->frame, entry, label);
+}
+
+static void add_marks(struct port *port, struct claim *claim) {
+    struct label label = claim->label;
+    label.parts[LABEL_TAG].len = label.parts[LABEL_USER].len = 0;
+    struct provenance provenance = provenance_of(label.parts[LABEL_PROJECT], label.parts[LABEL_UPSTREAM],
+                                                 label.parts[LABEL_UPSTREAM_MODEL]);
+    for (size_t i = 0; i < claim->marks.len / sizeof(uint64_t); i++) {
+        uint64_t mark = ((const uint64_t *)(void *)claim->marks.at)[i];
+        add_record(
+            port, &(struct entry){.id = (int64_t)mark, .ending = RECORD_OF_MARK, .at_ms = claim->entry.at_ms},
+            &label);
+        store_remember(port->store, mark, provenance, true);
+    }
 }
 
 static void set_failing(struct port *port, bool failing) {
@@ -154,12 +168,12 @@ static void record_holds(struct port *port) {
     LIST_EACH (link, &port->answering) {
         struct claim *claim = claim_of(link);
         claim->state = CLAIM_DECIDED;
-        if (claim->ticket.verdict != VERDICT_GRANTED || refusing)
+        if (claim->ticket.verdict != VERDICT_GRANTED || refusing || claim->is_free)
             continue;
         claim->entry.ending = ENDING_NONE;
         claim->entry.at_ms = claim->ticket.at_ms;
         claim->entry.held = claim->ticket.held;
-        add_record(port, claim);
+        add_record(port, &claim->entry, &claim->label);
     }
     bool recorded = write_frame(port, settlements_len) && !refusing;
     LIST_EACH (link, &port->answering) {
@@ -231,12 +245,17 @@ void port_settle(struct claim *claim) {
     if (claim->state == CLAIM_WAITING)
         withdraw(port, claim);
     list_remove(&claim->link);
-    if (claim->state == CLAIM_HELD) {
+    if (claim->state == CLAIM_HELD && claim->is_free) {
+        queue_release(port, claim, (struct tally){0});
+    } else if (claim->state == CLAIM_HELD) {
         CHECK(claim->entry.ending != ENDING_NONE);
-        add_record(port, claim);
+        add_record(port, &claim->entry, &claim->label);
+        if (claim->marks.len)
+            add_marks(port, claim);
         port->frame.failure = BUF_OK; /* without memory for the record, its hold stands: the safe side */
         queue_release(port, claim, entry_tally(&claim->entry));
     }
+    buf_release(&claim->marks);
     claim->state = CLAIM_IDLE;
 }
 

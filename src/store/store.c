@@ -55,8 +55,10 @@ struct directory *store_directory(struct store *store) {
 
 static void keep_ledger(struct store *store) {
     struct fault fault;
-    int64_t before_ms = store_now().wall_ms - store->settings.retention_ms;
-    if (store_ledger(store, &fault) && !ledger_prune(&store->ledger, before_ms, &fault))
+    int64_t now_ms = store_now().wall_ms;
+    if (store_ledger(store, &fault) &&
+        !(ledger_prune(&store->ledger, now_ms - store->settings.retention_ms, &fault) &&
+          ledger_prune_marks(&store->ledger, now_ms - store->settings.state_retention_ms, &fault)))
         LOG(LOG_WARN, "%s; old calls are kept for now", fault.message);
 }
 
@@ -162,6 +164,7 @@ static bool open_databases(struct store *store, struct fault *fault) {
 
 static void store_free(struct store *store) {
     store_free_accounts(store);
+    free(store->recent_marks);
     ledger_close(&store->ledger);
     directory_close(&store->directory);
     if (store->lock_file >= 0)
@@ -179,7 +182,8 @@ struct store *store_open(const struct store_settings *settings, struct fault *fa
     }
     *store = (struct store){.settings = *settings,
                             .books_lock = PTHREAD_MUTEX_INITIALIZER,
-                            .desk_lock = PTHREAD_MUTEX_INITIALIZER};
+                            .desk_lock = PTHREAD_MUTEX_INITIALIZER,
+                            .recent_lock = PTHREAD_MUTEX_INITIALIZER};
     uv_cond_init(&store->clerk_bell);
     uv_cond_init(&store->syncer_bell);
     list_init(&store->errands);

@@ -7,6 +7,7 @@
 #define WEIR_STORE_STORE_H
 
 #include "net/loop.h"
+#include "policy/provenance.h"
 #include "policy/ticket.h"
 #include "store/directory.h"
 #include "store/ledger.h"
@@ -14,7 +15,7 @@
 struct store_settings {
     const char *data_dir;
     int64_t max_wait_ms, max_waiting;
-    int64_t max_backlog_bytes, retention_ms;
+    int64_t max_backlog_bytes, retention_ms, state_retention_ms;
 };
 
 struct store;
@@ -30,6 +31,9 @@ void store_close(struct store *store);
 
 /* Whether a hold could be recorded. Safe from any thread. */
 bool store_is_ready(const struct store *store);
+
+/* Whether a mark is among the recent ones, whose provenance may be unknown. Safe from any thread. */
+bool store_recall(struct store *store, uint64_t mark, struct provenance *provenance);
 
 /* On a loop. */
 
@@ -53,6 +57,8 @@ struct claim {
     struct ticket ticket;
     struct entry entry; /* the id, and a guess at cost and usage */
     struct label label; /* borrowed until it is settled */
+    struct buf marks;   /* each a uint64_t, of state that the attempt was given; settling takes them */
+    bool is_free;       /* it needs leave from the limits, but leaves no record */
     /* The ticket has its verdict. If that is GRANTED, the hold is in the journal, and must be settled. */
     void (*decided)(struct claim *claim);
 
@@ -134,5 +140,8 @@ struct resolution {
 bool store_resolve_orphans(struct store *store, struct resolution *resolution, struct fault *fault);
 
 struct directory *store_directory(struct store *store);
+
+/* As store_recall, for any mark. Call store_ledger first. */
+bool store_trace(struct store *store, uint64_t mark, struct provenance *provenance, struct fault *fault);
 
 #endif

@@ -53,15 +53,6 @@ const char *url_parse(struct str text, struct url *url) {
     return NULL;
 }
 
-void url_write_target(struct buf *out, const struct url *base, struct str path) {
-    buf_append(out, base->path);
-    buf_append(out, path);
-    if (base->query.len) {
-        buf_append(out, STR("?"));
-        buf_append(out, base->query);
-    }
-}
-
 void url_decode(struct buf *out, struct str text) {
     for (size_t i = 0; i < text.len; i++) {
         char byte = text.at[i];

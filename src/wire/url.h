@@ -24,9 +24,6 @@ bool url_split_authority(struct str authority, struct str *host, uint16_t *port)
 /* The same, but the port must be there. */
 bool url_split_listen_address(struct str address, struct str *host, uint16_t *port);
 
-/* Appends the target of a request for `path`, which starts with a slash, under `base`. */
-void url_write_target(struct buf *out, const struct url *base, struct str path);
-
 /* Appends `text` with its percent escapes undone. */
 void url_decode(struct buf *out, struct str text);
 

@@ -158,7 +158,7 @@ def write_catalog(folder, models):
 
 def test_a_catalog_file_overrides_and_adds_to_the_built_in_one(start, tmp_path, bill):
     price = {"price": {"input": 7, "output": 9}}
-    models = {"openai/gpt-4.1": price, "openai/gpt-next": price, "openai/o3": price | {"api": "responses"}}
+    models = {"openai/gpt-4.1": price, "openai/gpt-next": price, "openai/o3": price | {"api": "embedding"}}
     weir = start(
         catalog_file=write_catalog(tmp_path, models),
         upstream={"provider": "openai", "all_models": True},
@@ -167,7 +167,7 @@ def test_a_catalog_file_overrides_and_adds_to_the_built_in_one(start, tmp_path, 
     for model in ("alpha", "gpt-4.1", "gpt-next"):
         assert bill(weir, usage(1000, 100), model=model)["usd"] == "0.0079"
     assert bill(weir, usage(1_000_000, 0), model="gpt-4o")["input_tokens"] == 1_000_000
-    assert weir.post(chat(model="o3")).status == 404
+    assert "makes only embeddings" in weir.post(chat(model="o3")).error["message"]
 
 
 @pytest.mark.parametrize(
@@ -213,11 +213,7 @@ def test_the_script_makes_a_catalog_that_weir_loads(start, tmp_path, bill):
 def test_a_key_in_the_environment_brings_its_providers_models(start, name):
     """These upstreams are the real ones, so no model of theirs is called."""
     weir = start(env={f"{name.upper()}_API_KEY": "dummy"}, providers_from_environment=True)
-    own = {
-        key.removeprefix(f"{name}/")
-        for key, facts in CATALOG.items()
-        if key.startswith(f"{name}/") and facts["api"] == "chat"
-    }
+    own = {key.removeprefix(f"{name}/") for key in CATALOG if key.startswith(f"{name}/")}
     assert own and sorted(model["id"] for model in weir.get("/v1/models")["data"]) == sorted(own | {"alpha"})
 
 

@@ -6,44 +6,6 @@
 #include "store/entry.h"
 #include "wire/sse.h"
 
-static struct json_reader *json;
-static struct tokenizer *tokenizer;
-
-/* Whatever is sent on is valid JSON, and is read back as the model, cap and usage option that Weir meant. */
-static void fuzz_chat_request(struct str input) {
-    struct fault fault;
-    struct arena arena = {0};
-    struct request request;
-    const struct json *body = json_read(json, input, JSON_REPLY_LIMITS, &fault);
-    if (body && chat_dialect.read_request(body, &arena, &request, &fault)) {
-        struct prompt_count counted;
-        bool was_counted = chat_dialect.count_prompt(body, tokenizer, &counted);
-        CHECK(was_counted && counted.likely > 0 && counted.most > 0);
-        struct edits edits = {STR("\"other\""), 77, input.len % 2, true, true};
-        struct buf texts = {0}, sent = {0};
-        struct str pieces[REQUEST_MOST_PIECES];
-        buf_reserve(&texts, 256);
-        size_t count = chat_dialect.splice_request(&request, &edits, &texts, pieces);
-        for (size_t i = 0; i < count; i++)
-            buf_append(&sent, pieces[i]);
-
-        body = json_read(json, buf_str(&sent), JSON_REPLY_LIMITS, &fault);
-        bool is_valid = body && chat_dialect.read_request(body, &arena, &request, &fault);
-        CHECK(is_valid && str_equal(request.model, STR("other")) && request.cap == 77);
-        CHECK(request.cap_members[1].len == 0 && (request.wants_usage || !request.stream));
-        buf_release(&texts);
-        buf_release(&sent);
-    }
-    arena_release(&arena);
-}
-
-static void fuzz_chat_message(struct str input) {
-    struct reading reading = {0};
-    chat_dialect.read_message(json, input, &reading);
-    for (unsigned bucket = 0; bucket < BUCKET_COUNT; bucket++)
-        CHECK(reading.usage.tokens[bucket] >= 0);
-}
-
 /* Each appends an account of what it read when the input came `step` bytes at a time. */
 static void read_sse(struct str input, size_t step, struct buf *account) {
     struct sse_reader reader;
@@ -112,8 +74,6 @@ void fuzz_run(const char *target, struct str input) {
         const char *name;
         void (*run)(struct str input);
     } targets[] = {
-        {"chat-request", fuzz_chat_request},
-        {"chat-message", fuzz_chat_message},
         {"sse", fuzz_sse},
         {"http", fuzz_http},
         {"config", fuzz_config},
@@ -122,13 +82,14 @@ void fuzz_run(const char *target, struct str input) {
     size_t i = 0;
     while (i < COUNT_OF(targets) && strcmp(targets[i].name, target) != 0)
         i++;
-    json = json ? json : json_reader_new();
-    tokenizer = tokenizer ? tokenizer : tokenizer_new(ENCODING_O200K, false);
     char *padded = calloc(1, input.len + BUF_PADDING);
-    CHECK(i < COUNT_OF(targets) && json && padded);
+    CHECK(padded);
     if (input.len)
         memcpy(padded, input.at, input.len);
-    targets[i].run((struct str){padded, input.len});
+    if (i < COUNT_OF(targets))
+        targets[i].run((struct str){padded, input.len});
+    else
+        fuzz_dialect(str_from(target), (struct str){padded, input.len});
     free(padded);
 }
 

@@ -6,4 +6,7 @@
 /* Gives `input` to the named parser, and aborts if one of its promises is broken. */
 void fuzz_run(const char *target, struct str input);
 
+/* The targets "DIALECT-request" and "DIALECT-reply". The input is padded. */
+void fuzz_dialect(struct str target, struct str input);
+
 #endif
