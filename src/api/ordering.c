@@ -34,7 +34,7 @@ static bool has_parameter(struct str query, struct str wanted) {
 /* Its path ends in "MODEL:METHOD". */
 static bool read_gemini_path(struct str path, struct str query, struct buf *decoded, struct order *order,
                              struct fault *fault) {
-    url_decode(decoded, str_after(path, strlen("/v1beta/models/")));
+    url_decode(decoded, str_between(str_find(path, STR("/models/")) + strlen("/models/"), str_end(path)));
     const char *colon = decoded->len ? memrchr(decoded->at, ':', decoded->len) : NULL;
     for (order->action = 0; colon && order->action < ACTION_STREAM; order->action++) {
         if (!str_equal(str_between(colon, decoded->at + decoded->len), gemini_dialect.paths[order->action]))

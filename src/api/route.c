@@ -14,6 +14,7 @@ static const struct route routes[] = {
      .action = ACTION_COUNT},
     {HTTP_POST, STR_INIT("/v1/responses/compact"), PROJECT_KEY, &responses_dialect, .action = ACTION_COMPACT},
     {HTTP_POST, STR_INIT("/v1beta/models/**"), PROJECT_KEY, .dialect = &gemini_dialect},
+    {HTTP_POST, STR_INIT("/v1/models/**"), PROJECT_KEY, .dialect = &gemini_dialect},
     {HTTP_GET, STR_INIT("/v1/models"), ANY_KEY, .answer = answer_models},
     {HTTP_GET, STR_INIT("/v1/models/**"), ANY_KEY, .answer = answer_model},
     {HTTP_GET, STR_INIT("/v1/usage"), ANY_KEY, .answer = answer_usage, .needs_clerk = true},

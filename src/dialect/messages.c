@@ -67,9 +67,7 @@ static void read_usage(const struct json *reported, bool is_final, struct readin
     reading->knows_searches = is_final;
     reading_note_service(reading, JSON_GET(reported, "speed"));
     const struct json *region = JSON_GET(reported, "inference_geo");
-    reading->is_regional = json_escaped(region).len
-                               ? !str_is_among(json_escaped(region), "global not_available")
-                               : reading->is_regional;
+    reading->is_regional = JSON_SAYS(region, "us") || (reading->is_regional && !JSON_SAYS(region, "global"));
 }
 
 /* Of a block or a delta. Returns whether the model has said anything in it. */

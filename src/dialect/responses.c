@@ -48,7 +48,8 @@ static enum message_kind read_response(const struct json *response, struct readi
     reading->knows_searches = true;
     if (json_is_set(JSON_GET(response, "error")) || JSON_SAYS(JSON_GET(response, "status"), "failed"))
         return MESSAGE_ERROR;
-    reading_note_choice(reading, 0, true);
+    if (output || usage)
+        reading_note_choice(reading, 0, true);
     return MESSAGE_LAST;
 }
 

@@ -83,6 +83,10 @@ class Reply:
         return events_of(self.body)
 
     @property
+    def dropped(self):
+        return set(filter(None, self.headers.get("x-weir-dropped", "").split(", ")))
+
+    @property
     def id(self):
         return self.headers["x-request-id"]
 
@@ -163,6 +167,10 @@ class Server:
 
     def post(self, body, **options):
         return self.request("POST", "/v1/chat/completions", body, **options)
+
+    def ask(self, dialect, body, **options):
+        path = {"chat": "chat/completions"}.get(dialect, dialect)
+        return self.request("POST", f"/v1/{path}", body, **options)
 
     def get(self, path, key=KEY):
         reply = self.request("GET", path, key=key)
