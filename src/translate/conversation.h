@@ -156,7 +156,8 @@ struct conversation {
     enum role role;
     bool starts_message;
     struct part *newest;
-    struct part spare_part; /* stands in for one that there was no memory for */
+    struct seal next_call_seal; /* Gemini's, where it came as reasoning before its call */
+    struct part spare_part;     /* stands in for one that there was no memory for */
 };
 
 struct decoder {

@@ -141,13 +141,18 @@ static bool open_seal(struct conversation *conversation, struct str sealed, stru
 
 void conversation_add_reasoning(struct conversation *conversation, struct str text, struct str sealed) {
     struct seal seal;
-    if (open_seal(conversation, sealed, &seal) && seal.kind != SEAL_THOUGHT)
+    if (!open_seal(conversation, sealed, &seal))
+        return;
+    if (seal.kind == SEAL_THOUGHT)
+        conversation->next_call_seal = seal;
+    else
         conversation_add(conversation, PART_REASONING, text)->seal = seal;
 }
 
 /* The cargo is the client's word, so it is checked. */
 struct seal conversation_unload(struct conversation *conversation, const struct json *id) {
-    struct seal own = {0}, seal;
+    struct seal own = conversation->next_call_seal, seal;
+    conversation->next_call_seal = (struct seal){0};
     struct str load = call_id_load(json_escaped(id));
     if (!load.len)
         return own;

@@ -105,8 +105,21 @@ void hear_seal(struct interpreter *interpreter, struct seal seal) {
     }
 }
 
+static const struct alias *find_alias(const struct interpreter *interpreter, struct str wire_name) {
+    const struct alias *found = NULL;
+    for (const struct alias *alias = interpreter->legend->aliases; alias; alias = alias->next)
+        found = str_equal(alias->wire_name, wire_name) ? alias : found;
+    return found;
+}
+
 struct block *hear_call(struct interpreter *interpreter, int64_t key, struct str id, struct str name,
                         struct str signature) {
+    /* Codex won't run its custom `exec` under an id of over 256 bytes, so reasoning carries the signature. */
+    const struct alias *alias = signature.len ? find_alias(interpreter, name) : NULL;
+    if (alias && alias->kind == TOOL_CUSTOM && voice_of(interpreter)->has_signature_field) {
+        hear_seal(interpreter, (struct seal){SEAL_THOUGHT, .signature = signature});
+        signature = STR("");
+    }
     struct block *call = add_block(interpreter, BLOCK_CALL);
     if (!call)
         return NULL;
@@ -179,8 +192,7 @@ static void identify_call(struct interpreter *interpreter, struct block *call) {
     call->id = keep_and_release(interpreter, &id);
     marks_add(interpreter->marks, call_id_load(call->id));
 
-    for (const struct alias *alias = interpreter->legend->aliases; alias; alias = alias->next)
-        call->alias = str_equal(alias->wire_name, call->name) ? alias : call->alias;
+    call->alias = find_alias(interpreter, call->name);
     call->name = call->alias ? call->alias->name : call->name;
 }
 
