@@ -31,6 +31,7 @@ def get(port: int, path: str) -> tuple[int, bytes]:
 class Contender:
     name: str
     config_name: str
+    translates = False
 
     def __init__(self, build: Path) -> None:
         program = self.name.lower()
@@ -78,6 +79,7 @@ class Contender:
 class Weir(Contender):
     name = "Weir"
     config_name = "weir.yaml"
+    translates = True
 
     def search_path(self, build: Path) -> str:
         return str(build)

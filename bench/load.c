@@ -1,6 +1,8 @@
 /* Makes CALLS calls over CONNECTIONS keep-alive connections, sending the REQUEST files in turn, and fails
- * unless every reply is a 200 whose body is exactly the file EXPECTED. Prints the line "open" once every
- * connection has had content, and a line of JSON figures at the end. */
+ * unless every reply is a 200 whose body is exactly the file EXPECTED, in which a byte 1 stands for any
+ * hexadecimal digit. Prints the line "open" once every connection has had content, and a line of JSON figures
+ * at the end. */
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,6 +17,7 @@
 enum {
     OPENING_AT_ONCE = 64, /* so that no listen queue overflows */
     DEADLINE_S = 60,
+    ANY_DIGIT = 1, /* which JSON never holds */
 };
 
 struct connection {
@@ -84,9 +87,22 @@ static void on_first_content(struct connection *c) {
     }
 }
 
+static bool matches(struct span due, struct span body) {
+    if (due.len != body.len)
+        return false;
+    for (const char *any; (any = memchr(due.at, ANY_DIGIT, due.len));) {
+        size_t len = (size_t)(any - due.at);
+        if (memcmp(due.at, body.at, len) != 0 || !isxdigit((unsigned char)body.at[len]))
+            return false;
+        span_take(&due, len + 1);
+        span_take(&body, len + 1);
+    }
+    return memcmp(due.at, body.at, due.len) == 0;
+}
+
 static void on_body(struct connection *c, struct span body) {
     struct span due = span_take(&c->awaited, body.len);
-    if (due.len != body.len || memcmp(due.at, body.at, body.len) != 0)
+    if (!matches(due, body))
         die("wrong reply (%s) from byte %td\nexpected: %.*s\nreceived: %.*s", c->reader.start_line,
             due.at - expected.at, (int)due.len, due.at, (int)body.len, body.at);
     if (!c->had_content && c->awaited.len <= len_after_first_content)
@@ -162,7 +178,7 @@ int main(int argc, char **argv) {
     for (size_t i = 0; i < request_count; i++)
         requests[i] = map_file(argv[5 + i]);
 
-    /* A stream's first event names the role, and its second has content. */
+    /* A stream's first event names the role, and its second has content or leaves with it. */
     struct span rest = expected;
     span_take_through(&rest, "\n\n");
     span_take_through(&rest, "\n\n");

@@ -7,7 +7,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
+import messages
 import traffic
+from contenders import Contender
 from processes import LOAD_CORE, BenchError, Server, free_port, serving
 
 PROMPTS = 8  # one prompt, repeated, would teach the branch predictor a parser's every turn
@@ -20,6 +22,15 @@ class Workload:
     calls: int
     prompt_bytes: int = 1_000
     streamed_tokens: int = 0  # none means a plain call
+    translated: bool = False  # a contender that can translate is called in Messages; the upstream speaks chat
+    agent: bool = False  # the prompt is tool calls and their results
+
+
+@dataclass(frozen=True)
+class Client:
+    expected_file: Path
+    request_files: list[Path]
+    body_bytes: float  # of the mean request
 
 
 @dataclass(frozen=True)
@@ -42,20 +53,36 @@ class Rig:
             events = traffic.stream_events(workload.prompt_bytes, workload.streamed_tokens)
             body = b"".join(events)
             head = {"Content-Type": "text/event-stream; charset=utf-8", "Transfer-Encoding": "chunked"}
+            translation = messages.stream(events)
             del events[-2]  # the client doesn't ask for usage, so Weir has to ask and then remove it
             expected = events
         else:
             body = traffic.plain_reply(workload.prompt_bytes)
             head = {"Content-Type": "application/json", "Content-Length": str(len(body))}
+            translation = messages.plain_reply(body)
             expected = [body]
 
         self.events = len(expected) * workload.calls
         self.reply_files = [self.write("head", traffic.reply_head(head)), self.write("body", body)]
-        self.expected_file = self.write("expected", b"".join(expected))
-        self.request_files = [
-            self.write(f"request-{seed}", traffic.request(seed, workload.prompt_bytes, self.streamed))
+        bodies = [
+            traffic.agent_body(seed, workload.prompt_bytes)
+            if workload.agent
+            else traffic.request_body(seed, workload.prompt_bytes, self.streamed)
             for seed in range(PROMPTS)
         ]
+        self.chat = self.translated = self.prepare("chat", b"".join(expected), bodies, traffic.request)
+        if workload.translated:
+            bodies = list(map(messages.body, bodies))
+            self.translated = self.prepare("messages", translation, bodies, messages.request)
+
+    def prepare(
+        self, name: str, expected: bytes, bodies: list[bytes], frame: Callable[[bytes], bytes]
+    ) -> Client:
+        requests = [self.write(f"{name}-request-{seed}", frame(body)) for seed, body in enumerate(bodies)]
+        return Client(self.write(f"{name}-expected", expected), requests, sum(map(len, bodies)) / len(bodies))
+
+    def client(self, contender: Contender) -> Client:
+        return self.translated if contender.translates else self.chat
 
     def write(self, name: str, content: bytes) -> Path:
         path = self.scratch / name
@@ -70,10 +97,13 @@ class Rig:
             command += [EVENT_GAP_MS, "held"] if held else [EVENT_GAP_MS]
         return serving(command, port, LOAD_CORE, self.scratch / "upstream.log")
 
-    def load(self, server: Server, calls: int, when_open: Callable[[], None] = lambda: None) -> LoadFigures:
+    def load(
+        self, contender: Contender, server: Server, calls: int, when_open: Callable[[], None] = lambda: None
+    ) -> LoadFigures:
         """Makes and verifies the calls. `when_open` runs once every connection has had content."""
         command = [self.build / "bench-load", server.port, self.workload.connections, calls]
-        command += [self.expected_file, *self.request_files]
+        client = self.client(contender)
+        command += [client.expected_file, *client.request_files]
         with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as process:
             assert process.stdout
             try:

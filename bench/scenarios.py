@@ -2,9 +2,9 @@
 
 import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 
 from contenders import Contender
 from processes import Server
@@ -13,7 +13,7 @@ from rig import Rig, Workload
 SETTLE_S = 1.5  # Weir fills its ledger from the journal about once a second, and that work counts
 
 Sample = dict[str, float]
-Samples = Iterator[tuple[Contender, Sample]]
+Samples = Generator[tuple[Contender, Sample], None, None]
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ def interleaved(contenders: Sequence[Contender], rounds: int) -> Iterator[Conten
             yield contenders[(first + turn) % len(contenders)]
 
 
-def sample_cpu(rig: Rig, server: Server, upstream: Server) -> Sample:
+def sample_cpu(rig: Rig, contender: Contender, server: Server, upstream: Server) -> Sample:
     before_ns, upstream_before_ns = server.cpu_ns(), upstream.cpu_ns()
-    load = rig.load(server, rig.workload.calls)
+    load = rig.load(contender, server, rig.workload.calls)
     under_load_ns, upstream_ns = server.cpu_ns() - before_ns, upstream.cpu_ns() - upstream_before_ns
     time.sleep(SETTLE_S)
     units = rig.events if rig.streamed else rig.workload.calls
@@ -63,13 +63,29 @@ def measure_cpu(rig: Rig, contenders: Sequence[Contender], rounds: int) -> Sampl
     warm_up_calls = max(rig.workload.connections, rig.workload.calls // 4)
     with rig.upstream() as upstream, ExitStack() as running:
         servers = {each: running.enter_context(each.serving(rig.scratch, upstream)) for each in contenders}
-        for server in servers.values():
-            rig.load(server, warm_up_calls)
+        for contender, server in servers.items():
+            rig.load(contender, server, warm_up_calls)
         time.sleep(SETTLE_S)
         for contender in interleaved(contenders, rounds):
-            yield contender, sample_cpu(rig, servers[contender], upstream)
+            yield contender, sample_cpu(rig, contender, servers[contender], upstream)
         for contender, server in servers.items():
             contender.audit(server, warm_up_calls + rounds * rig.workload.calls)
+
+
+def measure_growth(rig: Rig, contenders: Sequence[Contender], rounds: int) -> Samples:
+    """The workload, in turn with one of as many bytes in calls that are ten times as long."""
+    folder = rig.scratch / "long"
+    folder.mkdir()
+    calls, prompt_bytes = rig.workload.calls // 10, rig.workload.prompt_bytes * 10
+    long_rig = Rig(rig.build, folder, replace(rig.workload, calls=calls, prompt_bytes=prompt_bytes))
+    with (
+        closing(measure_cpu(rig, contenders, rounds)) as shorts,
+        closing(measure_cpu(long_rig, contenders, rounds)) as longs,
+    ):
+        for (contender, short), (_, long) in zip(shorts, longs, strict=True):
+            short_ns = short["cpu_us"] * 1e3 / rig.client(contender).body_bytes
+            long_ns = long["cpu_us"] * 1e3 / long_rig.client(contender).body_bytes
+            yield contender, long | {"short_ns": short_ns, "long_ns": long_ns, "growth": long_ns / short_ns}
 
 
 def sample_memory(rig: Rig, contender: Contender) -> Sample:
@@ -84,7 +100,7 @@ def sample_memory(rig: Rig, contender: Contender) -> Sample:
             sample["stream_kib"] = (server.resident_kib() - idle_kib) / streams
             upstream.process.send_signal(signal.SIGUSR1)
 
-        rig.load(server, streams, weigh_and_release)
+        rig.load(contender, server, streams, weigh_and_release)
         contender.audit(server, streams)
     return sample
 
@@ -122,6 +138,28 @@ SCENARIOS = [
         measure_cpu,
         Workload(connections=400, calls=400, streamed_tokens=150),
         [Figure("cpu_us", "CPU a streamed event, 400 streams, µs", max_ratio=1.1)],
+    ),
+    Scenario(
+        "translated",
+        measure_cpu,
+        Workload(connections=64, calls=40_000, translated=True),
+        [Figure("cpu_us", "CPU a translated call, 1 KB prompt, 64 connections, µs", max_ratio=1.5)],
+    ),
+    Scenario(
+        "translated-stream",
+        measure_cpu,
+        Workload(connections=400, calls=400, streamed_tokens=150, translated=True),
+        [Figure("cpu_us", "CPU a translated event, 400 streams, µs", max_ratio=1.25)],
+    ),
+    Scenario(
+        "agent",
+        measure_growth,
+        Workload(connections=64, calls=10_000, prompt_bytes=100_000, translated=True, agent=True),
+        [
+            Figure("short_ns", "CPU a byte, translated 100 KB agent conversation, ns"),
+            Figure("long_ns", "CPU a byte, translated 1 MB agent conversation, ns"),
+            Figure("growth", "CPU a byte, 1 MB over 100 KB", max_value=1),
+        ],
     ),
     Scenario(
         "memory",

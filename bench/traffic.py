@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from random import Random
 
 CLIENT_KEY = "wk-bench-Vq3n8ZrT5xLm0cHs7YdKp2WfJ9uBg4EaN6oXi1Rt"
+OPENAI_HEADERS = {"User-Agent": "OpenAI/Python 2.6.1", "Authorization": f"Bearer {CLIENT_KEY}"}
 
 WORDS = """
     the the the of of to to and and a a in is that it for on with as this when not but or from each after
@@ -77,28 +78,58 @@ def request_body(seed: int, size: int, stream: bool) -> bytes:
     return compact(request)
 
 
-def request(seed: int, size: int, stream: bool) -> bytes:
-    body = request_body(seed, size, stream)
+def agent_body(seed: int, size: int) -> bytes:
+    """About `size` bytes of tool calls and results. The tools and the system prompt are a fixed share of it,
+    so that a longer conversation has more of the same, and not cheaper bytes."""
+    random = Random(seed)
+    properties = {name: {"type": "string", "description": sentence(random)} for name in ("path", "command")}
+    schema = {"type": "object", "properties": properties, "required": ["path"]}
+    names = [f"tool_{number}" for number in range(size // 10_000)]
+    functions = [{"name": name, "description": prose(random), "parameters": schema} for name in names]
+    messages: list[object] = [
+        {"role": "system", "content": text(random, size // 20)},
+        {"role": "user", "content": prose(random)},
+    ]
+    tools = [{"type": "function", "function": function} for function in functions]
+    request = {"messages": messages, "model": "bench", "tools": tools}
+    length = len(compact(request))
+    while length < size:
+        calls, results = [], []
+        for _ in range(random.choice([1, 1, 2, 3])):
+            call_id = "call_" + "".join(random.choices(string.ascii_letters, k=24))
+            arguments = compact({"path": "/".join(words(random, 3)), "command": code(random)}).decode()
+            function = {"name": random.choice(names), "arguments": arguments}
+            calls.append({"id": call_id, "type": "function", "function": function})
+            output = text(random, random.randint(50, 1_500))
+            results.append({"role": "tool", "tool_call_id": call_id, "content": output})
+        turn = [{"role": "assistant", "content": sentence(random), "tool_calls": calls}, *results]
+        messages += turn
+        length += len(compact(turn)) - 1
+    return compact(request)
+
+
+def request(
+    body: bytes, path: str = "/v1/chat/completions", own: Mapping[str, str] = OPENAI_HEADERS
+) -> bytes:
     headers = {
         "Host": "127.0.0.1",
         "Accept-Encoding": "gzip, deflate",
         "Connection": "keep-alive",
         "Accept": "application/json",
         "Content-Type": "application/json",
-        "User-Agent": "OpenAI/Python 2.6.1",
+        **own,
         "X-Stainless-Lang": "python",
         "X-Stainless-Package-Version": "2.6.1",
         "X-Stainless-OS": "Linux",
         "X-Stainless-Arch": "x64",
         "X-Stainless-Runtime": "CPython",
         "X-Stainless-Runtime-Version": "3.11.7",
-        "Authorization": f"Bearer {CLIENT_KEY}",
         "X-Stainless-Async": "false",
         "x-stainless-retry-count": 0,
         "x-stainless-read-timeout": 600,
         "Content-Length": len(body),
     }
-    return head("POST /v1/chat/completions HTTP/1.1", headers) + body
+    return head(f"POST {path} HTTP/1.1", headers) + body
 
 
 def reply_head(body_headers: Mapping[str, object]) -> bytes:
