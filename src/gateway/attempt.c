@@ -96,11 +96,11 @@ static bool has_prefix_nocase(struct str text, struct str prefix) {
     return str_equal_nocase((struct str){text.at, MIN(text.len, prefix.len)}, prefix);
 }
 
-static void on_head(struct fetch *fetch, const struct http_reader *reply) {
+static void on_head(struct fetch *fetch, const struct reply_head *reply) {
     struct attempt *attempt = attempt_of(fetch);
     struct str type = {0}, encoding = {0};
     struct http_field field;
-    for (struct str fields = http_fields(reply); http_next_field(&fields, &field);) {
+    for (struct str fields = reply->fields; http_next_field(&fields, &field);) {
         if (str_equal_nocase(field.name, STR("content-type")))
             type = str_trim(field.value);
         else if (str_equal_nocase(field.name, STR("content-encoding")))
@@ -111,7 +111,7 @@ static void on_head(struct fetch *fetch, const struct http_reader *reply) {
     }
     mask_key(attempt->upstream, &attempt->headers);
     buf_release(&attempt->texts);
-    attempt->status = reply->parser.status_code;
+    attempt->status = reply->status;
     attempt->is_stream = attempt->asking->request.stream && attempt->status / 100 == 2 &&
                          !has_prefix_nocase(type, STR("application/json"));
 
@@ -120,7 +120,7 @@ static void on_head(struct fetch *fetch, const struct http_reader *reply) {
              "answered with a redirect, which Weir does not follow; check its base_url");
     else if (encoding.len && !str_equal_nocase(encoding, STR("identity")))
         fail(attempt, FAULT_UPSTREAM_INVALID, "compressed its reply, though it was asked not to");
-    else if (!attempt->is_stream && !buf_reserve(&attempt->reply, http_body_remaining(reply)))
+    else if (!attempt->is_stream && !buf_reserve(&attempt->reply, reply->body_bytes))
         fail_to_buffer(attempt, attempt->reply.failure);
 }
 

@@ -38,8 +38,8 @@ static void finish(struct recount *recount, int64_t tokens) {
     ended.done(ended.context, tokens);
 }
 
-static void on_head(struct fetch *fetch, const struct http_reader *reply) {
-    recount_of(fetch)->status = reply->parser.status_code;
+static void on_head(struct fetch *fetch, const struct reply_head *reply) {
+    recount_of(fetch)->status = reply->status;
 }
 
 static void on_body(struct fetch *fetch, struct str bytes) {

@@ -80,7 +80,7 @@ static void send_request(struct link *link) {
     fetch->sent_bytes = total - left;
     fetch->delivered = left == 0;
     link->state = left ? LINK_SENDING : LINK_WAITING;
-    timer_set(&link->conn.deadline, link->pool->origin->idle_timeout_ms);
+    timer_set(&link->conn.deadline, link->fetch->idle_timeout_ms);
 }
 
 static void park(struct link *link) {
@@ -132,7 +132,9 @@ static void take_head(struct link *link) {
     link->state = LINK_RECEIVING;
     conn_stop_writing(&link->conn);
     link->fetch->delivered = true;
-    link->fetch->ops->head(link->fetch, &link->reply);
+    struct reply_head head = {link->reply.parser.status_code, http_fields(&link->reply),
+                              http_body_remaining(&link->reply)};
+    link->fetch->ops->head(link->fetch, &head);
     http_forget_head(&link->reply);
 }
 
@@ -158,7 +160,7 @@ static void on_received(struct conn *conn, struct str input) {
     }
     link->heard = true;
     if (link->fetch)
-        timer_set(&conn->deadline, link->pool->origin->idle_timeout_ms);
+        timer_set(&conn->deadline, link->fetch->idle_timeout_ms);
 
     while (conn->state == CONN_OPEN) {
         struct fault fault;
@@ -345,6 +347,7 @@ static struct link *take_idle(struct pool *pool) {
 
 void fetch_start(struct fetch *fetch, struct pool *pool) {
     fetch->pool = pool;
+    fetch->idle_timeout_ms = fetch->idle_timeout_ms ? fetch->idle_timeout_ms : pool->origin->idle_timeout_ms;
     fetch->dial.run = on_resolved;
     struct link *link = take_idle(pool);
     if (link) {
@@ -360,7 +363,7 @@ void fetch_pause(struct fetch *fetch, bool paused) {
     if (!link || link->state != LINK_RECEIVING)
         return;
     conn_pause(&link->conn, paused);
-    timer_set(&link->conn.deadline, link->pool->origin->idle_timeout_ms);
+    timer_set(&link->conn.deadline, link->fetch->idle_timeout_ms);
 }
 
 void fetch_cancel(struct fetch *fetch) {

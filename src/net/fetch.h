@@ -31,10 +31,16 @@ void pool_fini(struct pool *pool);
 
 struct fetch;
 
+struct reply_head {
+    int status;
+    struct str fields;   /* a cursor for http_next_field */
+    uint64_t body_bytes; /* 0 if it doesn't say */
+};
+
 /* A fetch ends with `complete` or `failed`, unless it is cancelled first, which any of these may do. */
 struct fetch_ops {
     /* The reply's head lasts until this returns. From now on the request's pieces aren't needed. */
-    void (*head)(struct fetch *fetch, const struct http_reader *reply);
+    void (*head)(struct fetch *fetch, const struct reply_head *reply);
     /* The bytes are padded, and last until this returns. */
     void (*body)(struct fetch *fetch, struct str bytes);
     void (*complete)(struct fetch *fetch);
@@ -46,7 +52,8 @@ struct fetch {
     const struct fetch_ops *ops;
     struct str pieces[FETCH_MOST_PIECES]; /* the request, head and all */
     size_t piece_count;
-    bool delivered; /* the origin may have acted on the request */
+    int64_t idle_timeout_ms; /* 0 for the origin's */
+    bool delivered;          /* the origin may have acted on the request */
 
     struct pool *pool;
     struct link *link;

@@ -14,8 +14,8 @@ static struct run *run_of(struct fetch *fetch) {
     return CONTAINER_OF(fetch, struct run, fetch);
 }
 
-static void on_head(struct fetch *fetch, const struct http_reader *reply) {
-    run_of(fetch)->lone->status = reply->parser.status_code;
+static void on_head(struct fetch *fetch, const struct reply_head *reply) {
+    run_of(fetch)->lone->status = reply->status;
 }
 
 static void on_body(struct fetch *fetch, struct str bytes) {
