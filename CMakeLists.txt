@@ -20,7 +20,7 @@ list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
 add_library(weir-core STATIC ${sources})
 target_include_directories(weir-core PUBLIC src)
 target_compile_definitions(weir-core PUBLIC _GNU_SOURCE WEIR_VERSION="${PROJECT_VERSION}")
-target_link_libraries(weir-core PUBLIC weir-dependencies)
+target_link_libraries(weir-core PUBLIC weir-dependencies m)
 weir_embed(weir-core)
 
 add_executable(weir src/cli/main.c)

@@ -9,6 +9,8 @@ bool answer_health(struct inquiry *inquiry, struct fault *fault) {
 }
 
 bool answer_readiness(struct inquiry *inquiry, struct fault *fault) {
+    if (inquiry->gateway->is_leaving)
+        return FAIL(fault, FAULT_STOPPING, "Weir is stopping.");
     if (!store_is_ready(inquiry->gateway->store))
         return FAIL(fault, FAULT_STORE, "Weir cannot record spending just now. Its log says why.");
     return answer_health(inquiry, fault);
@@ -34,7 +36,7 @@ bool answer_models(struct inquiry *inquiry, struct fault *fault) {
     json_put_text(out, "object", STR("list"));
     json_open(out, "data", '[');
     struct str first = {0}, last = {0};
-    ARRAY_EACH (model, inquiry->gateway->config->models) {
+    ARRAY_EACH (model, inquiry->config->models) {
         if (!account_allows_model(inquiry->key, model->name))
             continue;
         write_model(out, model);
@@ -50,8 +52,7 @@ bool answer_models(struct inquiry *inquiry, struct fault *fault) {
 }
 
 bool answer_model(struct inquiry *inquiry, struct fault *fault) {
-    const struct model *model =
-        routing_find_model(inquiry->gateway->config, inquiry->key, inquiry->names[0], fault);
+    const struct model *model = routing_find_model(inquiry->config, inquiry->key, inquiry->names[0], fault);
     if (model)
         write_model(&inquiry->out, model);
     return model;

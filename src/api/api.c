@@ -143,6 +143,7 @@ static bool start_inquiry(struct client *client, struct fault *fault) {
             port_send(station->port, &deferred->errand);
             return true;
         }
+        deferred->inquiry.config = station_view(station)->config;
         on_inquiry_run(&deferred->errand);
     }
     on_inquiry_done(&deferred->errand);
@@ -182,7 +183,11 @@ static bool start_worker(struct server *server, struct loop *loop, size_t index,
         sizeof(struct client), on_head, on_request, on_refuse, on_drained, on_abandoned};
     struct gateway *gateway = context;
     server_init(server, loop, &gateway->site, &handler);
-    return station_open(station_of(server), gateway, loop, index, fault);
+    if (!station_open(station_of(server), gateway, loop, index, fault))
+        return false;
+    if (index == 0)
+        watch_start(&CONTAINER_OF(server, struct worker, server)->watch, station_of(server));
+    return true;
 }
 
 static bool worker_is_busy(struct server *server) {
@@ -194,6 +199,7 @@ static void abort_worker(struct server *server) {
 }
 
 static void stop_worker(struct server *server) {
+    watch_stop(&CONTAINER_OF(server, struct worker, server)->watch);
     station_close(station_of(server));
 }
 

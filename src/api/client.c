@@ -47,25 +47,37 @@ void client_send_fault(struct client *client, const struct fault *fault) {
 }
 
 static void write_call_headers(struct buf *head, const struct call *call) {
+    static const char *const injections[] = {"", "delay", "abort", "delay, abort"};
+    const struct leg *leg = call->leg;
+    if (call->injected)
+        http_write_header(head, STR("x-weir-fault"), str_from(injections[call->injected]));
     if (call->downgraded_from)
         http_write_header(head, STR("x-weir-downgraded-from"), call->downgraded_from->name);
-    if (call->passage.legend.dropped.len && (call->attempt.started_ms || call->attempt.status))
-        http_write_header(head, STR("x-weir-dropped"), buf_str(&call->passage.legend.dropped));
-    if (!call->attempt.started_ms)
+    if (leg && leg->passage.legend.dropped.len && (call->attempts || leg->attempt.status))
+        http_write_header(head, STR("x-weir-dropped"), buf_str(&leg->passage.legend.dropped));
+    if (!leg || !call->attempts)
         return;
     buf_append(head, STR("x-weir-target: "));
-    buf_append(head, call->passage.target->upstream->name);
+    buf_append(head, leg->stop.target->upstream->name);
     buf_append(head, STR("/"));
-    buf_append(head, call->passage.target->model);
-    buf_append(head, STR("\r\nx-weir-attempts: 1\r\n"));
-    if (call->imposed_cap)
-        write_count_header(head, STR("x-weir-output-cap"), call->imposed_cap);
+    buf_append(head, leg->stop.target->model);
+    buf_append(head, STR("\r\n"));
+    write_count_header(head, STR("x-weir-attempts"), call->attempts);
+    if (leg->stop.stage != call->brief.itinerary.stages)
+        http_write_header(head, STR("x-weir-fallback"), leg->stop.stage->model->name);
+    if (leg->imposed_cap)
+        write_count_header(head, STR("x-weir-output-cap"), leg->imposed_cap);
     if (call->is_over) {
-        struct money_text cost = money_format(call->claim.entry.pico_usd);
+        struct money_text cost = money_format(call->pico_usd);
         http_write_header(head, STR("x-weir-cost-usd"), str_from(cost.text));
     }
-    if (!call->attempt.headers.failure)
-        buf_append(head, buf_str(&call->attempt.headers));
+    if (!leg->attempt.headers.failure)
+        buf_append(head, buf_str(&leg->attempt.headers));
+}
+
+static void write_wait_headers(struct buf *head, int64_t wait_ms) {
+    write_count_header(head, STR("retry-after"), (wait_ms + 999) / 1000);
+    write_count_header(head, STR("retry-after-ms"), wait_ms);
 }
 
 /* In the form that OpenAI's have. */
@@ -82,10 +94,8 @@ static void write_rate_headers(struct buf *head, const struct obstacle *obstacle
     }
     /* Nobody knows when a parallel slot will be free. */
     int64_t wait_ms = obstacle->kind == OBSTACLE_PARALLEL ? 1000 : obstacle->clears_in_ms;
-    if (wait_ms != NEVER) {
-        write_count_header(head, STR("retry-after"), (wait_ms + 999) / 1000);
-        write_count_header(head, STR("retry-after-ms"), wait_ms);
-    }
+    if (wait_ms != NEVER)
+        write_wait_headers(head, wait_ms);
 }
 
 static void on_reply(struct sink *sink, const struct call *call, const struct answer *answer) {
@@ -99,7 +109,9 @@ static void on_fail(struct sink *sink, const struct call *call, const struct fau
     struct buf *head = client_start_fault(client_of(sink), fault);
     write_call_headers(head, call);
     if (fault->kind == FAULT_RATE_LIMITED || fault->kind == FAULT_OVER_RATE_LIMIT)
-        write_rate_headers(head, &call->claim.ticket.obstacle);
+        write_rate_headers(head, &call->leg->claim.ticket.obstacle);
+    if (fault->kind == FAULT_UPSTREAM_THROTTLED)
+        write_wait_headers(head, call->retry_after_ms);
     client_send_fault(client_of(sink), fault);
 }
 

@@ -3,11 +3,13 @@
 #define WEIR_API_CLIENT_H
 
 #include "api/route.h"
+#include "gateway/watch.h"
 
 /* The API on one loop. */
 struct worker {
     struct server server;
     struct station station;
+    struct watch watch; /* on the first loop */
 };
 
 struct client {

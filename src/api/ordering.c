@@ -62,7 +62,13 @@ bool client_start_call(struct client *client, struct fault *fault) {
                           client->route->action,
                           .is_beta = dialect == &messages_dialect && has_parameter(query, STR("beta=true")),
                           .tag = http_header(request, STR("x-weir-tag")),
-                          .user = http_header(request, STR("x-weir-user"))};
+                          .user = http_header(request, STR("x-weir-user")),
+                          .head = request};
+    struct str timeout = http_header(request, STR("x-weir-timeout"));
+    if (timeout.len &&
+        (!duration_parse(timeout, &order.timeout_ms) || order.timeout_ms < 1 || order.timeout_ms > INT32_MAX))
+        return FAIL(fault, FAULT_BAD_REQUEST,
+                    "x-weir-timeout must be a length of time with its unit, such as 30s.");
     struct buf space = {0};
     if (dialect == &messages_dialect || dialect == &responses_dialect)
         gather_headers(request, dialect, &space);

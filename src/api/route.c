@@ -22,6 +22,8 @@ static const struct route routes[] = {
     {HTTP_GET, STR_INIT("/healthz"), ANYONE, .answer = answer_health},
     {HTTP_GET, STR_INIT("/readyz"), ANYONE, .answer = answer_readiness},
 
+    {HTTP_GET, STR_INIT("/admin/targets"), ADMIN_KEY, .answer = answer_targets},
+    ADMIN(HTTP_POST, "/reload", reload_config),
     ADMIN(HTTP_GET, "/gateway", answer_member),
     ADMIN(HTTP_PATCH, "/gateway", change_member),
     ADMIN(HTTP_GET, "/projects", answer_projects),

@@ -15,8 +15,9 @@ enum permission {
 /* A request that is not a call, and its answer. */
 struct inquiry {
     struct gateway *gateway;
-    struct account *key; /* NULL for the admin, and on a route that needs no key */
-    struct str names[2]; /* what the route's stars stand for, decoded */
+    const struct config *config; /* for an answer that is given on a loop */
+    struct account *key;         /* NULL for the admin, and on a route that needs no key */
+    struct str names[2];         /* what the route's stars stand for, decoded */
     struct str query, body;
     struct arena arena;
 
@@ -53,7 +54,7 @@ bool inquiry_read_query(struct inquiry *inquiry, const struct setting *parameter
 typedef bool answerer(struct inquiry *inquiry, struct fault *fault);
 
 answerer answer_health, answer_readiness, answer_models, answer_model;
-answerer answer_usage, answer_call;
+answerer answer_usage, answer_call, answer_targets, reload_config;
 answerer answer_member, answer_projects, answer_keys, add_project, add_key, change_member, remove_member,
     rotate_key, revoke_key;
 answerer answer_spend, answer_anomalies, answer_unsettled, void_unsettled, estimate_unsettled;

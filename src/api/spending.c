@@ -118,28 +118,65 @@ void write_attempt(struct buf *out, const struct store *store, const struct labe
 
 struct lookup {
     struct scan scan;
-    struct inquiry *inquiry;
+    const struct account *key;
+    struct found_attempt {
+        const struct label *label; /* NULL if there is none of that number */
+        struct entry entry;
+    } attempts[ID_ATTEMPTS];
 };
 
-static bool write_own_call(struct scan *scan, struct scanned_label *found, const struct entry *entry) {
-    struct inquiry *inquiry = CONTAINER_OF(scan, struct lookup, scan)->inquiry;
-    if (inquiry->key && !str_equal(found->label.parts[LABEL_PROJECT], inquiry->key->parent->name))
-        return true;
-    json_open(&inquiry->out, NULL, '{');
-    write_attempt(&inquiry->out, inquiry->gateway->store, &found->label, entry);
-    json_close(&inquiry->out, '}');
+static bool keep_own_attempt(struct scan *scan, struct scanned_label *found, const struct entry *entry) {
+    struct lookup *lookup = CONTAINER_OF(scan, struct lookup, scan);
+    if (!lookup->key || str_equal(found->label.parts[LABEL_PROJECT], lookup->key->parent->name))
+        lookup->attempts[entry->id % ID_ATTEMPTS] = (struct found_attempt){&found->label, *entry};
     return true;
+}
+
+/* A call stands as its latest attempt does; but one that runs, one that answered and the winner of a hedge
+ * come first. */
+static int prominence(const struct entry *entry) {
+    return entry->ending == ENDING_NONE       ? 3
+           : entry->ending == ENDING_COMPLETE ? 2
+                                              : entry->ending != ENDING_CANCELLED;
+}
+
+static void write_call(struct buf *out, const struct store *store, const struct lookup *lookup) {
+    const struct found_attempt *chief = NULL, *end = lookup->attempts + ID_ATTEMPTS;
+    int128 pico_usd = 0;
+    for (const struct found_attempt *each = lookup->attempts; each < end; each++) {
+        pico_usd += each->entry.pico_usd;
+        if (each->label && (!chief || prominence(&each->entry) >= prominence(&chief->entry)))
+            chief = each;
+    }
+    if (!chief)
+        return;
+    struct entry whole = chief->entry;
+    whole.pico_usd = pico_usd;
+    json_open(out, NULL, '{');
+    write_attempt(out, store, chief->label, &whole);
+    json_open(out, "attempts", '[');
+    for (const struct found_attempt *each = lookup->attempts; each < end; each++) {
+        if (!each->label)
+            continue;
+        json_open(out, NULL, '{');
+        write_attempt(out, store, each->label, &each->entry);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+    json_close(out, '}');
 }
 
 bool answer_call(struct inquiry *inquiry, struct fault *fault) {
     int64_t id;
-    if (id_parse(inquiry->names[0], &id)) {
+    if (id_parse(inquiry->names[0], &id) && id % ID_ATTEMPTS == 0) {
         struct lookup lookup = {
-            {.ledger = store_ledger(inquiry->gateway->store, fault), .entry = write_own_call}, inquiry};
+            {.ledger = store_ledger(inquiry->gateway->store, fault), .entry = keep_own_attempt},
+            .key = inquiry->key};
         if (!lookup.scan.ledger)
             return false;
-        scan_attempts(&lookup.scan, id, id + 1);
-        scan_holds(&lookup.scan, id, id + 1);
+        scan_attempts(&lookup.scan, id, id + ID_ATTEMPTS);
+        scan_holds(&lookup.scan, id, id + ID_ATTEMPTS);
+        write_call(&inquiry->out, inquiry->gateway->store, &lookup);
         if (!scan_finish(&lookup.scan, fault))
             return false;
     }

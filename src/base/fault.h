@@ -33,6 +33,8 @@ enum fault_kind {
     FAULT_UPSTREAM_TIMEOUT,
     FAULT_UPSTREAM_CUT,
     FAULT_UPSTREAM_INVALID,
+    FAULT_UPSTREAM_THROTTLED, /* by Weir, on its behalf */
+    FAULT_UPSTREAM_EJECTED,
     /* Weir's. */
     FAULT_OVERLOADED,
     FAULT_STORE,

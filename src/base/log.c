@@ -14,7 +14,7 @@ enum {
 };
 
 const char *const log_level_names[] = {"error", "warn", "info", "debug", NULL};
-enum log_level log_threshold = LOG_INFO;
+_Atomic enum log_level log_threshold = LOG_INFO;
 
 static void put_line(enum log_level level, int64_t now_ms, const char *message) {
     fprintf(stderr, "%s %-5s %s\n", calendar_format(now_ms).text, log_level_names[level], message);

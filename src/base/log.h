@@ -14,8 +14,7 @@ enum log_level {
 /* Indexed by level, and ended by NULL. */
 extern const char *const log_level_names[];
 
-/* Set before other threads start. */
-extern enum log_level log_threshold;
+extern _Atomic enum log_level log_threshold;
 
 #define LOG(level, ...) ((level) <= log_threshold ? log_write(level, __VA_ARGS__) : (void)0)
 

@@ -169,7 +169,6 @@ const struct json *admin_ask(struct admin *admin, llhttp_method_t method, struct
 
 void admin_close(struct admin *admin) {
     gateway_close(&admin->gateway);
-    config_free(admin->config);
     json_reader_free(admin->json);
     buf_release(&admin->reply);
     arena_release(&admin->arena);

@@ -70,7 +70,7 @@ static void warn_of_unsettled(const struct gateway *gateway) {
 
 static void announce(void *context) {
     struct serving *serving = context;
-    const struct config *config = serving->gateway.config;
+    const struct config *config = serving->gateway.first_config;
     char url[sizeof serving->listener.address + 16], data_dir[PATH_MAX];
     snprintf(url, sizeof url, "%s://%s", config->tls.context ? "https" : "http", serving->listener.address);
     LOG(LOG_INFO,
@@ -102,6 +102,8 @@ static bool serve(struct serving *serving, struct fault *fault) {
         .listener = &serving->listener,
         .control = control < 0 ? NULL : &control,
         .threads = (size_t)gateway->config->threads,
+        .drain_delay_ms = gateway->config->server.drain_delay_ms,
+        .is_leaving = &gateway->is_leaving,
         .drain_timeout_ms = gateway->config->server.drain_timeout_ms,
         .ops = &api_service,
         .context = gateway,
@@ -127,14 +129,14 @@ static bool run(const void *given, struct operands operands, struct fault *fault
     apply_options(config, &options);
     bool ok = gateway_open(&serving.gateway, config, fault) && serve(&serving, fault);
     gateway_close(&serving.gateway);
-    config_free(config);
     return ok;
 }
 
 const struct command serve_command = {
     .name = "serve",
     .synopsis = "[OPTIONS]",
-    .summary = "Run the gateway.\nSIGTERM or SIGINT lets calls in flight finish, and a second one ends them.",
+    .summary = "Run the gateway.\nSIGHUP reloads the config, as does a change to its file.\n"
+               "SIGTERM or SIGINT lets calls in flight finish, and a second one ends them.",
     .examples = "  weir serve\n  weir serve --config weir.yaml\n",
     .options = {settings, .size = sizeof(struct options)},
     .run = run,

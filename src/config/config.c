@@ -60,8 +60,11 @@ static const struct setting server_settings[] = {
     {"heartbeat_interval", SETTING_DURATION, AT(heartbeat_interval_ms), .preset = "15s", .least = 10,
      .most = HOUR_MS,
      .help = "A stream that is silent for this long gets its headers and a keep-alive comment."},
+    {"drain_delay", SETTING_DURATION, AT(drain_delay_ms), .preset = "0s", .most = HOUR_MS,
+     .help =
+         "How long new calls are still taken after SIGTERM, while a balancer notices that /readyz fails."},
     {"drain_timeout", SETTING_DURATION, AT(drain_timeout_ms), .preset = "30s", .most = 24 * HOUR_MS,
-     .help = "How long calls in flight may go on after SIGTERM."},
+     .help = "How long calls in flight may go on after that."},
     {0},
 };
 #undef AT
@@ -102,7 +105,7 @@ static const struct setting ledger_settings[] = {
 
 static bool finish_index(void *object, const struct node *node, struct settings_reader *reader) {
     const struct config *config = object;
-    return config_index_models(reader) &&
+    return config_index_models(reader, node_member(node, "models")) &&
            (config->models.count || settings_fail(reader, node, "models", "there must be at least one"));
 }
 
@@ -131,6 +134,12 @@ static const struct setting top_settings[] = {
      .help = "A catalog whose models override the built-in one's."},
     {"providers_from_environment", SETTING_FLAG, AT(providers_from_environment), .preset = "false",
      .help = "Add an upstream, with `all_models`, for each provider whose usual key is in the environment."},
+    {"watch", SETTING_FLAG, AT(watch), .preset = "true",
+     .help = "Reload when this file or the catalog's changes."},
+    {"zone", SETTING_NAME, AT(zone),
+     .help = "Where this gateway is. Upstreams in the same zone are preferred."},
+    {"traffic", SETTING_INLINE, AT(traffic), .of = &traffic_section,
+     .help = "For every model that doesn't say otherwise."},
     {"tls", SETTING_SECTION, AT(tls), .of = &tls_section},
     {"server", SETTING_SECTION, AT(server), .of = &server_section},
     {"admission", SETTING_SECTION, AT(admission), .of = &admission_section},
@@ -139,6 +148,8 @@ static const struct setting top_settings[] = {
      .help = "Providers' endpoints, by name."},
     {"models", SETTING_MAP, AT(models), .of = &model_section, .help = "What clients may ask for, by name."},
     {"(index of models)", SETTING_INLINE, 0, .of = &index_section},
+    {"routes", SETTING_LIST, AT(routes), .of = &route_section,
+     .help = "Rules that choose a call's model. The first that matches counts."},
     {"projects", SETTING_MAP, AT(projects), .of = &project_section, .help = "Tenants, by name."},
     {"rules", SETTING_INLINE, AT(rules), .of = &gateway_rules_section,
      .help = "Rules for all projects together."},
@@ -148,6 +159,8 @@ static const struct setting top_settings[] = {
 
 static bool finish_config(void *object, const struct node *node, struct settings_reader *reader) {
     struct config *config = object;
+    config->as_written =
+        (struct as_written){config->listen, config->data_dir, config->threads, config->server.limits};
     if (!url_split_listen_address(config->listen, &(struct str){0}, &(uint16_t){0}))
         return settings_fail(reader, node, "listen", "write this as host:port, such as 127.0.0.1:4000");
     if (config->dns_servers.len && !resolver_accepts_servers(config->dns_servers.at))
@@ -207,7 +220,8 @@ struct config *config_parse(struct str yaml, const char *source, struct fault *f
     struct arena nodes = {0};
     struct settings_reader reader = {source, &config->arena, config, fault, .reads_environment = true};
     struct node *root = node_from_yaml(&nodes, yaml, source, fault);
-    bool ok = root && add_environments_upstreams(root, &nodes, &reader) &&
+    bool ok = ((config->path = arena_copy(&config->arena, str_from(source))).at || FAIL_NO_MEMORY(fault)) &&
+              root && add_environments_upstreams(root, &nodes, &reader) &&
               settings_read(&reader, &config_section, root, config);
     arena_release(&nodes);
     map_release(&config->keys_by_digest);
@@ -233,7 +247,7 @@ bool config_peek_data_dir(const char *path, struct arena *arena, struct str *dat
     const struct node *root =
         read_file(path, &yaml, fault) ? node_from_yaml(arena, buf_str(&yaml), path, fault) : NULL;
     const struct node *node = node_member(root, "data_dir");
-    struct settings_reader reader = {path, arena, NULL, fault, true, "data_dir"};
+    struct settings_reader reader = {path, arena, NULL, fault, true, .path = "data_dir"};
     buf_release(&yaml);
     *data_dir = STR(DEFAULT_DATA_DIR);
     return root &&
@@ -252,4 +266,9 @@ void config_free(struct config *config) {
     map_release(&config->models_by_name);
     arena_release(&config->arena);
     free(config);
+}
+
+void config_drop(struct config *config) {
+    if (config && --config->users == 0)
+        config_free(config);
 }

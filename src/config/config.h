@@ -7,12 +7,16 @@
 #include "config/catalog.h"
 #include "net/origin.h"
 #include "net/server.h"
+#include "policy/balance.h"
 #include "policy/rules.h"
 
 #define DEFAULT_DATA_DIR "./weir-data"
 
+struct vitals;
+
 struct upstream {
-    struct str name;
+    struct str name, zone;
+    struct rate rates[FLOW_COUNT];
     struct str provider_name, base_url, api_key, ca_file;
     int cap_field; /* an enum cap_field */
     ARRAY_OF(int) dialect_list;
@@ -20,6 +24,7 @@ struct upstream {
     int64_t finish_timeout_ms, max_reply_bytes;
 
     const struct provider *provider;
+    struct vitals *vitals; /* for the gateway to set, if it has rates */
     struct origin origin;
     unsigned dialects;                 /* a bit for each */
     struct str headers[DIALECT_COUNT]; /* the end of a request's first line, and its headers but for the
@@ -40,12 +45,42 @@ struct target {
     struct str quoted_model, quoted_resource; /* as JSON strings; the second as Gemini names it */
     struct str resource_path;                 /* of Gemini's */
     struct provenance provenance;             /* but for the project */
+    int64_t spill_at;
+    bool is_local;
+    struct vitals *vitals; /* for the gateway to set */
 };
 
 struct model {
     struct str name;
     ARRAY_OF(struct target) targets;
     int64_t total_weight;
+    ARRAY_OF(struct str) fallback_names;
+    int balance; /* an enum balance */
+    bool has_affinity;
+    struct traffic traffic;
+    ARRAY_OF(const struct model *) fallbacks; /* theirs too, each once */
+};
+
+enum {
+    MOST_FALLBACKS = 7
+};
+
+struct header_match {
+    struct str name, pattern;
+};
+
+struct routing_rule {
+    struct match {
+        struct str model, path, project; /* patterns; empty for any */
+        ARRAY_OF(struct header_match) headers;
+    } match;
+    struct str model_name;
+    struct injection {
+        int64_t delay_ms, delay_share, abort_status, abort_share;
+    } fault;
+    struct traffic traffic;
+    const struct model *model; /* NULL to keep the one that was asked for */
+    bool has_timeouts, has_retry;
 };
 
 struct key {
@@ -62,8 +97,8 @@ struct project {
 };
 
 struct config {
-    struct str listen, data_dir, dns_servers, catalog_file;
-    bool providers_from_environment;
+    struct str listen, data_dir, dns_servers, catalog_file, zone;
+    bool providers_from_environment, watch;
     int64_t threads; /* or UNSET */
     int log_level;
     struct key admin; /* it has a name only if it was given */
@@ -74,7 +109,7 @@ struct config {
     struct config_server {
         struct server_limits limits;
         int64_t max_buffered_bytes, max_json_depth, max_json_values;
-        int64_t heartbeat_interval_ms, drain_timeout_ms;
+        int64_t heartbeat_interval_ms, drain_delay_ms, drain_timeout_ms;
     } server;
     struct config_admission {
         int64_t max_wait_ms, max_waiting;
@@ -87,6 +122,16 @@ struct config {
     ARRAY_OF(struct upstream) upstreams;
     ARRAY_OF(struct model) models;
     ARRAY_OF(struct project) projects;
+    ARRAY_OF(struct routing_rule) routes;
+    struct traffic traffic;
+    const struct traffic *inherited_traffic; /* only while loading */
+    struct as_written {                      /* what the command line and the machine may then override */
+        struct str listen, data_dir;
+        int64_t threads;
+        struct server_limits limits;
+    } as_written;
+    struct str path;  /* of its file */
+    atomic_int users; /* for whoever shares it out */
 
     bool has_rules; /* for the gateway */
     struct catalog catalog;
@@ -100,6 +145,9 @@ struct config {
 struct config *config_parse(struct str yaml, const char *source, struct fault *fault);
 struct config *config_load(const char *path, struct fault *fault);
 void config_free(struct config *config);
+
+/* Gives up one of its `users`, and frees it with the last. `config` may be NULL. */
+void config_drop(struct config *config);
 
 /* The name that a key has if it is given none. */
 struct key_name {
@@ -119,11 +167,14 @@ extern const struct section config_section, upstream_section, model_section, pro
     gateway_rules_section, project_rules_section, key_rules_section;
 
 /* For the tables' own use. */
+extern const struct section traffic_section, route_section;
+const struct model *config_find_model(struct settings_reader *reader, const struct node *node,
+                                      const char *field, struct str name);
 
 bool config_load_catalog(struct config *config, struct fault *fault);
 
 /* Adds the catalog's models to those that were written, and fills `models_by_name`. */
-bool config_index_models(struct settings_reader *reader);
+bool config_index_models(struct settings_reader *reader, const struct node *models);
 
 /* Digests and wipes a key's secret, and refuses one that is used twice. */
 bool key_finish_secret(struct key *key, const struct node *node, const char *field,

@@ -8,6 +8,8 @@ static const struct setting target_settings[] = {
      .help = "The provider's name for the model. The catalog supplies what is left out below."},
     {"weight", SETTING_COUNT, AT(weight), .preset = "1", .most = 1000000,
      .help = "Its share of the model's calls."},
+    {"spill_at", SETTING_COUNT, AT(spill_at), .least = 1,
+     .help = "With this many calls in flight, it is passed over for any target that has room."},
     {"dialect", SETTING_CHOICE, AT(dialect), .choices = dialect_names,
      .help = "The one dialect to call it in. If left out, the client's where the upstream speaks it."},
     {"facts", SETTING_INLINE, AT(facts), .of = &facts_section},
@@ -75,6 +77,8 @@ static bool prepare(struct target *target, const struct catalog_entry *known,
 
     target->dialects = dialects_of(target, known);
     target->provenance = provenance_of(STR(""), target->upstream->name, target->model);
+    struct str zone = ((const struct config *)reader->context)->zone;
+    target->is_local = zone.len && str_equal(zone, target->upstream->zone);
     target->vision = vision_of(target->model);
     target->facts.uncapped_reasoning_tokens = MAX(target->facts.uncapped_reasoning_tokens, 0);
     return (target->quoted_model.at && target->quoted_resource.at && target->resource_path.at) ||
@@ -108,11 +112,27 @@ static bool finish_target(void *object, const struct node *node, struct settings
 static const struct section target_section = {target_settings, sizeof(struct target),
                                               .finish = finish_target};
 
+static const char *const balance_names[] = {"weight", "least_requests", "latency", "cost", NULL};
+static const struct section name_section = {
+    (const struct setting[]){{"model", SETTING_NAME, .required = true}, {0}}, sizeof(struct str),
+    .has_shorthand = true};
+
+#define AT(field) offsetof(struct model, field)
 static const struct setting model_settings[] = {
-    {"targets", SETTING_LIST, offsetof(struct model, targets), .required = true, .of = &target_section,
-     .help = "The providers' models that serve it. Each call goes to one, chosen by weight."},
+    {"targets", SETTING_LIST, AT(targets), .required = true, .most = MOST_TARGETS, .of = &target_section,
+     .help = "The providers' models that serve it."},
+    {"balance", SETTING_CHOICE, AT(balance), .preset = "weight", .choices = balance_names,
+     .help = "How one of them is chosen."},
+    {"affinity", SETTING_FLAG, AT(has_affinity), .preset = "false",
+     .help =
+         "Keep each conversation on one target, for its prompt cache. Conversations are spread by weight."},
+    {"fallbacks", SETTING_LIST, AT(fallback_names), .most = MOST_FALLBACKS, .of = &name_section,
+     .help = "Other models to go on to, in order, when this one cannot answer."},
+    {"traffic", SETTING_INLINE, AT(traffic), .of = &traffic_section,
+     .help = "What differs from the top level's."},
     {0},
 };
+#undef AT
 
 static bool finish_model(void *object, const struct node *node, struct settings_reader *reader) {
     struct model *model = object;
@@ -137,7 +157,9 @@ static bool add_catalog_models(struct settings_reader *reader, const struct upst
                                const struct catalog_file *file) {
     struct config *config = reader->context;
     ARRAY_EACH (entry, file->entries) {
-        struct model model = {.name = catalog_model_name(entry, upstream->provider), .total_weight = 1};
+        struct model model = {.name = catalog_model_name(entry, upstream->provider),
+                              .total_weight = 1,
+                              .traffic = config->traffic};
         if (model.name.len == 0 || map_get(&config->catalog.entries, entry->name) != entry)
             continue;
         struct target *target = model.targets.at = arena_alloc(reader->arena, sizeof *target);
@@ -150,6 +172,7 @@ static bool add_catalog_models(struct settings_reader *reader, const struct upst
                                   entry->facts,
                                   UNSET,
                                   upstream,
+                                  .spill_at = UNSET,
                                   .most_output_is_real = entry->facts.max_output_tokens != UNSET};
         if (!prepare(target, entry, reader) || !add_model(config, &model))
             return false;
@@ -157,7 +180,50 @@ static bool add_catalog_models(struct settings_reader *reader, const struct upst
     return true;
 }
 
-bool config_index_models(struct settings_reader *reader) {
+const struct model *config_find_model(struct settings_reader *reader, const struct node *node,
+                                      const char *field, struct str name) {
+    const struct config *config = reader->context;
+    const struct model *found = map_get(&config->models_by_name, name);
+    struct nearest nearest = {.word = name};
+    for (size_t i = 0; !found && i < config->models.count; i++)
+        nearest_consider(&nearest, config->models.at[i].name);
+    if (!found)
+        settings_fail(reader, node, field, "there is no model \"%.*s\"; did you mean \"%.*s\"?",
+                      STR_SHOWN(name), STR_SHOWN(nearest.best));
+    return found;
+}
+
+/* Adds to `model` the fallbacks that `from` names. */
+static bool add_fallbacks(struct settings_reader *reader, const struct node *models, struct model *model,
+                          const struct model *from) {
+    ARRAY_EACH (name, from->fallback_names) {
+        snprintf(reader->path, sizeof reader->path, "models.%s", from->name.at);
+        const struct model *next =
+            config_find_model(reader, node_member(models, from->name.at), "fallbacks", *name);
+        bool is_new = next != model;
+        ARRAY_EACH (earlier, model->fallbacks)
+            is_new &= *earlier != next;
+        if (!next || (is_new && model->fallbacks.count == MOST_FALLBACKS))
+            return next && settings_fail(reader, node_member(models, from->name.at), "fallbacks",
+                                         "this makes a chain of more than %d", MOST_FALLBACKS);
+        if (is_new)
+            model->fallbacks.at[model->fallbacks.count++] = next;
+    }
+    reader->path[0] = '\0';
+    return true;
+}
+
+static bool link_fallbacks(struct settings_reader *reader, const struct node *models, struct model *model) {
+    if (model->fallback_names.count &&
+        !(model->fallbacks.at = arena_alloc(reader->arena, MOST_FALLBACKS * sizeof(void *))))
+        return FAIL_NO_MEMORY(reader->fault);
+    bool ok = add_fallbacks(reader, models, model, model);
+    for (size_t i = 0; ok && i < model->fallbacks.count; i++)
+        ok = add_fallbacks(reader, models, model, model->fallbacks.at[i]);
+    return ok;
+}
+
+bool config_index_models(struct settings_reader *reader, const struct node *models) {
     struct config *config = reader->context;
     __auto_type written = config->models;
     size_t most = written.count;
@@ -174,5 +240,9 @@ bool config_index_models(struct settings_reader *reader) {
     ARRAY_EACH (upstream, config->upstreams)
         for (size_t i = COUNT_OF(config->catalog.files); i-- && upstream->all_models;)
             ok = ok && add_catalog_models(reader, upstream, &config->catalog.files[i]);
-    return ok || FAIL_NO_MEMORY(reader->fault);
+    if (!ok)
+        return FAIL_NO_MEMORY(reader->fault);
+    ARRAY_EACH (model, config->models)
+        ok = ok && link_fallbacks(reader, models, model);
+    return ok;
 }

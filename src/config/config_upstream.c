@@ -14,6 +14,11 @@ static const struct setting upstream_settings[] = {
      .help = "`openai`, `azure`, `anthropic`, `gemini`, `deepseek`, `mistral`, `xai`, `groq`, `openrouter`, "
              "`ollama`, `vllm`, `llama.cpp`, `openai-compatible`, or `simulated` for made-up answers from "
              "Weir itself."},
+    {"zone", SETTING_NAME, AT(zone), .help = "Where it is."},
+    {"requests_per_minute", SETTING_COUNT, AT(rates[FLOW_REQUESTS].per_minute), .least = 1,
+     .help = "A pace to keep to over all its models, besides any that its replies announce."},
+    {"tokens_per_minute", SETTING_COUNT, AT(rates[FLOW_TOKENS].per_minute), .least = 1,
+     .help = "The same, for tokens."},
     {"all_models", SETTING_FLAG, AT(all_models), .preset = "false",
      .help = "Offer each of the provider's models in the catalog under its own name, unless that name "
              "is taken."},

@@ -138,6 +138,8 @@ static bool read_field(struct settings_reader *reader, const struct setting *set
     if (!node && setting->required)
         return settings_fail(reader, parent, setting->name, "this is required");
 
+    if (!node && reader->inherits)
+        return true;
     size_t outside = enter(reader, str_from(setting->name));
     struct node preset = {.kind = NODE_SCALAR, .text = str_from(setting->preset)};
     bool ok = true;
@@ -155,10 +157,15 @@ static bool read_field(struct settings_reader *reader, const struct setting *set
 
 static bool read_fields(struct settings_reader *reader, const struct section *section,
                         const struct node *node, char *object) {
-    for (const struct setting *setting = section->settings; setting->name; setting++)
-        if (!read_field(reader, setting, node, object + setting->at))
-            return false;
-    return !section->finish || section->finish(object, node, reader);
+    const void *inherited = section->inherited ? section->inherited(reader) : NULL;
+    bool inherited_outside = reader->inherits, ok = true;
+    if (inherited)
+        memcpy(object, inherited, section->size);
+    reader->inherits |= inherited != NULL;
+    for (const struct setting *setting = section->settings; ok && setting->name; setting++)
+        ok = read_field(reader, setting, node, object + setting->at);
+    reader->inherits = inherited_outside;
+    return ok && (!section->finish || section->finish(object, node, reader));
 }
 
 bool settings_read(struct settings_reader *reader, const struct section *section, const struct node *node,

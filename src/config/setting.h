@@ -49,6 +49,9 @@ struct section {
     /* Checks what spans several settings, and derives fields from them. `node` is NULL if the section was
      * left out. May be NULL. */
     bool (*finish)(void *object, const struct node *node, struct settings_reader *reader);
+    /* Returns the struct whose values stand for those that are left out, in place of presets; or NULL. May be
+     * NULL. */
+    const void *(*inherited)(const struct settings_reader *reader);
 };
 
 struct settings_reader {
@@ -58,6 +61,7 @@ struct settings_reader {
     struct fault *fault;
     bool reads_environment;
     char path[400]; /* of the setting being read */
+    bool inherits;
 };
 
 /* Fills a zeroed object. Settings are read in their table's order, so `finish` can use earlier ones. */

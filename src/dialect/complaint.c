@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "dialect/advice.h"
+
 enum {
     LONGEST_MESSAGE_BYTES = 4096
 };
@@ -50,6 +52,23 @@ static bool says_too_long(const struct complaint *complaint) {
     return says_so;
 }
 
+/* Gemini words a passing throttle as an exceeded quota, so that phrase is not among these. */
+static bool blames_account(const struct json *error, const struct complaint *complaint) {
+    static const char codes[] =
+        "insufficient_quota credit_balance_exhausted organization_spend_limit_exceeded "
+        "project_spend_limit_exceeded billing_error";
+    static const char *const openings[] = {"Your credit balance is too low",
+                                           "You have reached your specified", "API key not valid",
+                                           "API key expired", "Incorrect API key provided"};
+    bool says_so =
+        complaint->status == 401 || complaint->status == 402 || str_is_among(complaint->code, codes) ||
+        str_is_among(complaint->type, codes) ||
+        JSON_SAYS(JSON_GET(JSON_GET(error, "details"), "error_code"), "enforced_spend_limit_reached");
+    for (size_t i = 0; i < COUNT_OF(openings); i++) /* a message may quote the caller, but not at its start */
+        says_so |= str_starts_with(complaint->message, str_from(openings[i]));
+    return says_so;
+}
+
 void complaint_read(struct complaint *complaint, int status, const struct json *error, struct str text) {
     error = json_is(error, JSON_ARRAY) ? json_first(error) : error; /* Gemini */
     error = JSON_GET(error, "response") ? JSON_GET(error, "response") : error;
@@ -70,6 +89,13 @@ void complaint_read(struct complaint *complaint, int status, const struct json *
     complaint->message = complaint->message.len ? complaint->message : STR("The provider gave no reason.");
     complaint->status = status ? status : status_within_stream(inner, complaint);
     complaint->is_too_long = says_too_long(complaint);
+    complaint->is_of_account = blames_account(inner, complaint);
+    complaint->is_over_rate_alone =
+        complaint->status == 429 && str_find(complaint->message, STR("Request too large"));
+    JSON_EACH (detail, JSON_GET(inner, "details")) { /* Gemini */
+        int64_t delay_ms = advice_duration_ms(json_escaped(JSON_GET(detail, "retryDelay")));
+        complaint->retry_after_ms = MAX(complaint->retry_after_ms, delay_ms);
+    }
 }
 
 void complaint_fini(struct complaint *complaint) {

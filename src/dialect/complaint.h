@@ -9,6 +9,9 @@ struct complaint {
     struct str message, type, code, param; /* any but the first may be empty */
     bool is_over_budget;                   /* of Weir's */
     bool is_too_long;                      /* the prompt doesn't fit the model */
+    bool is_of_account;                    /* no credit, or a bad key: waiting won't cure it */
+    bool is_over_rate_alone;               /* the call is larger than the limit */
+    int64_t retry_after_ms;                /* if the body says; otherwise 0 */
     struct buf space;
 };
 

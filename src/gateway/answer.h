@@ -2,12 +2,19 @@
 #ifndef WEIR_GATEWAY_ANSWER_H
 #define WEIR_GATEWAY_ANSWER_H
 
-#include "gateway/call.h"
+#include "gateway/leg.h"
+
+/* A reply that is not a stream. */
+struct answer {
+    int status;
+    struct str body;
+    bool is_json;
+};
 
 /* Appends the events that end an open stream. No terminator follows an error. */
-void answer_end_stream(struct call *call, enum ending ending, const struct fault *fault, struct buf *out);
+void answer_end_stream(struct leg *leg, enum ending ending, const struct fault *fault, struct buf *out);
 
 /* The provider's reply or its error. The body may lie in `space`. */
-struct answer answer_whole(struct call *call, enum ending ending, struct buf *space);
+struct answer answer_whole(struct leg *leg, enum ending ending, struct buf *space);
 
 #endif

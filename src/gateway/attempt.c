@@ -100,11 +100,16 @@ static void on_head(struct fetch *fetch, const struct reply_head *reply) {
     struct attempt *attempt = attempt_of(fetch);
     struct str type = {0}, encoding = {0};
     struct http_field field;
+    struct advice advice;
+    advice_init(&advice);
+    int64_t now_ms = calendar_now_us() / 1000;
     for (struct str fields = reply->fields; http_next_field(&fields, &field);) {
         if (str_equal_nocase(field.name, STR("content-type")))
             type = str_trim(field.value);
         else if (str_equal_nocase(field.name, STR("content-encoding")))
             encoding = str_trim(field.value);
+        else
+            advice_read(&advice, field.name, str_trim(field.value), now_ms);
         for (size_t i = 0; i < COUNT_OF(passed_headers); i++)
             if (str_equal_nocase(field.name, passed_headers[i].theirs))
                 http_write_header(&attempt->headers, passed_headers[i].ours, str_trim(field.value));
@@ -112,6 +117,7 @@ static void on_head(struct fetch *fetch, const struct reply_head *reply) {
     mask_key(attempt->upstream, &attempt->headers);
     buf_release(&attempt->texts);
     attempt->status = reply->status;
+    attempt->ops->advised(attempt, &advice);
     attempt->is_stream = attempt->asking->request.stream && attempt->status / 100 == 2 &&
                          !has_prefix_nocase(type, STR("application/json"));
 
@@ -385,8 +391,16 @@ bool attempt_start(struct attempt *attempt, const struct edits *edits, struct fa
                                         request->is_regional,
                                         .is_unstored = request->is_unstored};
     attempt->started_ms = attempt->heard_ms = loop_now_ms(station->loop);
-    fetch_start(fetch, station_pool(station, upstream));
+    fetch_start(fetch, attempt->pool);
     return true;
+}
+
+void attempt_read_complaint(const struct attempt *attempt, struct complaint *complaint) {
+    struct str text = str_skip_bom(buf_str(&attempt->reply));
+    const struct json *error = attempt->is_json ? json_read(attempt->station->loop->json, text,
+                                                            JSON_REPLY_LIMITS, &(struct fault){0})
+                                                : NULL;
+    complaint_read(complaint, attempt->status >= 400 ? attempt->status : 0, error, text);
 }
 
 void attempt_fini(struct attempt *attempt) {

@@ -9,11 +9,13 @@
 
 struct attempt;
 
-/* Either may end the attempt, whose memory must last until the end of the loop's turn. */
+/* They may end the attempt, whose memory must last until the end of the loop's turn. */
 struct attempt_ops {
     /* Whole events for the client. None come before the first content. There may be none at all, if
      * the client's dialect has no place for what came. */
     void (*events)(struct attempt *attempt, struct str bytes, enum message_kind kind);
+    /* The reply's head has come. It must not end the attempt. */
+    void (*advised)(struct attempt *attempt, const struct advice *advice);
     /* With no fault, `status` and `reply` are the provider's own answer, or its stream is complete. */
     void (*ended)(struct attempt *attempt, enum ending ending, const struct fault *fault);
 };
@@ -26,6 +28,7 @@ struct attempt {
     const struct passage *passage;
     struct envelope *envelope;
     struct buf *marks;
+    struct pool *pool;
 
     struct fetch fetch;
     const struct upstream *upstream;
@@ -55,6 +58,9 @@ void attempt_pause(struct attempt *attempt, bool paused);
 
 /* Ends it without a callback. With `gently`, the connection is kept if the reply is about to end. */
 void attempt_stop(struct attempt *attempt, bool gently);
+
+/* Of one that the provider rejected. It borrows from the attempt. */
+void attempt_read_complaint(const struct attempt *attempt, struct complaint *complaint);
 
 void attempt_fini(struct attempt *attempt);
 

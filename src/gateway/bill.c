@@ -44,8 +44,7 @@ static int64_t charge_side(struct entry *entry, const struct quotation *asked,
                            const struct attempt *attempt) {
     const struct side_usage *side = attempt->reading.side;
     struct nearest nearest;
-    const struct catalog_entry *known =
-        catalog_find(&attempt->station->gateway->config->catalog, NULL, buf_str(&side->model), &nearest);
+    const struct catalog_entry *known = catalog_find(asked->catalog, NULL, buf_str(&side->model), &nearest);
     entry->flags |= known ? 0 : ENTRY_ESTIMATED;
     usage_add(&entry->usage, &side->usage);
     return price_cost(known ? &known->facts.price : &asked->target->facts.price, &side->usage,

@@ -1,289 +1,214 @@
-/* The life of a call, in order: read, route, hold, attempt, relay, settle, answer. */
+/* The life of a call, in order: read, route, attempt, relay, answer. Each attempt is a leg. */
 #include "gateway/call.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-#include "base/log.h"
-#include "gateway/answer.h"
+#include "base/random.h"
+#include "base/utf8.h"
 #include "gateway/routing.h"
 #include "gateway/tracing.h"
 
 enum {
-    RECOUNT_MS = 10000
+    LAST_ATTEMPT_MS = 3600000 /* the ledger finds an attempt by the time in its call's id */
 };
 
+#define LEG_EACH(each, call) for (struct leg * (each) = (call)->legs; (each); (each) = (each)->next)
+
 static void end(struct call *call, enum ending ending, const struct fault *fault);
-static void retire(struct call *call);
-static void on_counted(struct census *census);
-static void on_decided(struct claim *claim);
-static void on_events(struct attempt *attempt, struct str bytes, enum message_kind kind);
 static void on_timer(struct timer *timer);
 
-static const struct config *config_of(const struct call *call) {
-    return call->station->gateway->config;
+static struct call *call_of(const struct leg *leg) {
+    return CONTAINER_OF(leg->brief, struct call, brief);
+}
+
+static int64_t now_of(const struct call *call) {
+    return station_now_ms(call->brief.station);
+}
+
+/* The oldest leg that is not over, or NULL. */
+static struct leg *live_leg(const struct call *call) {
+    struct leg *found = NULL;
+    LEG_EACH (leg, call)
+        found = leg->state == LEG_OVER ? found : leg;
+    return found;
+}
+
+/* Most plain calls have no deadline but their connection's, and never need the timer. */
+static void set_timer(struct call *call) {
+    int64_t due_ms = MIN(MIN(call->brief.deadline_ms, call->delayed_until_ms),
+                         MIN(call->hedge_ms, MIN(call->heartbeat_ms, call->give_up_ms)));
+    LEG_EACH (leg, call)
+        due_ms = MIN(due_ms, leg->due_ms);
+    if (due_ms == NEVER || call->is_over)
+        return;
+    if (!call->has_timer)
+        timer_init(&call->timer, call->brief.station->loop, on_timer);
+    call->has_timer = true;
+    timer_set(&call->timer, MAX(due_ms - now_of(call), 0));
 }
 
 static void call_free(struct call *call) {
+    for (struct leg *leg = call->legs, *older; leg; leg = older) {
+        older = leg->next;
+        leg_fini(leg);
+        free(leg);
+    }
     list_remove(&call->link);
-    attempt_fini(&call->attempt);
-    passage_release(&call->passage);
-    buf_release(&call->envelope.provider_id);
-    buf_release(&call->claim.marks);
+    station_leave_view(call->brief.station, call->brief.view);
     buf_release(&call->body);
     arena_release(&call->arena);
     free(call);
 }
 
-/* Read and route. */
-
-static bool read_request(struct call *call, const struct order *order, struct fault *fault) {
-    const struct config_server *server = &config_of(call)->server;
-    struct json_limits limits = {(size_t)server->max_json_depth, (size_t)server->max_json_values};
-    struct asking *asking = &call->asking;
-    asking->dialect = order->dialect;
-    asking->is_beta = order->is_beta;
-    asking->request.action = order->action;
-    asking->request.has_long_window = order->headers.len && str_find(order->headers, STR("context-1m"));
-    if ((order->headers.len && !(asking->headers = arena_copy(&call->arena, order->headers)).at) ||
-        (order->model.len && !(asking->request.model = arena_copy(&call->arena, order->model)).at))
-        return FAIL_NO_MEMORY(fault);
-    asking->tree = json_read(call->station->loop->json, str_skip_bom(buf_str(&call->body)), limits, fault);
-    return asking->tree &&
-           dialect_read_request(asking->dialect, asking->tree, &call->arena, &asking->request, fault);
+static void on_reap(struct task *task) {
+    call_free(CONTAINER_OF(task, struct call, reaper));
 }
 
-/* The caller's own words are copied, since they must outlast the request. One that is too long is cut short.
- */
-static bool label_with(struct call *call, enum label_part part, struct str text, struct fault *fault) {
-    if (text.len == 0)
-        return true;
-    if (!utf8_is_valid(text))
-        return FAIL(fault, FAULT_BAD_REQUEST, "The headers x-weir-tag and x-weir-user must be UTF-8.");
-    size_t len = MIN(text.len, LABEL_PART_BYTES);
-    while (len < text.len && (text.at[len] & 0xC0) == 0x80)
-        len--;
-    call->claim.label.parts[part] = arena_copy(&call->arena, (struct str){text.at, len});
-    return call->claim.label.parts[part].at || FAIL_NO_MEMORY(fault);
+static void on_timer_closed(struct timer *timer) {
+    call_free(CONTAINER_OF(timer, struct call, timer));
 }
 
-static bool route_to(struct call *call, const struct model *model, struct fault *fault) {
-    struct account *key = call->claim.ticket.key;
-    call->model = model;
-    const struct target *target = routing_pick_target(model, &call->asking, &call->station->random);
-    call->envelope.model = model->name;
-    call->claim.ticket.downgrade_at = 0;
-    if (!call->downgraded_from && can_translate(call->asking.dialect, &chat_dialect) &&
-        !relics_bind(call->asking.request.relics))
-        call->cheaper = routing_cheaper_model(config_of(call), key, model, &call->claim.ticket.downgrade_at);
-
-    struct str *parts = call->claim.label.parts;
-    parts[LABEL_PROJECT] = key->parent->name;
-    parts[LABEL_KEY] = key->name;
-    parts[LABEL_MODEL] = model->name;
-    parts[LABEL_UPSTREAM] = target->upstream->name;
-    parts[LABEL_UPSTREAM_MODEL] = target->model;
-    return passage_prepare(&call->passage, &call->asking, target, call->station, fault);
+static bool is_lent(const struct call *call) {
+    bool is_read_elsewhere = call->is_tracing;
+    LEG_EACH (leg, call)
+        is_read_elsewhere |= leg->is_counting;
+    return is_read_elsewhere;
 }
 
-/* Hold. Most calls are admitted on the size of their bodies. One that isn't is counted, and asks again. */
-
-static struct quotation quotation_of(const struct call *call) {
-    const struct passage *passage = &call->passage;
-    return (struct quotation){passage->request,
-                              &passage->prompt,
-                              passage->target,
-                              passage->dialect,
-                              passage_can_be_recounted(passage),
-                              call->guard,
-                              config_of(call)->admission.estimate_margin};
-}
-
-static void count_prompt(struct call *call) {
-    call->census = (struct census){call->passage.dialect, call->passage.request,
-                                   quote_encoding(call->passage.target), .done = on_counted};
-    call->is_counting = true;
-    census_start(&call->census, call->station);
-}
-
-static bool ask_for_hold(struct call *call, struct fault *fault) {
-    struct quotation asked = quotation_of(call);
-    enum verdict verdict = quote_make(&asked, &call->quote, &call->claim, fault);
-    if (verdict == VERDICT_GRANTED)
-        port_hold(call->station->port, &call->claim);
-    else if (verdict == VERDICT_COUNT_FIRST)
-        count_prompt(call);
-    return verdict != VERDICT_REFUSED;
-}
-
-/* For a client that asked only for the count, of a provider that gives none. */
-static void answer_with_count(struct call *call) {
-    struct quotation asked = quotation_of(call);
-    buf_printf(&call->attempt.reply, "{\"%s\":%" PRId64 "}", call->asking.dialect->count_name,
-               quote_estimate_input(&asked));
-    call->attempt.status = 200;
-    call->attempt.is_json = true;
-    end(call, ENDING_COMPLETE, NULL);
-}
-
-static void on_counted(struct census *census) {
-    struct call *call = CONTAINER_OF(census, struct call, census);
-    struct fault fault;
-    call->is_counting = false;
-    call->passage.prompt.is_counted = true;
-    call->passage.prompt.count = census->count;
-    call->passage.prompt.encoding = census->encoding;
-    if (call->is_over)
-        retire(call);
-    else if (census->ok && call->claim.state == CLAIM_HELD)
-        answer_with_count(call);
-    else if (!(census->ok ? ask_for_hold(call, &fault) : FAIL_NO_MEMORY(&fault)))
-        end(call, ENDING_STOPPED, &fault);
-}
-
-static void on_recounted(void *context, int64_t tokens) {
-    struct call *call = context;
-    struct fault fault;
-    call->recount = NULL;
-    timer_clear(&call->timer);
-    call->passage.prompt.is_recounted = true;
-    call->passage.prompt.providers_count = tokens;
-    if (!ask_for_hold(call, &fault))
-        end(call, ENDING_STOPPED, &fault);
-}
-
-static bool route_and_ask(struct call *call, struct fault *fault) {
-    return relics_check_owner(call->asking.request.relics, call->claim.ticket.key->parent->name, fault) &&
-           route_to(call, call->model, fault) && ask_for_hold(call, fault);
-}
-
-static void on_traced(void *context, const struct fault *failure) {
-    struct call *call = context;
-    struct fault fault;
-    call->is_tracing = false;
-    if (call->is_over)
-        retire(call);
-    else if (failure || !route_and_ask(call, &fault))
-        end(call, ENDING_STOPPED, failure ? failure : &fault);
-}
-
-static bool begin(struct call *call, const struct order *order, struct fault *fault) {
-    if (call->station->is_stopping)
-        return FAIL(fault, FAULT_STOPPING, "Weir is stopping.");
-    if (!read_request(call, order, fault) || !label_with(call, LABEL_TAG, order->tag, fault) ||
-        !label_with(call, LABEL_USER, order->user.len ? order->user : call->asking.request.user, fault))
-        return false;
-    if (!(call->model = routing_find_model(config_of(call), order->key, call->asking.request.model, fault)))
-        return false;
-    if (relics_recall(call->asking.request.relics, call->station->gateway->store))
-        return route_and_ask(call, fault);
-    call->asking.tree = NULL;
-    call->is_tracing = tracing_start(call->asking.request.relics, call->station, on_traced, call);
-    return call->is_tracing || FAIL_NO_MEMORY(fault);
-}
-
-bool call_start(struct station *station, struct order *order, struct sink *sink, struct fault *fault) {
-    struct call *call = calloc(1, sizeof *call);
-    if (!call) {
-        buf_release(&order->body);
-        return FAIL_NO_MEMORY(fault);
-    }
-    call->id = call->claim.entry.id = order->id;
-    call->station = call->attempt.station = station;
-    call->envelope = (struct envelope){order->id, .created_s = (order->id >> ID_TIME_SHIFT) / 1000000};
-    call->claim.ticket.key = order->key;
-    call->claim.decided = on_decided;
-    call->guard = account_guard(order->key);
-    call->body = buf_take(&order->body);
-    if (!begin(call, order, fault)) {
-        call_free(call);
-        return false;
-    }
-    call->sink = sink;
-    sink->call = call;
-    list_append(&station->calls, &call->link);
-    return true;
+/* It is freed later, as its callers may still look at it, and not while another thread reads its body. */
+static void retire(struct call *call) {
+    if (call->is_retired || is_lent(call))
+        return;
+    call->is_retired = true;
+    call->reaper.run = on_reap;
+    if (call->has_timer)
+        timer_close(&call->timer, on_timer_closed);
+    else
+        loop_defer(call->brief.station->loop, &call->reaper);
 }
 
 /* Attempt. */
 
-static void on_attempt_ended(struct attempt *attempt, enum ending ending, const struct fault *fault) {
-    end(CONTAINER_OF(attempt, struct call, attempt), ending, fault);
-}
-
-static void start_timer(struct call *call, int64_t after_ms) {
-    if (!call->has_timer)
-        timer_init(&call->timer, call->station->loop, on_timer);
-    call->has_timer = true;
-    timer_set(&call->timer, after_ms);
-}
-
-static bool start_recount(struct call *call, struct fault *fault) {
-    start_timer(call, RECOUNT_MS);
-    return (call->recount =
-                recount_start(&call->passage, &call->asking, call->station, on_recounted, call)) ||
-           FAIL_NO_MEMORY(fault);
-}
-
-static bool start_attempt(struct call *call, struct fault *fault) {
-    static const struct attempt_ops ops = {on_events, on_attempt_ended};
-    const struct passage *passage = &call->passage;
-    const struct upstream *upstream = passage->target->upstream;
-    bool is_translated = passage->dialect != call->asking.dialect;
-    if (call->claim.is_free && (is_translated || !passage_can_be_recounted(passage))) {
-        count_prompt(call);
-        return true;
+static struct leg *add_leg(struct call *call, const struct stop_off *stop) {
+    struct leg *leg = calloc(1, sizeof *leg), *before = call->legs;
+    if (!leg)
+        return NULL;
+    leg->brief = &call->brief;
+    leg->stop = *stop;
+    leg->next = before;
+    leg->claim.entry.id = call->next_id++;
+    leg->envelope = (struct envelope){call->id, .created_s = (call->id >> ID_TIME_SHIFT) / 1000000};
+    if (before && before->envelope.has_begun) { /* a keep-alive has opened the stream */
+        leg->envelope.has_begun = true;
+        leg->envelope.sequence = before->envelope.sequence;
     }
-    int64_t cap = call->claim.ticket.cap;
-    call->imposed_cap = cap < call->quote.natural_cap ? cap : 0;
-    struct edits edits = {
-        .quoted_model = passage_quoted_model(passage),
-        .cap = call->quote.needs_cap || call->imposed_cap ? cap : 0,
-        .cap_name =
-            passage->dialect->cap_name ? passage->dialect->cap_name : cap_field_names[upstream->cap_field],
-        .asks_usage = upstream->stream_usage,
-        .lowers_thinking = call->imposed_cap || (is_translated && passage->dialect->requires_cap),
-    };
-    call->attempt.ops = &ops;
-    call->attempt.asking = &call->asking;
-    call->attempt.passage = passage;
-    call->attempt.envelope = &call->envelope;
-    call->attempt.marks = &call->claim.marks;
-    if (call->asking.request.stream)
-        start_timer(call, config_of(call)->server.heartbeat_interval_ms);
-    return attempt_start(&call->attempt, &edits, fault);
+    return call->legs = leg;
 }
 
-static void explain_refusal(const struct call *call, struct fault *fault) {
-    ticket_explain(&call->claim.ticket, fault);
-    size_t len = strlen(fault->message);
-    if (fault->kind == FAULT_BUDGET_EXCEEDED && !call->passage.prompt.providers_count &&
-        (call->passage.request->has_outside_input || call->passage.target->facts.runs_tools))
-        snprintf(fault->message + len, sizeof fault->message - len,
-                 " Files, links and a provider's own tools can fill the context window, so all %" PRId64
-                 " tokens of it are held.",
-                 call->quote.input_bound);
+/* Takes note of a leg that gave no answer, and returns whether another may be tried. What a provider said
+ * tells the client more than why some other target was passed over. */
+static bool learn_from(struct call *call, struct leg *leg) {
+    if (!call->leg || leg->attempt.started_ms || (!call->attempts && leg->failure == FAILURE_NONE))
+        call->leg = leg;
+    leg->stop.stage->attempts -= !leg->attempt.started_ms;
+    call->next_id -= !leg->was_held && leg->claim.entry.id + 1 == call->next_id;
+    return itinerary_learn(&call->brief.itinerary, &leg->stop, leg->failure, leg->status, leg->forbids_retry);
 }
 
-static void on_decided(struct claim *claim) {
-    struct call *call = CONTAINER_OF(claim, struct call, claim);
+/* Returns whether a leg is under way. */
+static bool start_leg(struct call *call, enum urgency urgency, struct impasse *impasse) {
+    struct brief *brief = &call->brief;
+    struct stop_off stop;
+    struct leg *leg;
+    *impasse = (struct impasse){.wait_ms = NEVER};
+    while (call->next_id - call->id < ID_ATTEMPTS && now_of(call) - call->started_ms < LAST_ATTEMPT_MS &&
+           itinerary_next(&brief->itinerary, urgency, brief->deadline_ms - now_of(call), brief->station,
+                          &stop, impasse) &&
+           now_of(call) + stop.backoff_ms < brief->deadline_ms && (leg = add_leg(call, &stop))) {
+        if (leg_start(leg, call->next_id == call->id + 1 ? call->downgrade_at : 0))
+            return true;
+        if (!learn_from(call, leg))
+            break;
+    }
+    return false;
+}
+
+static void explain_impasse(struct call *call, const struct impasse *impasse, struct fault *fault) {
+    call->leg = NULL;
+    if (impasse->wait_ms != NEVER)
+        leg_explain_wait(call->retry_after_ms = impasse->wait_ms, fault);
+    else if (impasse->has_ejected)
+        fault_set(fault, FAULT_UPSTREAM_EJECTED, NULL,
+                  "Every target of the model \"%s\" is failing, and is being probed. Try again shortly.",
+                  call->model->name.at);
+    else
+        (void)FAIL_NO_MEMORY(fault);
+}
+
+static void end_as_leg_did(struct call *call) {
+    call->retry_after_ms = call->leg->retry_after_ms;
+    end(call, call->leg->ending, call->leg->fault);
+}
+
+static void go_on(struct call *call) {
+    struct impasse impasse;
     struct fault fault;
-    bool goes_on = false;
-    if (claim->ticket.verdict == VERDICT_GRANTED) {
-        goes_on = start_attempt(call, &fault);
-    } else if (claim->ticket.verdict == VERDICT_COUNT_FIRST) {
-        count_prompt(call);
-        goes_on = true;
-    } else if (claim->ticket.verdict == VERDICT_RECOUNT) {
-        goes_on = start_recount(call, &fault);
-    } else if (claim->ticket.verdict == VERDICT_DOWNGRADE) {
-        call->downgraded_from = call->model;
-        goes_on = route_to(call, call->cheaper, &fault) && ask_for_hold(call, &fault);
-    } else {
-        explain_refusal(call, &fault);
+    if (start_leg(call, call->attempts ? RETRY : FIRST_ATTEMPT, &impasse))
+        return;
+    /* A target that would do if it weren't busy matters more than one that could never take the call. */
+    if (call->leg && (call->attempts || call->leg->failure == FAILURE_NONE ||
+                      (impasse.wait_ms == NEVER && !impasse.has_ejected))) {
+        end_as_leg_did(call);
+        return;
     }
-    if (!goes_on)
-        end(call, ENDING_STOPPED, &fault);
+    explain_impasse(call, &impasse, &fault);
+    end(call, ENDING_STOPPED, &fault);
+}
+
+static void downgrade(struct call *call) {
+    call->downgraded_from = call->model;
+    call->model = call->cheaper;
+    call->downgrade_at = 0;
+    call->next_id = call->id;
+    call->leg = NULL;
+    itinerary_plan(&call->brief.itinerary, call->model, call->brief.key);
+    go_on(call);
+}
+
+static void on_leg_ended(struct leg *leg) {
+    struct call *call = call_of(leg);
+    if (leg->ending == ENDING_COMPLETE || leg->attempt.has_content) {
+        call->leg = leg;
+        end_as_leg_did(call);
+    } else if (leg->claim.ticket.verdict == VERDICT_DOWNGRADE) {
+        downgrade(call);
+    } else {
+        bool may_go_on = learn_from(call, leg) && call->sink && !call->brief.station->is_stopping;
+        call->hedge_ms = NEVER;
+        if (!live_leg(call))
+            (may_go_on ? go_on : end_as_leg_did)(call);
+    }
+}
+
+static int64_t heartbeat_due_ms(const struct call *call) {
+    return now_of(call) + call->brief.view->config->server.heartbeat_interval_ms;
+}
+
+static void on_leg_changed(struct leg *leg) {
+    struct call *call = call_of(leg);
+    if (call->is_over) {
+        retire(call);
+        return;
+    }
+    if (leg->state == LEG_SENT) {
+        call->attempts++;
+        if (leg->stop.retry->hedge_after_ms && !call->has_hedged)
+            call->hedge_ms = now_of(call) + leg->stop.retry->hedge_after_ms;
+        if (call->brief.asking.request.stream && call->heartbeat_ms == NEVER)
+            call->heartbeat_ms = heartbeat_due_ms(call);
+    }
+    set_timer(call);
 }
 
 /* Relay. */
@@ -296,77 +221,85 @@ static void relay(struct call *call, struct str events) {
         call->is_open = true;
         sink->ops->open(sink, call);
     }
-    if (!sink->ops->write(sink, events) && !call->attempt.is_paused)
-        attempt_pause(&call->attempt, true);
+    struct attempt *attempt = &call->leg->attempt;
+    if (!sink->ops->write(sink, events) && attempt->has_content && !attempt->is_paused)
+        attempt_pause(attempt, true);
 }
 
-static void restart_timer(struct call *call) {
-    timer_set(&call->timer, call->is_finishing ? call->attempt.upstream->finish_timeout_ms
-                                               : config_of(call)->server.heartbeat_interval_ms);
+/* From its first content, the call is this leg's. */
+static void commit_to(struct call *call, struct leg *winner) {
+    LEG_EACH (leg, call)
+        if (leg != winner)
+            leg_stop(leg, ENDING_CANCELLED);
+    call->hedge_ms = NEVER;
+    buf_release(&winner->passage.body);
+    buf_release(&winner->attempt.headers);
+    if (!is_lent(call))
+        buf_release(&call->body);
 }
 
-static void on_events(struct attempt *attempt, struct str bytes, enum message_kind kind) {
-    struct call *call = CONTAINER_OF(attempt, struct call, attempt);
+static void expect_more(struct call *call) {
+    call->heartbeat_ms = call->is_finishing ? NEVER : heartbeat_due_ms(call);
+    call->give_up_ms =
+        call->is_finishing ? now_of(call) + call->leg->attempt.upstream->finish_timeout_ms : NEVER;
+    set_timer(call);
+}
+
+static void on_leg_events(struct leg *leg, struct str bytes, enum message_kind kind) {
+    struct call *call = call_of(leg);
+    call->leg = leg;
     if (bytes.len)
         relay(call, bytes);
-    if (call->body.at && attempt->has_content) {
-        buf_release(&call->body);
-        buf_release(&call->passage.body);
-        buf_release(&attempt->headers);
-    }
+    if (call->body.at && leg->attempt.has_content)
+        commit_to(call, leg);
     if (kind == MESSAGE_CONTENT)
-        call->is_finishing = reading_is_finished(&attempt->reading);
+        call->is_finishing = reading_is_finished(&leg->attempt.reading);
     if (call->is_finishing ? kind == MESSAGE_CONTENT
                            : bytes.len > 0) /* comments don't prolong a finished stream */
-        restart_timer(call);
+        expect_more(call);
 }
 
-static void send_heartbeat(struct call *call) {
-    struct buf heartbeat = {0};
-    if (call->asking.dialect->ignores_comments && !call->envelope.has_begun)
-        attempt_open_stream(&call->attempt);
-    if (call->is_over)
+static void send_heartbeat(struct call *call, struct leg *leg) {
+    const struct dialect *dialect = call->brief.asking.dialect;
+    struct leg *failed = call->attempts > 1 || leg->state != LEG_SENT ? call->leg : NULL;
+    if (dialect->ignores_comments && !leg->envelope.has_begun && leg->state == LEG_SENT)
+        attempt_open_stream(&leg->attempt);
+    if (leg->state == LEG_OVER)
         return;
-    call->asking.dialect->write_heartbeat(&heartbeat, &call->envelope);
+    struct buf heartbeat = {0};
+    dialect->write_heartbeat(&heartbeat, &leg->envelope);
+    call->leg = leg;
     relay(call, heartbeat.failure ? STR("") : buf_str(&heartbeat));
     buf_release(&heartbeat);
-    restart_timer(call);
-}
-
-static void on_timer(struct timer *timer) {
-    struct call *call = CONTAINER_OF(timer, struct call, timer);
-    if (call->attempt.is_paused) /* the silence is ours */
-        return;
-    if (call->recount) {
-        recount_cancel(call->recount);
-        on_recounted(call, 0);
-    } else if (call->is_finishing) {
-        attempt_complete(&call->attempt);
-    } else if (call->asking.request.stream) {
-        send_heartbeat(call);
-    } else {
-        end(call, ENDING_CANCELLED, NULL);
+    LEG_EACH (other, call) {
+        other->envelope.has_begun |= leg->envelope.has_begun;
+        other->envelope.sequence = MAX(other->envelope.sequence, leg->envelope.sequence);
     }
+    call->leg = failed && !leg->attempt.has_content ? failed : leg;
 }
 
 void call_resume(struct call *call) {
-    if (!call->attempt.is_paused)
+    if (!call->leg || !call->leg->attempt.is_paused)
         return;
-    attempt_pause(&call->attempt, false);
-    restart_timer(call);
+    attempt_pause(&call->leg->attempt, false);
+    expect_more(call);
 }
 
 /* Closing a stream stops the provider, and its bill. A plain request that has left would be billed anyway,
  * and a stream that has finished has been, so those run on until their usage is known. */
 void call_abandon(struct call *call) {
+    const struct leg *leg = live_leg(call);
     call->sink->call = NULL;
     call->sink = NULL;
-    if (call->is_finishing)
+    if (call->is_finishing) {
         call_resume(call);
-    else if (!call->asking.request.stream && call->attempt.fetch.delivered)
-        start_timer(call, call->attempt.upstream->origin.idle_timeout_ms);
-    else
+    } else if (!call->brief.asking.request.stream && leg && leg->attempt.fetch.delivered) {
+        call->hedge_ms = NEVER;
+        call->give_up_ms = now_of(call) + leg->attempt.fetch.idle_timeout_ms;
+        set_timer(call);
+    } else {
         end(call, ENDING_CANCELLED, NULL);
+    }
 }
 
 void call_abort_all(struct station *station) {
@@ -376,81 +309,219 @@ void call_abort_all(struct station *station) {
     LIST_EACH (link, &station->calls) {
         struct call *call = CONTAINER_OF(link, struct call, link);
         if (call->is_finishing && !call->is_over)
-            attempt_complete(&call->attempt);
+            attempt_complete(&call->leg->attempt);
         end(call, ENDING_STOPPED, &fault);
     }
 }
 
-/* Settle and answer. */
+/* Read and route. */
 
-static void log_settlement(const struct call *call, const struct fault *fault) {
-    const struct entry *entry = &call->claim.entry;
-    if (fault && fault->kind != FAULT_STOPPING)
-        LOG(LOG_WARN, "%s: %s", id_format(call->id).text, fault->message);
-    if (entry->flags & ENTRY_PASSED_HOLD)
-        LOG(LOG_WARN, "%s: the provider billed $%s, which is more money or tokens than was held ($%s)",
-            id_format(call->id).text, money_format(entry->pico_usd).text,
-            money_format(entry->held.in[UNIT_USD]).text);
-    LOG(LOG_DEBUG,
-        "%s: project %.*s, model %s, upstream %s, status %" PRId64 ", %" PRId64 " in, %" PRId64 " out, $%s",
-        id_format(call->id).text, STR_SHOWN(call->claim.label.parts[LABEL_PROJECT]), call->model->name.at,
-        call->passage.target->upstream->name.at, entry->http_status, usage_input(&entry->usage),
-        usage_output(&entry->usage), money_format(entry->pico_usd).text);
+static bool read_request(struct call *call, const struct order *order, struct fault *fault) {
+    const struct config_server *server = &call->brief.view->config->server;
+    struct json_limits limits = {(size_t)server->max_json_depth, (size_t)server->max_json_values};
+    struct asking *asking = &call->brief.asking;
+    asking->dialect = order->dialect;
+    asking->is_beta = order->is_beta;
+    asking->request.action = order->action;
+    asking->request.has_long_window = order->headers.len && str_find(order->headers, STR("context-1m"));
+    if ((order->headers.len && !(asking->headers = arena_copy(&call->arena, order->headers)).at) ||
+        (order->model.len && !(asking->request.model = arena_copy(&call->arena, order->model)).at))
+        return FAIL_NO_MEMORY(fault);
+    asking->tree =
+        json_read(call->brief.station->loop->json, str_skip_bom(buf_str(&call->body)), limits, fault);
+    return asking->tree &&
+           dialect_read_request(asking->dialect, asking->tree, &call->arena, &asking->request, fault);
+}
+
+/* The caller's own words are copied, since they must outlast the request. One that is too long is cut short.
+ */
+static bool keep_label(struct call *call, struct str *kept, struct str text, struct fault *fault) {
+    if (text.len == 0)
+        return true;
+    if (!utf8_is_valid(text))
+        return FAIL(fault, FAULT_BAD_REQUEST, "The headers x-weir-tag and x-weir-user must be UTF-8.");
+    size_t len = MIN(text.len, LABEL_PART_BYTES);
+    while (len < text.len && (text.at[len] & 0xC0) == 0x80)
+        len--;
+    return (*kept = arena_copy(&call->arena, (struct str){text.at, len})).at || FAIL_NO_MEMORY(fault);
+}
+
+static bool befalls(struct call *call, int64_t share) {
+    return (int64_t)random_below(&call->brief.station->random, WHOLE_SHARE) < share;
+}
+
+static bool route(struct call *call, const struct order *order, struct fault *fault) {
+    struct brief *brief = &call->brief;
+    struct itinerary *itinerary = &brief->itinerary;
+    const struct config *config = brief->view->config;
+    const struct request *request = &brief->asking.request;
+    const struct routing_rule *rule = itinerary->rule =
+        routing_find_rule(config, brief->key, request->model, order->head);
+    if (!(call->model = routing_find_model(config, brief->key,
+                                           rule && rule->model ? rule->model->name : request->model, fault)))
+        return false;
+    itinerary_plan(itinerary, call->model, brief->key);
+    if (can_translate(brief->asking.dialect, &chat_dialect) && !relics_bind(request->relics))
+        call->cheaper = routing_cheaper_model(config, brief->key, call->model, &call->downgrade_at);
+    for (size_t i = 0; i < itinerary->stage_count && !itinerary->conversation; i++)
+        if (itinerary->stages[i].model->has_affinity)
+            itinerary->conversation = routing_conversation(brief->asking.tree, brief->key, order->head);
+
+    int64_t overall_ms = itinerary_timeouts(itinerary, call->model)->overall_ms;
+    overall_ms =
+        order->timeout_ms && (!overall_ms || order->timeout_ms < overall_ms) ? order->timeout_ms : overall_ms;
+    brief->deadline_ms = overall_ms ? call->started_ms + overall_ms : NEVER;
+    if (rule && rule->fault.delay_ms && befalls(call, rule->fault.delay_share))
+        call->injected |= INJECTED_DELAY;
+    if (rule && rule->fault.abort_status != UNSET && befalls(call, rule->fault.abort_share))
+        call->injected |= INJECTED_ABORT;
+    return true;
+}
+
+static void on_traced(void *context, const struct fault *failure) {
+    struct call *call = context;
+    struct relic *relics = call->brief.asking.request.relics;
+    struct fault fault;
+    call->is_tracing = false;
+    call->brief.itinerary.home = relics_home(relics);
+    if (call->is_over)
+        retire(call);
+    else if (failure || !relics_check_owner(relics, call->brief.key->parent->name, &fault))
+        end(call, ENDING_STOPPED, failure ? failure : &fault);
+    else
+        go_on(call);
+}
+
+static void set_out(struct call *call) {
+    struct asking *asking = &call->brief.asking;
+    struct fault fault;
+    if (call->injected & INJECTED_ABORT) {
+        end(call, ENDING_STOPPED, NULL);
+    } else if (relics_recall(asking->request.relics, call->brief.station->gateway->store)) {
+        on_traced(call, NULL);
+    } else if (!(call->is_tracing =
+                     tracing_start(asking->request.relics, call->brief.station, on_traced, call))) {
+        (void)FAIL_NO_MEMORY(&fault);
+        end(call, ENDING_STOPPED, &fault);
+    }
+}
+
+bool call_start(struct station *station, struct order *order, struct sink *sink, struct fault *fault) {
+    static const struct leg_ops ops = {on_leg_events, on_leg_ended, on_leg_changed};
+    struct call *call = station->is_stopping ? NULL : calloc(1, sizeof *call);
+    if (!call) {
+        buf_release(&order->body);
+        return station->is_stopping ? FAIL(fault, FAULT_STOPPING, "Weir is stopping.")
+                                    : FAIL_NO_MEMORY(fault);
+    }
+    struct brief *brief = &call->brief;
+    brief->ops = &ops;
+    brief->station = station;
+    brief->view = station_view(station);
+    brief->view->users++;
+    brief->key = order->key;
+    brief->guard = account_guard(order->key);
+    call->id = call->next_id = order->id;
+    call->started_ms = now_of(call);
+    call->delayed_until_ms = call->hedge_ms = call->heartbeat_ms = call->give_up_ms = NEVER;
+    call->body = buf_take(&order->body);
+    if (!read_request(call, order, fault) || !keep_label(call, &brief->tag, order->tag, fault) ||
+        !keep_label(call, &brief->user, order->user.len ? order->user : brief->asking.request.user, fault) ||
+        !route(call, order, fault)) {
+        call_free(call);
+        return false;
+    }
+    call->sink = sink;
+    sink->call = call;
+    list_append(&station->calls, &call->link);
+    if (call->injected & INJECTED_DELAY)
+        call->delayed_until_ms = call->started_ms + brief->itinerary.rule->fault.delay_ms;
+    else
+        set_out(call);
+    brief->asking.tree = NULL;
+    set_timer(call);
+    return true;
+}
+
+/* Time. */
+
+/* Whether it has come. If so, it is cleared. */
+static bool has_come(const struct call *call, int64_t *due_ms) {
+    bool is_due = !call->is_over && now_of(call) >= *due_ms;
+    *due_ms = is_due ? NEVER : *due_ms;
+    return is_due;
+}
+
+static void on_timer(struct timer *timer) {
+    struct call *call = CONTAINER_OF(timer, struct call, timer);
+    bool is_paused = call->leg && call->leg->attempt.is_paused; /* then the silence is ours */
+    int64_t allowed_ms = call->brief.deadline_ms - call->started_ms;
+    struct fault fault;
+    bool is_late = has_come(call, &call->brief.deadline_ms),
+         gives_up = has_come(call, &call->give_up_ms) && !is_paused;
+    if ((is_late || gives_up) && call->is_finishing && call->leg) {
+        attempt_complete(&call->leg->attempt);
+    } else if (is_late || gives_up) {
+        fault_set(&fault, FAULT_UPSTREAM_TIMEOUT, NULL, "The call timed out: it did not end within %s.",
+                  duration_format(allowed_ms).text);
+        end(call, is_late ? ENDING_TIMED_OUT : ENDING_CANCELLED, &fault);
+    }
+    if (has_come(call, &call->delayed_until_ms))
+        set_out(call);
+    LEG_EACH (leg, call)
+        if (has_come(call, &leg->due_ms))
+            leg_tick(leg);
+    if (has_come(call, &call->hedge_ms)) {
+        call->has_hedged = true;
+        start_leg(call, HEDGE, &(struct impasse){0});
+    }
+    if (has_come(call, &call->heartbeat_ms) && !is_paused && live_leg(call)) {
+        call->heartbeat_ms = heartbeat_due_ms(call);
+        send_heartbeat(call, live_leg(call));
+    }
+    set_timer(call);
+}
+
+/* Answer. */
+
+static struct answer injected_abort(const struct call *call, struct buf *space) {
+    struct complaint complaint = {(int)call->brief.itinerary.rule->fault.abort_status,
+                                  STR("Weir injected this fault, as a route in its config says."),
+                                  .code = STR("injected_fault")};
+    call->brief.asking.dialect->write_error(space, &complaint);
+    return (struct answer){complaint.status, buf_str(space), true};
 }
 
 static void answer(struct call *call, struct sink *sink, enum ending ending, const struct fault *fault) {
     struct buf text = {0};
-    if (call->is_open || (ending == ENDING_COMPLETE && call->asking.request.stream)) {
-        answer_end_stream(call, ending, fault, &text);
+    if (call->is_open || (ending == ENDING_COMPLETE && call->brief.asking.request.stream)) {
+        answer_end_stream(call->leg, ending, fault, &text);
         relay(call, text.failure ? STR("") : buf_str(&text));
         sink->ops->close(sink);
     } else if (fault) {
         sink->ops->fail(sink, call, fault);
     } else {
-        struct answer whole = answer_whole(call, ending, &text);
+        struct answer whole =
+            call->leg ? answer_whole(call->leg, ending, &text) : injected_abort(call, &text);
         sink->ops->reply(sink, call, &whole);
     }
     buf_release(&text);
 }
 
-static void on_reap(struct task *task) {
-    call_free(CONTAINER_OF(task, struct call, reaper));
-}
-
-static void on_timer_closed(struct timer *timer) {
-    call_free(CONTAINER_OF(timer, struct call, timer));
-}
-
-static void retire(struct call *call) {
-    call->reaper.run = on_reap;
-    if (call->has_timer)
-        timer_close(&call->timer, on_timer_closed);
-    else
-        loop_defer(call->station->loop, &call->reaper);
-}
-
-/* Every call comes here, and only the first time counts. It is freed later, as its callers may still look at
- * it. */
+/* Every call comes here, and only the first time counts. */
 static void end(struct call *call, enum ending ending, const struct fault *fault) {
     if (call->is_over)
         return;
     call->is_over = true;
-    attempt_stop(&call->attempt, false);
-    if (call->claim.state == CLAIM_HELD) {
-        struct quotation asked = quotation_of(call);
-        bill_settle(&call->claim, &asked, &call->quote, &call->attempt, ending);
-        log_settlement(call, fault);
+    if (ending != ENDING_COMPLETE && live_leg(call))
+        call->leg = live_leg(call);
+    LEG_EACH (leg, call) {
+        leg_stop(leg, ending == ENDING_COMPLETE ? ENDING_CANCELLED : ending);
+        call->pico_usd += leg->was_held ? leg->claim.entry.pico_usd : 0;
     }
-    port_settle(&call->claim);
     if (call->sink) {
         call->sink->call = NULL;
         answer(call, call->sink, ending, fault);
     }
-
-    if (call->recount)
-        recount_cancel(call->recount);
-    if (call->is_counting)
-        census_cancel(&call->census);
-    else if (!call->is_tracing)
-        retire(call);
+    retire(call);
 }

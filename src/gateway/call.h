@@ -2,19 +2,10 @@
 #ifndef WEIR_GATEWAY_CALL_H
 #define WEIR_GATEWAY_CALL_H
 
-#include "gateway/bill.h"
-#include "gateway/census.h"
-#include "gateway/recount.h"
+#include "gateway/answer.h"
 
 struct call;
 struct sink;
-
-/* A reply that is not a stream. */
-struct answer {
-    int status;
-    struct str body;
-    bool is_json;
-};
 
 /* Where a call's answer goes. It gets `reply` or `fail`; or `open`, any number of `write`, and `close`. Each
  * way, the call has been settled before the last, and is gone after it. None of them may call the call. */
@@ -32,32 +23,36 @@ struct sink {
     struct call *call; /* NULL when it has none */
 };
 
-/* A sink may read these. */
-struct call {
-    int64_t id;
-    const struct model *model;
-    const struct model *downgraded_from; /* what the client asked for, if it is not `model` */
-    struct asking asking;
-    struct passage passage;
-    int64_t imposed_cap; /* if Weir allowed less output than the caller could have had; otherwise 0 */
-    struct claim claim;
-    struct attempt attempt;
+/* What a rule did to a call, to test its client. */
+enum injected {
+    INJECTED_DELAY = 1,
+    INJECTED_ABORT = 2,
+};
 
-    struct station *station;
+struct call {
+    /* A sink may read these. */
+    int64_t id;
+    const struct model *downgraded_from; /* what the client asked for, if a cheaper model serves it */
+    struct leg *leg;        /* the one that answers, or whose failure is the call's; may be NULL */
+    int64_t attempts;       /* that were sent */
+    int128 pico_usd;        /* of them all, once it is over */
+    int64_t retry_after_ms; /* if it is refused for a provider's limit */
+    unsigned injected;
+
+    struct brief brief;
     struct list link;
     struct sink *sink; /* NULL once it has gone */
     struct buf body;
     struct arena arena;
-    struct envelope envelope;
-    const struct model *cheaper;
-    struct guard guard;
-    struct recount *recount;
-    struct census census;
-    struct quote quote;
-    struct timer
-        timer; /* for a stream's heartbeats, and for a wait for usage that nobody else is waiting on */
+    const struct model *model, *cheaper;
+    struct leg *legs; /* newest first */
+    int64_t next_id, downgrade_at;
+
+    /* One timer serves them all, and the legs. Each is NEVER if it isn't wanted. */
+    struct timer timer;
+    int64_t started_ms, delayed_until_ms, hedge_ms, heartbeat_ms, give_up_ms;
     struct task reaper;
-    bool is_counting, is_tracing, has_timer, is_open, is_finishing, is_over;
+    bool has_timer, has_hedged, is_tracing, is_open, is_finishing, is_over, is_retired;
 };
 
 struct order {
@@ -68,11 +63,13 @@ struct order {
     struct str model;   /* if the path names it */
     struct str headers; /* the client's that belong to its dialect, as lines */
     bool is_beta;
-    struct buf body;      /* the call takes it over, even if it can't start */
-    struct str tag, user; /* for reports; either may be empty */
+    struct buf body;                /* the call takes it over, even if it can't start */
+    struct str tag, user;           /* for reports; either may be empty */
+    const struct http_reader *head; /* for rules to match; may be NULL */
+    int64_t timeout_ms;             /* the caller's own; 0 for none */
 };
 
-/* Never calls the sink before returning. */
+/* If it succeeds, the sink may have had its answer already. */
 bool call_start(struct station *station, struct order *order, struct sink *sink, struct fault *fault);
 
 void call_resume(struct call *call);

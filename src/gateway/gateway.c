@@ -1,16 +1,20 @@
 #include "gateway/gateway.h"
 
-#include <stdlib.h>
+#include "base/log.h"
 
-bool gateway_open(struct gateway *gateway, const struct config *config, struct fault *fault) {
+bool gateway_open(struct gateway *gateway, struct config *config, struct fault *fault) {
     size_t buffered_bytes = (size_t)config->server.max_buffered_bytes;
     *gateway = (struct gateway){
+        .first_config = config,
         .config = config,
+        .config_lock = PTHREAD_MUTEX_INITIALIZER,
         .site = {config->server.limits, config->tls.context, quota_new(buffered_bytes),
-                 quota_new(buffered_bytes), 0},
+                 quota_new(buffered_bytes), .tls_lock = PTHREAD_MUTEX_INITIALIZER},
         .simulator_site = {.limits = mock_limits},
     };
-    if (!gateway->site.requests || !gateway->site.replies)
+    config->users = 2;
+    if (!gateway->site.requests || !gateway->site.replies ||
+        !vitals_attach(&gateway->vitals, config, steady_now_ms()))
         return FAIL_NO_MEMORY(fault);
 
     struct store_settings settings = {
@@ -31,61 +35,60 @@ void gateway_close(struct gateway *gateway) {
     roster_fini(&gateway->roster);
     quota_free(gateway->site.requests);
     quota_free(gateway->site.replies);
+    vitals_release(&gateway->vitals);
+    config_drop(gateway->config);
+    config_drop(gateway->first_config);
 }
 
-static int connect_locally(void *server) {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) != 0)
-        return -1;
-    server_adopt(server, ends[1]);
-    return ends[0];
+static void note_unheeded(struct buf *out, const char *name, bool is_same) {
+    if (!is_same)
+        buf_printf(out, "%s%s", out->len ? ", " : "", name);
 }
 
-bool station_open(struct station *station, struct gateway *gateway, struct loop *loop, size_t index,
-                  struct fault *fault) {
-    const struct config *config = gateway->config;
-    *station = (struct station){
-        .gateway = gateway,
-        .loop = loop,
-        .port = port_open(gateway->store, loop, index),
-        .spare_json = json_reader_new(),
-        .pools = calloc(config->upstreams.count, sizeof *station->pools),
-    };
-    uv_random(NULL, NULL, &station->random, sizeof station->random, 0, NULL);
-    list_init(&station->calls);
-    resolver_init(&station->resolver, loop, config->dns_servers.at);
-    mock_init(&station->simulator, loop, &gateway->simulator_site, &mock_usual_behaviour);
-    if (!station->pools)
-        return FAIL_NO_MEMORY(fault);
+static void list_unheeded(const struct config *first, const struct config *next, struct buf *out) {
+    note_unheeded(out, "listen", str_equal(first->as_written.listen, next->listen));
+    note_unheeded(out, "data_dir", str_equal(first->as_written.data_dir, next->data_dir));
+    note_unheeded(out, "threads", first->as_written.threads == next->threads);
+    note_unheeded(out, "dns_servers", str_equal(first->dns_servers, next->dns_servers));
+    note_unheeded(out, "tls", !first->tls.context == !next->tls.context);
+    note_unheeded(out, "server",
+                  memcmp(&first->as_written.limits, &next->server.limits, sizeof next->server.limits) == 0 &&
+                      first->server.max_buffered_bytes == next->server.max_buffered_bytes &&
+                      first->server.drain_delay_ms == next->server.drain_delay_ms &&
+                      first->server.drain_timeout_ms == next->server.drain_timeout_ms);
+    note_unheeded(out, "admission",
+                  first->admission.max_wait_ms == next->admission.max_wait_ms &&
+                      first->admission.max_waiting == next->admission.max_waiting);
+    note_unheeded(out, "ledger", memcmp(&first->ledger, &next->ledger, sizeof next->ledger) == 0);
+}
 
-    ARRAY_EACH (upstream, config->upstreams) {
-        struct pool *pool = station_pool(station, upstream);
-        pool_init(pool, &upstream->origin, &station->resolver);
-        pool->connect = upstream->provider->is_simulated ? connect_locally : NULL;
-        pool->connect_context = &station->simulator.server;
+static void put_in_force(struct gateway *gateway, struct config *config) {
+    struct config *old = gateway->config;
+    if (gateway->first_config->tls.context) {
+        pthread_mutex_lock(&gateway->site.tls_lock);
+        gateway->site.tls = config->tls.context ? config->tls.context : gateway->first_config->tls.context;
+        pthread_mutex_unlock(&gateway->site.tls_lock);
     }
-    return (station->port && station->spare_json) || FAIL_NO_MEMORY(fault);
+    config->users = 1;
+    pthread_mutex_lock(&gateway->config_lock);
+    gateway->config = config;
+    pthread_mutex_unlock(&gateway->config_lock);
+    config_drop(old);
+    log_threshold = (enum log_level)config->log_level;
 }
 
-bool station_is_busy(struct station *station) {
-    return !list_is_empty(&station->calls) || port_is_busy(station->port);
-}
-
-void station_close(struct station *station) {
-    resolver_fini(&station->resolver);
-    for (size_t i = 0; station->pools && i < station->gateway->config->upstreams.count; i++)
-        pool_fini(&station->pools[i]);
-    free(station->pools);
-    server_fini(&station->simulator.server);
-    port_close(station->port);
-    json_reader_free(station->spare_json);
-    buf_release(&station->events);
-    for (size_t i = 0; i < ENCODING_COUNT; i++)
-        tokenizer_free(station->tokenizers[i]);
-}
-
-struct tokenizer *station_tokenizer(struct station *station, enum encoding encoding) {
-    if (!station->tokenizers[encoding])
-        station->tokenizers[encoding] = tokenizer_new(encoding, false);
-    return station->tokenizers[encoding];
+bool gateway_reload(struct gateway *gateway, struct buf *unheeded, struct fault *fault) {
+    const char *path = gateway->first_config->path.at;
+    struct config *config = config_load(path, fault);
+    if (!config || !(vitals_attach(&gateway->vitals, config, steady_now_ms()) || FAIL_NO_MEMORY(fault)) ||
+        !roster_declare(&gateway->roster, config, fault)) {
+        LOG(LOG_ERROR, "the old config stays in force: %s", fault->message);
+        config_free(config);
+        return false;
+    }
+    put_in_force(gateway, config);
+    list_unheeded(gateway->first_config, config, unheeded);
+    LOG(unheeded->len ? LOG_WARN : LOG_INFO, "reloaded %s%s%.*s", path,
+        unheeded->len ? ", but these need a restart: " : "", STR_SHOWN(buf_str(unheeded)));
+    return true;
 }

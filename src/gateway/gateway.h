@@ -3,27 +3,50 @@
 #define WEIR_GATEWAY_GATEWAY_H
 
 #include "gateway/roster.h"
+#include "gateway/vitals.h"
 #include "mock/mock.h"
 #include "net/fetch.h"
 
 struct gateway {
-    const struct config *config;
+    struct config *first_config;     /* whose settings for the process as a whole stay in force */
+    _Atomic(struct config *) config; /* the clerk may use it freely; loops go through a view */
+    pthread_mutex_t config_lock;     /* over taking a share in it */
     struct store *store;
     struct roster roster;
+    struct vitals_register vitals;
     struct server_site site; /* the clients' */
     struct server_site simulator_site;
+    atomic_bool is_leaving; /* it has been told to stop */
 };
 
-/* gateway_close must follow, even after a failure. */
-bool gateway_open(struct gateway *gateway, const struct config *config, struct fault *fault);
+/* Takes over the config. gateway_close must follow, even after a failure. */
+bool gateway_open(struct gateway *gateway, struct config *config, struct fault *fault);
 void gateway_close(struct gateway *gateway);
+
+/* On the clerk's thread: reads the config's file again, and puts it in force for new calls. If it fails,
+ * nothing has changed. Appends the names of the settings that have changed but need a restart to `unheeded`.
+ */
+bool gateway_reload(struct gateway *gateway, struct buf *unheeded, struct fault *fault);
+
+/* One config as one loop sees it. A call keeps the view that it began with. */
+struct view {
+    struct config *config;
+    struct list link;
+    size_t users;
+    struct pool pools[]; /* one for each upstream */
+};
+
+static inline struct pool *view_pool(struct view *view, const struct upstream *upstream) {
+    return &view->pools[upstream - view->config->upstreams.at];
+}
 
 struct station {
     struct gateway *gateway;
     struct loop *loop;
     struct port *port;
     struct resolver resolver;
-    struct pool *pools; /* one for each upstream */
+    struct view *view;
+    struct list old_views;
     struct mock simulator;
     struct list calls;
     struct tokenizer *tokenizers[ENCODING_COUNT]; /* made when first needed */
@@ -39,11 +62,20 @@ bool station_open(struct station *station, struct gateway *gateway, struct loop 
 bool station_is_busy(struct station *station);
 void station_close(struct station *station);
 
+/* The newest view, which lasts until this is next called; or for as long as `users` is raised. */
+struct view *station_view(struct station *station);
+void station_leave_view(struct station *station, struct view *view);
+
 /* NULL when out of memory. */
 struct tokenizer *station_tokenizer(struct station *station, enum encoding encoding);
 
-static inline struct pool *station_pool(const struct station *station, const struct upstream *upstream) {
-    return &station->pools[upstream - station->gateway->config->upstreams.at];
+/* On the same scale as a station's. */
+static inline int64_t steady_now_ms(void) {
+    return (int64_t)(uv_hrtime() / 1000000);
+}
+
+static inline int64_t station_now_ms(const struct station *station) {
+    return (int64_t)loop_now_ms(station->loop);
 }
 
 #endif

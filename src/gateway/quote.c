@@ -220,7 +220,7 @@ enum verdict quote_make(const struct quotation *asked, struct quote *quote, stru
     claim->is_free = asked->request->action == ACTION_COUNT;
     if (claim->is_free) {
         size_up_input(asked, quote);
-        claim->ticket = (struct ticket){.key = claim->ticket.key};
+        claim->ticket = (struct ticket){.key = claim->ticket.key, .is_repeat = claim->ticket.is_repeat};
         quote->needs_cap = false;
         quote->natural_cap = 0;
         return VERDICT_GRANTED;

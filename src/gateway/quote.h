@@ -32,6 +32,7 @@ struct quotation {
     const struct target *target;
     const struct dialect *dialect;
     bool can_be_recounted;
+    const struct catalog *catalog;
     struct guard guard;
     int64_t margin; /* on a count by another vendor's tokenizer, out of WHOLE_SHARE */
 };

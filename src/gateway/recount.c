@@ -60,8 +60,8 @@ static void on_failed(struct fetch *fetch, const struct fault *fault) {
 }
 
 struct recount *recount_start(const struct passage *passage, const struct asking *asking,
-                              struct station *station, void (*done)(void *context, int64_t tokens),
-                              void *context) {
+                              struct station *station, struct pool *pool,
+                              void (*done)(void *context, int64_t tokens), void *context) {
     static const struct fetch_ops ops = {on_head, on_body, on_complete, on_failed};
     const struct json *tree = json_read(station->loop->json, passage->request->body,
                                         (struct json_limits){SIZE_MAX, SIZE_MAX}, &(struct fault){0});
@@ -83,6 +83,6 @@ struct recount *recount_start(const struct passage *passage, const struct asking
     }
     recount->fetch.pieces[0] = buf_str(&recount->head);
     recount->fetch.pieces[1] = buf_str(&recount->body);
-    fetch_start(&recount->fetch, station_pool(station, passage->target->upstream));
+    fetch_start(&recount->fetch, pool);
     return recount;
 }

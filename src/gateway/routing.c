@@ -1,7 +1,6 @@
 #include "gateway/routing.h"
 
 #include "base/random.h"
-#include "gateway/tracing.h"
 
 enum {
     MOST_SUGGESTIONS = 3
@@ -45,24 +44,55 @@ const struct model *routing_find_model(const struct config *config, struct accou
     return NULL;
 }
 
-static const struct target *find_home(const struct model *model, struct provenance home) {
-    const struct target *found = NULL;
-    ARRAY_EACH (target, model->targets)
-        if (target->provenance.upstream == home.upstream &&
-            (!found || target->provenance.model == home.model))
-            found = target;
-    return found;
+static bool allows(struct str pattern, struct str text) {
+    return !pattern.len || (text.at && model_matches(pattern, text));
 }
 
-const struct target *routing_pick_target(const struct model *model, const struct asking *asking,
-                                         uint64_t *random) {
-    const struct target *target = model->targets.at, *home = NULL;
-    if (model->targets.count == 1 || (home = find_home(model, relics_home(asking->request.relics))))
-        return home ? home : target;
-    for (int64_t draw = (int64_t)random_below(random, (uint64_t)model->total_weight); draw >= target->weight;
-         target++)
-        draw -= target->weight;
-    return target;
+const struct routing_rule *routing_find_rule(const struct config *config, const struct account *key,
+                                             struct str model, const struct http_reader *head) {
+    ARRAY_EACH (rule, config->routes) {
+        struct str target = head ? http_target(head) : STR("");
+        bool matches = allows(rule->match.model, model) && allows(rule->match.project, key->parent->name) &&
+                       allows(rule->match.path, str_take_until(&target, '?'));
+        ARRAY_EACH (header, rule->match.headers)
+            matches = matches && head && allows(header->pattern, http_header(head, header->name));
+        if (matches)
+            return rule;
+    }
+    return NULL;
+}
+
+static uint64_t hash_text(uint64_t hash, struct str text) {
+    return XXH3_64bits_withSeed(text.at, text.len, hash) | 1;
+}
+
+/* Only its texts, since a client moves its cache markers from turn to turn. */
+static uint64_t hash_turn(uint64_t hash, const struct json *turn) {
+    for (const struct json *value = turn; value < turn + turn->size; value++)
+        if (value->type == JSON_STRING && (value == turn || str_is_among(value->key, "text content")))
+            hash = hash_text(hash, value->raw);
+    return hash;
+}
+
+uint64_t routing_conversation(const struct json *body, const struct account *key,
+                              const struct http_reader *head) {
+    static const struct str headers[] = {STR_INIT("x-weir-session"), STR_INIT("x-claude-code-session-id")};
+    uint64_t hash = hash_text(0, key->parent->name);
+    for (size_t i = 0; head && i < COUNT_OF(headers); i++)
+        if (http_header(head, headers[i]).len)
+            return hash_text(hash, http_header(head, headers[i]));
+    if (json_escaped(JSON_GET(body, "prompt_cache_key")).len)
+        return hash_turn(hash, JSON_GET(body, "prompt_cache_key"));
+
+    JSON_EACH (member, body) {
+        if (!str_is_among(member->key, "messages input contents"))
+            continue;
+        hash = member->type == JSON_STRING ? hash_turn(hash, member) : hash;
+        JSON_EACH (turn, member)
+            if (JSON_SAYS(JSON_GET(turn, "role"), "user"))
+                return hash_turn(hash, turn);
+    }
+    return hash;
 }
 
 /* Of a token in and a token out, over its targets by weight. */

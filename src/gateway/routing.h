@@ -3,16 +3,20 @@
 #define WEIR_GATEWAY_ROUTING_H
 
 #include "config/config.h"
-#include "gateway/passage.h"
 #include "policy/account.h"
+#include "wire/http.h"
 
 /* `key` is NULL for the admin, who sees every model. An unknown name fails with the nearest ones. */
 const struct model *routing_find_model(const struct config *config, struct account *key, struct str name,
                                        struct fault *fault);
 
-/* The one that the conversation's state came from, if there is one; otherwise by weight. */
-const struct target *routing_pick_target(const struct model *model, const struct asking *asking,
-                                         uint64_t *random);
+/* The first rule that matches, or NULL. `head` may be NULL, for a call that came by no request. */
+const struct routing_rule *routing_find_rule(const struct config *config, const struct account *key,
+                                             struct str model, const struct http_reader *head);
+
+/* A number that all the turns of one conversation share, and which is never 0. */
+uint64_t routing_conversation(const struct json *body, const struct account *key,
+                              const struct http_reader *head);
 
 /* The model that the key's project would be moved to from this one, and at what share of its budget; or NULL.
  */

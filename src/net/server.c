@@ -245,6 +245,13 @@ void server_init(struct server *server, struct loop *loop, struct server_site *s
     list_init(&server->exchanges);
 }
 
+static SSL *new_session(struct server_site *site) {
+    pthread_mutex_lock(&site->tls_lock);
+    SSL *session = tls_server_session(site->tls);
+    pthread_mutex_unlock(&site->tls_lock);
+    return session;
+}
+
 static void adopt(struct server *server, int fd, bool is_operator) {
     struct server_site *site = server->site;
     bool has_room = !server->draining &&
@@ -269,7 +276,7 @@ static void adopt(struct server *server, int fd, bool is_operator) {
 
     if (is_operator)
         return;
-    SSL *session = site->tls ? tls_server_session(site->tls) : NULL;
+    SSL *session = site->tls ? new_session(site) : NULL;
     if (session)
         conn_start_tls(&exchange->conn, session);
     if (site->tls && !session) {

@@ -15,9 +15,10 @@ struct server_limits {
 /* What the servers of all loops have in common. */
 struct server_site {
     struct server_limits limits;
-    SSL_CTX *tls; /* NULL for plain HTTP */
+    _Atomic(SSL_CTX *) tls; /* NULL for plain HTTP */
     struct quota *requests, *replies;
     _Atomic int64_t connections;
+    pthread_mutex_t tls_lock; /* over changing `tls` for another, and starting a session with it */
 };
 
 enum exchange_state {

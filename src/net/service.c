@@ -43,6 +43,8 @@ struct service {
     size_t door_count;
     uv_signal_t signals[COUNT_OF(stop_signals)];
     atomic_int signals_heard;
+    struct timer drain_delay;
+    bool is_draining;
 };
 
 struct handover {
@@ -128,12 +130,10 @@ static void on_drain(struct task *task) {
     timer_set(&shift->stop_check, 0);
 }
 
-static void on_signal(uv_signal_t *handle, int number) {
-    struct service *service = handle->data;
-    if (service->signals_heard++)
-        return;
-    LOG(LOG_INFO, "stopping on %s, once the calls in flight have ended",
-        number == SIGINT ? "SIGINT" : "SIGTERM");
+static void start_draining(struct timer *timer) {
+    struct service *service = CONTAINER_OF(timer, struct service, drain_delay);
+    service->is_draining = true;
+    timer_close(timer, NULL);
     for (struct door *door = service->doors; door < service->doors + service->door_count; door++) {
         timer_close(&door->rest, NULL);
         uv_close((uv_handle_t *)&door->poll, NULL);
@@ -141,6 +141,19 @@ static void on_signal(uv_signal_t *handle, int number) {
     }
     for (size_t i = 0; i < service->count; i++)
         loop_post(service->shifts[i].loop, &service->shifts[i].drain);
+}
+
+static void on_signal(uv_signal_t *handle, int number) {
+    struct service *service = handle->data;
+    const struct service_plan *plan = service->plan;
+    bool is_first = !service->signals_heard++;
+    if (plan->is_leaving)
+        *plan->is_leaving = true;
+    if (is_first)
+        LOG(LOG_INFO, "stopping on %s, once the calls in flight have ended",
+            number == SIGINT ? "SIGINT" : "SIGTERM");
+    if (!service->is_draining)
+        timer_set(&service->drain_delay, is_first ? plan->drain_delay_ms : 0);
 }
 
 static bool add_shift(struct service *service, struct fault *fault) {
@@ -177,6 +190,7 @@ static void join_shifts(struct service *service) {
 static void serve(struct service *service) {
     struct loop *first = service->shifts->loop;
     int error = 0;
+    timer_init(&service->drain_delay, first, start_draining);
     for (size_t i = 0; i < service->door_count && !error; i++) {
         error = uv_poll_init(&first->uv, &service->doors[i].poll, service->doors[i].fd);
         timer_init(&service->doors[i].rest, first, on_rested);

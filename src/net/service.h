@@ -39,15 +39,16 @@ struct service_plan {
     struct listener *listener; /* closed by service_run */
     const int *control;        /* from control_listen, and closed likewise; may be NULL */
     size_t threads;
-    int64_t drain_timeout_ms;
+    int64_t drain_delay_ms, drain_timeout_ms;
+    atomic_bool *is_leaving; /* set at the first signal; may be NULL */
     const struct service_ops *ops;
     void *context;
     void (*ready)(void *ready_context); /* on the main thread, once connections are accepted */
     void *ready_context;
 };
 
-/* Serves until SIGTERM or SIGINT. It then stops accepting and lets work finish, until the drain timeout or a
- * second signal. */
+/* Serves until SIGTERM or SIGINT. After the drain delay it stops accepting, and lets work finish, until the
+ * drain timeout or a second signal. */
 bool service_run(const struct service_plan *plan, struct fault *fault);
 
 #endif

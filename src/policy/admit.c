@@ -77,7 +77,7 @@ static bool budgets_have_room(struct ticket *ticket, int64_t cap, struct moment 
 }
 
 static int64_t demand(const struct ticket *ticket, enum flow flow) {
-    return flow == FLOW_TOKENS ? ticket->expected_tokens : 1;
+    return flow == FLOW_TOKENS ? ticket->expected_tokens : !ticket->is_repeat;
 }
 
 static int64_t promised_to_another(const struct account *account, const struct ticket *ticket,
@@ -174,7 +174,7 @@ enum verdict admit(struct ticket *ticket, struct moment now, uint64_t round) {
         return VERDICT_RECOUNT;
     if (cap < ticket->least_cap)
         return VERDICT_REFUSED;
-    if (!rates_have_room(ticket, round) || !slots_have_room(ticket)) {
+    if (!ticket->is_repeat && (!rates_have_room(ticket, round) || !slots_have_room(ticket))) {
         read_gauges(ticket);
         return ticket->obstacle.kind == OBSTACLE_BURST ? VERDICT_REFUSED : VERDICT_WAIT;
     }

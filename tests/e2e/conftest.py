@@ -17,7 +17,8 @@ def provider():
 
 @pytest.fixture
 def configure(provider):
-    """Makes a config with one upstream, one model and one project. Each can be amended, and None removes."""
+    """Makes a config with one upstream, one model and one project. Each can be amended, and None removes.
+    It makes one attempt for each call, so that a test sees what that attempt met."""
 
     def amended(base, changes):
         return {name: value for name, value in (base | (changes or {})).items() if value is not None}
@@ -33,6 +34,9 @@ def configure(provider):
         }
         config = {
             "admin_key": ADMIN_KEY,
+            "watch": False,
+            "retry": {"attempts": 1},
+            "breaker": {"failures": 0},
             "upstreams": {"main": amended(usual_upstream, upstream)},
             "models": {"alpha": {"targets": [amended(usual_target, target)]}},
             "projects": {"demo": amended({"keys": [KEY]}, project)},

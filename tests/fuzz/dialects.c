@@ -3,7 +3,6 @@
 #include "wire/sse.h"
 
 static struct json_reader *json, *spare;
-static struct tokenizer *tokenizer;
 
 static const struct json *parse(struct json_reader *reader, struct str text) {
     return json_read(reader, text, (struct json_limits){1024, SIZE_MAX}, &(struct fault){0});
@@ -68,8 +67,11 @@ static void fuzz_request(const struct dialect *dialect, struct str input) {
     if (json_read(json, input, (struct json_limits){128, 100000}, &(struct fault){0}) &&
         read_request(dialect, input, &arena, &request)) {
         struct prompt_count counted;
-        CHECK(dialect->count_prompt(parse(json, input), request.attachments, tokenizer, &counted) &&
+        struct tokenizer *tokenizer = tokenizer_new(ENCODING_O200K, false);
+        CHECK(tokenizer &&
+              dialect->count_prompt(parse(json, input), request.attachments, tokenizer, &counted) &&
               counted.most >= 0);
+        tokenizer_free(tokenizer);
         check_splice(dialect, &request, &arena);
         check_shedding(&request);
         for (unsigned to = 0; to < DIALECT_COUNT; to++)
@@ -142,8 +144,7 @@ void fuzz_dialect(struct str target, struct str input) {
         id++;
     json = json ? json : json_reader_new();
     spare = spare ? spare : json_reader_new();
-    tokenizer = tokenizer ? tokenizer : tokenizer_new(ENCODING_O200K, false);
-    CHECK(id < DIALECT_COUNT && json && spare && tokenizer);
+    CHECK(id < DIALECT_COUNT && json && spare);
     if (str_equal(target, STR("request")))
         fuzz_request(dialects[id], input);
     for (unsigned client = 0; str_equal(target, STR("reply")) && client <= DIALECT_MESSAGES; client++) {

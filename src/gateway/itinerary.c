@@ -1,0 +1,206 @@
+#include "gateway/itinerary.h"
+
+#include <sys/param.h>
+
+#include "base/random.h"
+
+enum {
+    BRIEF_WAIT_MS = 1000, /* that is better than another model's answer */
+    INPUT_PER_OUTPUT = 4, /* in a usual call, for comparing prices */
+};
+
+#define TARGET_EACH(index, set)                                                                 \
+    for (uint64_t rest = (set), index; rest && (index = (uint64_t)__builtin_ctzll(rest), true); \
+         rest &= rest - 1)
+
+static uint64_t bit(uint64_t index) {
+    return UINT64_C(1) << index;
+}
+
+void itinerary_plan(struct itinerary *itinerary, const struct model *model, struct account *key) {
+    itinerary->stages[0] = (struct stage){.model = model};
+    itinerary->stage_count = 1;
+    ARRAY_EACH (fallback, model->fallbacks)
+        if (account_allows_model(key, (*fallback)->name))
+            itinerary->stages[itinerary->stage_count++] = (struct stage){.model = *fallback};
+}
+
+const struct timeouts *itinerary_timeouts(const struct itinerary *itinerary, const struct model *model) {
+    return &(itinerary->rule && itinerary->rule->has_timeouts ? &itinerary->rule->traffic : &model->traffic)
+                ->timeouts;
+}
+
+static const struct retrying *retrying_of(const struct itinerary *itinerary, const struct model *model) {
+    return &(itinerary->rule && itinerary->rule->has_retry ? &itinerary->rule->traffic : &model->traffic)
+                ->retry;
+}
+
+/* A stage's targets at one moment. */
+struct roll {
+    struct checkup checkups[MOST_TARGETS];
+    struct candidate candidates[MOST_TARGETS];
+    uint64_t usable, ejected, waiting, full, local, home;
+};
+
+static uint64_t soonest_back(const struct roll *roll, uint64_t set) {
+    uint64_t best = (uint64_t)__builtin_ctzll(set);
+    TARGET_EACH (index, set)
+        best = roll->checkups[index].breaker.open_until_ms < roll->checkups[best].breaker.open_until_ms
+                   ? index
+                   : best;
+    return best;
+}
+
+static void limit_ejections(struct roll *roll, const struct model *model) {
+    const struct breaking *settings = &model->traffic.breaker;
+    int64_t all = (int64_t)model->targets.count, healthy = all - __builtin_popcountll(roll->ejected);
+    if (healthy * WHOLE_SHARE < all * settings->least_healthy)
+        roll->ejected = 0;
+    while (__builtin_popcountll(roll->ejected) > MAX(all * settings->most_ejected / WHOLE_SHARE, 1))
+        roll->ejected &= ~bit(soonest_back(roll, roll->ejected));
+}
+
+static bool is_too_small(const struct target *target, int64_t too_small_window) {
+    return target->facts.context_window != UNSET && target->facts.context_window <= too_small_window;
+}
+
+static void call_roll(struct roll *roll, const struct itinerary *itinerary, const struct stage *stage,
+                      enum urgency urgency, int64_t now_ms) {
+    const struct model *model = stage->model;
+    const struct retrying *retry = retrying_of(itinerary, model);
+    uint64_t exact_home = 0;
+    roll->usable = roll->ejected = roll->waiting = roll->full = roll->local = roll->home = 0;
+    for (size_t i = 0; i < model->targets.count; i++) {
+        const struct target *target = &model->targets.at[i];
+        const struct checkup *checkup = &roll->checkups[i];
+        const int64_t *rates = target->facts.price.base.rates;
+        roll->checkups[i] = target_check(target, now_ms);
+        roll->candidates[i] =
+            (struct candidate){MAX(target->weight, 1), checkup->in_flight, checkup->latency_us,
+                               INPUT_PER_OUTPUT * rates[BUCKET_INPUT] + rates[BUCKET_OUTPUT],
+                               (uint64_t)target->provenance.upstream << 32 | target->provenance.model};
+        bool is_home = target->provenance.upstream == itinerary->home.upstream;
+        bool is_usable = (target->weight || is_home) && !(stage->ruled_out & bit(i)) &&
+                         !is_too_small(target, itinerary->too_small_window) &&
+                         (urgency == HEDGE || stage->attempts < retry->attempts) &&
+                         (urgency == FIRST_ATTEMPT || checkup->repeats_in_flight < retry->max_concurrent);
+        roll->usable |= (uint64_t)is_usable << i;
+        roll->ejected |= (uint64_t)breaker_is_ejected(&checkup->breaker, &model->traffic.breaker, now_ms)
+                         << i;
+        roll->waiting |= (uint64_t)(checkup->wait_ms > 0) << i;
+        roll->full |= (uint64_t)(target->spill_at != UNSET && checkup->in_flight >= target->spill_at) << i;
+        roll->local |= (uint64_t)target->is_local << i;
+        roll->home |= (uint64_t)is_home << i;
+        exact_home |= (uint64_t)(is_home && target->provenance.model == itinerary->home.model) << i;
+    }
+    roll->home = exact_home ? exact_home : roll->home;
+    if (roll->ejected)
+        limit_ejections(roll, model);
+}
+
+static uint64_t prefer(uint64_t set, uint64_t better) {
+    return set & better ? set & better : set;
+}
+
+/* Those of a stage that are worth calling before the next stage is looked at. */
+static uint64_t first_choices(const struct roll *roll, const struct stage *stage, int64_t patience_ms) {
+    uint64_t set = 0;
+    TARGET_EACH (index, roll->usable & ~roll->ejected & ~stage->last_resorts)
+        set |= (uint64_t)(roll->checkups[index].wait_ms <= MIN(patience_ms, BRIEF_WAIT_MS)) << index;
+    set = prefer(prefer(set, ~stage->tried), roll->home);
+    return prefer(prefer(prefer(set, ~roll->waiting), ~roll->full), roll->local);
+}
+
+/* The best of the rest: the shortest wait, or else the breaker that will soonest close. */
+struct resort {
+    struct stage *stage;
+    size_t index;
+    bool is_ejected;
+    int64_t due_ms;
+};
+
+static void weigh_resorts(const struct roll *roll, struct stage *stage, bool may_probe, int64_t patience_ms,
+                          struct resort *best, struct impasse *impasse) {
+    TARGET_EACH (index, roll->usable) {
+        const struct checkup *checkup = &roll->checkups[index];
+        bool is_ejected = roll->ejected & bit(index);
+        struct resort own = {stage, index, is_ejected,
+                             is_ejected ? checkup->breaker.open_until_ms : checkup->wait_ms};
+        impasse->has_ejected |= is_ejected;
+        if (checkup->wait_ms > (is_ejected ? 0 : patience_ms))
+            impasse->wait_ms = MIN(impasse->wait_ms, checkup->wait_ms);
+        else if ((!is_ejected || (may_probe && breaker_has_room_to_probe(&checkup->breaker,
+                                                                         &stage->model->traffic.breaker))) &&
+                 (!best->stage ||
+                  (own.is_ejected != best->is_ejected ? best->is_ejected : own.due_ms < best->due_ms)))
+            *best = own;
+    }
+}
+
+static void go_to(struct itinerary *itinerary, struct stage *stage, size_t index, enum urgency urgency,
+                  uint64_t *random, struct stop_off *next) {
+    const struct retrying *retry = retrying_of(itinerary, stage->model);
+    *next = (struct stop_off){stage, &stage->model->targets.at[index],
+                              itinerary_timeouts(itinerary, stage->model), .retry = retry};
+    if (urgency == RETRY && stage->tried & bit(index)) {
+        int64_t most_ms =
+            MIN(retry->backoff_ms << MIN(MAX(stage->attempts - 1, 0), 20), retry->max_backoff_ms);
+        next->backoff_ms = most_ms - (int64_t)random_below(random, (uint64_t)most_ms / 2 + 1);
+    }
+    stage->attempts++;
+    stage->tried |= bit(index);
+}
+
+bool itinerary_next(struct itinerary *itinerary, enum urgency urgency, int64_t patience_ms,
+                    struct station *station, struct stop_off *next, struct impasse *impasse) {
+    struct roll roll;
+    struct resort best = {0};
+    *impasse = (struct impasse){.wait_ms = NEVER};
+    for (struct stage *stage = itinerary->stages; stage < itinerary->stages + itinerary->stage_count;
+         stage++) {
+        const struct model *model = stage->model;
+        int64_t own_patience_ms =
+            urgency == HEDGE ? 0 : MIN(patience_ms, retrying_of(itinerary, model)->max_wait_ms);
+        call_roll(&roll, itinerary, stage, urgency, station_now_ms(station));
+        uint64_t set = first_choices(&roll, stage, own_patience_ms);
+        if (set) {
+            size_t index = balance_pick(roll.candidates, set, (enum balance)model->balance,
+                                        model->has_affinity ? itinerary->conversation : 0, &station->random);
+            go_to(itinerary, stage, index, urgency, &station->random, next);
+            return true;
+        }
+        weigh_resorts(&roll, stage, urgency == FIRST_ATTEMPT, own_patience_ms, &best, impasse);
+    }
+    if (best.stage)
+        go_to(itinerary, best.stage, best.index, urgency, &station->random, next);
+    return best.stage;
+}
+
+static bool is_retried(const struct retrying *retry, enum failure failure, int status) {
+    bool is_listed = retry->failures >> failure & 1;
+    ARRAY_EACH (listed, retry->statuses)
+        is_listed |= *listed == status && failure != FAILURE_NONE;
+    return is_listed;
+}
+
+bool itinerary_learn(struct itinerary *itinerary, const struct stop_off *last, enum failure failure,
+                     int status, bool forbids_retry) {
+    struct stage *stage = last->stage;
+    uint64_t own = bit((uint64_t)(last->target - stage->model->targets.at));
+    bool is_of_target = failure >= FAILURE_ACCOUNT && failure <= FAILURE_TOO_LONG;
+    stage->ruled_out |= is_of_target || forbids_retry ? own : 0;
+    stage->last_resorts |= failure == FAILURE_TIMEOUT || failure == FAILURE_THROTTLE ? own : 0;
+    if (failure == FAILURE_TOO_LONG)
+        itinerary->too_small_window = MAX(itinerary->too_small_window, last->target->facts.context_window);
+    return is_of_target || is_retried(last->retry, failure, status);
+}
+
+bool itinerary_has_roomier(const struct itinerary *itinerary, const struct target *target) {
+    for (const struct stage *stage = itinerary->stages; stage < itinerary->stages + itinerary->stage_count;
+         stage++)
+        for (size_t i = 0; i < stage->model->targets.count; i++)
+            if (!(stage->ruled_out & bit(i)) && stage->model->targets.at[i].weight &&
+                stage->model->targets.at[i].facts.context_window > target->facts.context_window)
+                return target->facts.context_window != UNSET;
+    return false;
+}

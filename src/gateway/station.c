@@ -1,0 +1,108 @@
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#include "gateway/gateway.h"
+
+static int connect_locally(void *server) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    server_adopt(server, ends[1]);
+    return ends[0];
+}
+
+static struct view *open_view(struct station *station) {
+    struct gateway *gateway = station->gateway;
+    pthread_mutex_lock(&gateway->config_lock);
+    struct config *config = gateway->config;
+    config->users++;
+    pthread_mutex_unlock(&gateway->config_lock);
+
+    struct view *view = calloc(1, sizeof *view + config->upstreams.count * sizeof(struct pool));
+    if (!view) {
+        config_drop(config);
+        return NULL;
+    }
+    view->config = config;
+    ARRAY_EACH (upstream, config->upstreams) {
+        struct pool *pool = view_pool(view, upstream);
+        pool_init(pool, &upstream->origin, &station->resolver);
+        pool->connect = upstream->provider->is_simulated ? connect_locally : NULL;
+        pool->connect_context = &station->simulator.server;
+    }
+    return view;
+}
+
+/* A lookup can't be cancelled, and writes to its pool when it ends. */
+static bool is_in_use(const struct view *view) {
+    bool is_looking_up = false;
+    for (size_t i = 0; i < view->config->upstreams.count; i++)
+        is_looking_up |= list_is_linked(&view->pools[i].host.lookup);
+    return view->users || is_looking_up;
+}
+
+static void close_old_views(struct station *station) {
+    LIST_EACH (link, &station->old_views) {
+        struct view *view = CONTAINER_OF(link, struct view, link);
+        if (is_in_use(view))
+            continue;
+        for (size_t i = 0; i < view->config->upstreams.count; i++)
+            pool_fini(&view->pools[i]);
+        list_remove(link);
+        config_drop(view->config);
+        free(view);
+    }
+}
+
+struct view *station_view(struct station *station) {
+    struct view *newer = station->view->config == station->gateway->config ? NULL : open_view(station);
+    if (newer) {
+        list_append(&station->old_views, &station->view->link);
+        station->view = newer;
+        close_old_views(station);
+    }
+    return station->view;
+}
+
+void station_leave_view(struct station *station, struct view *view) {
+    if (--view->users == 0 && view != station->view)
+        close_old_views(station);
+}
+
+bool station_open(struct station *station, struct gateway *gateway, struct loop *loop, size_t index,
+                  struct fault *fault) {
+    *station = (struct station){.gateway = gateway,
+                                .loop = loop,
+                                .port = port_open(gateway->store, loop, index),
+                                .spare_json = json_reader_new()};
+    uv_random(NULL, NULL, &station->random, sizeof station->random, 0, NULL);
+    list_init(&station->calls);
+    list_init(&station->old_views);
+    resolver_init(&station->resolver, loop, gateway->first_config->dns_servers.at);
+    mock_init(&station->simulator, loop, &gateway->simulator_site, &mock_usual_behaviour);
+    station->view = open_view(station);
+    return (station->view && station->port && station->spare_json) || FAIL_NO_MEMORY(fault);
+}
+
+bool station_is_busy(struct station *station) {
+    return !list_is_empty(&station->calls) || port_is_busy(station->port);
+}
+
+void station_close(struct station *station) {
+    resolver_fini(&station->resolver);
+    if (station->view)
+        list_append(&station->old_views, &station->view->link);
+    close_old_views(station);
+    server_fini(&station->simulator.server);
+    port_close(station->port);
+    json_reader_free(station->spare_json);
+    buf_release(&station->events);
+    for (size_t i = 0; i < ENCODING_COUNT; i++)
+        tokenizer_free(station->tokenizers[i]);
+}
+
+struct tokenizer *station_tokenizer(struct station *station, enum encoding encoding) {
+    if (!station->tokenizers[encoding])
+        station->tokenizers[encoding] = tokenizer_new(encoding, false);
+    return station->tokenizers[encoding];
+}

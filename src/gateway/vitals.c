@@ -1,0 +1,163 @@
+#include "gateway/vitals.h"
+
+#include <sys/param.h>
+
+#include "base/log.h"
+
+enum {
+    BURST_SHARE = 10, /* of a minute's worth, which providers enforce over shorter spans */
+    LATENCY_SMOOTHING = 8,
+    LATENCY_HALF_LIFE_MS = 30000, /* so that a target that was slow is tried again */
+};
+
+static struct vitals *find(struct vitals_register *known, const struct upstream *upstream, struct str model) {
+    struct buf name = {0};
+    buf_append(&name, upstream->name);
+    buf_append(&name, STR("\n"));
+    buf_append(&name, model);
+    struct vitals *vitals = name.failure ? NULL : map_get(&known->by_name, buf_str(&name));
+    if (vitals) {
+        buf_release(&name);
+        return vitals;
+    }
+    struct str kept = arena_keep(&known->arena, &name);
+    if (!kept.at || !(vitals = arena_alloc(&known->arena, sizeof *vitals)))
+        return NULL;
+    pthread_mutex_init(&vitals->lock, NULL);
+    return map_put(&known->by_name, kept, vitals) ? vitals : NULL;
+}
+
+bool vitals_attach(struct vitals_register *known, struct config *config, int64_t now_ms) {
+    ARRAY_EACH (model, config->models)
+        ARRAY_EACH (target, model->targets)
+            if (!(target->vitals = find(known, target->upstream, target->model)))
+                return false;
+    ARRAY_EACH (upstream, config->upstreams) {
+        int64_t requests = MAX(upstream->rates[FLOW_REQUESTS].per_minute, 0),
+                tokens = MAX(upstream->rates[FLOW_TOKENS].per_minute, 0);
+        if (!requests && !tokens)
+            continue;
+        struct vitals *vitals = upstream->vitals = find(known, upstream, STR(""));
+        if (!vitals)
+            return false;
+        pthread_mutex_lock(&vitals->lock);
+        pacer_set_limit(&vitals->pacer, PACE_REQUESTS, requests, howmany(requests, BURST_SHARE), now_ms);
+        pacer_set_limit(&vitals->pacer, PACE_TOKENS, tokens, howmany(tokens, BURST_SHARE), now_ms);
+        pthread_mutex_unlock(&vitals->lock);
+    }
+    return true;
+}
+
+void vitals_release(struct vitals_register *known) {
+    map_release(&known->by_name);
+    arena_release(&known->arena);
+}
+
+static int64_t faded_latency_us(const struct vitals *vitals, int64_t now_ms) {
+    return vitals->latency_us >> MIN(MAX(now_ms - vitals->measured_ms, 0) / LATENCY_HALF_LIFE_MS, 62);
+}
+
+static int64_t wait_at(struct vitals *vitals, struct standing_in_line *line, bool joins, int64_t now_ms) {
+    if (!vitals)
+        return 0;
+    pthread_mutex_lock(&vitals->lock);
+    if (joins)
+        line->place = pacer_join(&vitals->pacer, &line->demand, now_ms);
+    int64_t wait_ms = pacer_wait_ms(&vitals->pacer, line ? &line->place : NULL, now_ms);
+    pthread_mutex_unlock(&vitals->lock);
+    return wait_ms;
+}
+
+struct checkup target_check(const struct target *target, int64_t now_ms) {
+    struct vitals *vitals = target->vitals;
+    int64_t upstream_ms = wait_at(target->upstream->vitals, NULL, false, now_ms);
+    pthread_mutex_lock(&vitals->lock);
+    int64_t own_ms = pacer_wait_ms(&vitals->pacer, NULL, now_ms);
+    struct checkup checkup = {vitals->breaker, MAX(own_ms, upstream_ms), vitals->in_flight,
+                              vitals->repeats_in_flight, faded_latency_us(vitals, now_ms)};
+    pthread_mutex_unlock(&vitals->lock);
+    return checkup;
+}
+
+void visit_begin(struct visit *visit, const struct target *target, const struct breaking *breaking,
+                 bool is_repeat) {
+    struct vitals *vitals = target->vitals;
+    pthread_mutex_lock(&vitals->lock);
+    *visit =
+        (struct visit){target, breaking, .is_repeat = is_repeat, .is_probe = breaker_enter(&vitals->breaker)};
+    vitals->in_flight++;
+    vitals->repeats_in_flight += is_repeat;
+    pthread_mutex_unlock(&vitals->lock);
+}
+
+int64_t visit_wait_ms(struct visit *visit, struct pace demand, int64_t now_ms) {
+    bool joins = !visit->is_in_line;
+    if (joins)
+        visit->own.demand = visit->upstreams.demand = demand;
+    visit->is_in_line = true;
+    int64_t own_ms = wait_at(visit->target->vitals, &visit->own, joins, now_ms);
+    int64_t upstream_ms = wait_at(visit->target->upstream->vitals, &visit->upstreams, joins, now_ms);
+    return MAX(own_ms, upstream_ms);
+}
+
+void visit_take_advice(struct visit *visit, const struct advice *advice, int64_t sent_ms, int64_t now_ms) {
+    struct vitals *vitals = visit->target->vitals;
+    pthread_mutex_lock(&vitals->lock);
+    pacer_correct(&vitals->pacer, &visit->own.place, advice->limits, sent_ms, now_ms);
+    pthread_mutex_unlock(&vitals->lock);
+}
+
+void visit_cool(struct visit *visit, int64_t until_ms) {
+    struct vitals *vitals = visit->target->vitals;
+    pthread_mutex_lock(&vitals->lock);
+    pacer_cool(&vitals->pacer, until_ms);
+    pthread_mutex_unlock(&vitals->lock);
+}
+
+void visit_judge(struct visit *visit, enum outcome outcome, int64_t latency_ms, int64_t now_ms) {
+    if (visit->is_judged)
+        return;
+    visit->is_judged = true;
+    struct vitals *vitals = visit->target->vitals;
+    pthread_mutex_lock(&vitals->lock);
+    int64_t before_ms = vitals->breaker.open_until_ms;
+    breaker_leave(&vitals->breaker, visit->breaking, visit->is_probe, outcome, now_ms);
+    int64_t until_ms = vitals->breaker.open_until_ms;
+    vitals->repeats_in_flight -= visit->is_repeat;
+    if (outcome == OUTCOME_GOOD) {
+        int64_t sample_us = MAX(latency_ms * 1000, 1),
+                old_us = vitals->latency_us ? vitals->latency_us : sample_us;
+        vitals->latency_us = old_us + (sample_us - old_us) / LATENCY_SMOOTHING;
+        vitals->measured_ms = now_ms;
+    }
+    pthread_mutex_unlock(&vitals->lock);
+
+    const struct target *target = visit->target;
+    if (until_ms > before_ms)
+        LOG(LOG_WARN, "the breaker of %s/%s is open for %s", target->upstream->name.at, target->model.at,
+            duration_format(until_ms - now_ms).text);
+    else if (until_ms < before_ms)
+        LOG(LOG_INFO, "the breaker of %s/%s is closed again", target->upstream->name.at, target->model.at);
+}
+
+static void give_back(struct vitals *vitals, struct pace unused) {
+    pthread_mutex_lock(&vitals->lock);
+    pacer_give_back(&vitals->pacer, unused);
+    pthread_mutex_unlock(&vitals->lock);
+}
+
+/* A provider's headers keep the target's own allowance right, but nothing does so for the upstream's. */
+void visit_end(struct visit *visit, int64_t used_tokens, int64_t now_ms) {
+    struct vitals *vitals = visit->target->vitals, *upstreams = visit->target->upstream->vitals;
+    visit_judge(visit, OUTCOME_UNKNOWN, 0, now_ms);
+    pthread_mutex_lock(&vitals->lock);
+    vitals->in_flight--;
+    pthread_mutex_unlock(&vitals->lock);
+    if (visit->is_in_line && used_tokens < 0)
+        give_back(vitals, visit->own.demand);
+    if (visit->is_in_line && upstreams)
+        give_back(upstreams, used_tokens < 0
+                                 ? visit->upstreams.demand
+                                 : (struct pace){{[PACE_TOKENS] = visit->upstreams.demand.in[PACE_TOKENS] -
+                                                                  (double)used_tokens}});
+}

@@ -1,0 +1,62 @@
+/* How a target has been doing. All loops share it, and it outlasts reloads. */
+#ifndef WEIR_GATEWAY_VITALS_H
+#define WEIR_GATEWAY_VITALS_H
+
+#include <pthread.h>
+
+#include "config/config.h"
+#include "dialect/advice.h"
+#include "policy/breaker.h"
+
+struct vitals {
+    pthread_mutex_t lock;
+    struct breaker breaker;
+    struct pacer pacer;
+    int64_t in_flight, repeats_in_flight;
+    int64_t latency_us, measured_ms; /* to the first content */
+};
+
+/* Zeros are an empty one. Only one thread uses it at a time. */
+struct vitals_register {
+    struct map by_name;
+    struct arena arena;
+};
+
+/* Gives the targets and upstreams of a config that is not yet in use their vitals. Fails when out of memory.
+ */
+bool vitals_attach(struct vitals_register *known, struct config *config, int64_t now_ms);
+void vitals_release(struct vitals_register *known);
+
+/* A target at one moment. */
+struct checkup {
+    struct breaker breaker;
+    int64_t wait_ms, in_flight, repeats_in_flight, latency_us;
+};
+
+struct checkup target_check(const struct target *target, int64_t now_ms);
+
+/* One attempt's dealings with its target. Zero it. */
+struct visit {
+    const struct target *target;
+    const struct breaking *breaking;
+    struct standing_in_line {
+        struct pace demand, place;
+    } own, upstreams;
+    bool is_repeat, is_probe, is_in_line, is_judged;
+};
+
+void visit_begin(struct visit *visit, const struct target *target, const struct breaking *breaking,
+                 bool is_repeat);
+
+/* Joins the line if it hasn't, and returns how long the attempt must still wait. */
+int64_t visit_wait_ms(struct visit *visit, struct pace demand, int64_t now_ms);
+void visit_take_advice(struct visit *visit, const struct advice *advice, int64_t sent_ms, int64_t now_ms);
+void visit_cool(struct visit *visit, int64_t until_ms);
+
+/* Only the first outcome counts. `latency_ms` is for a good one. */
+void visit_judge(struct visit *visit, enum outcome outcome, int64_t latency_ms, int64_t now_ms);
+
+/* `used_tokens` is negative if the attempt was never sent. */
+void visit_end(struct visit *visit, int64_t used_tokens, int64_t now_ms);
+
+#endif

@@ -1,0 +1,38 @@
+/* Whether a target is fit to be called. A breaker that opens is a target that is ejected: it is one
+ * mechanism. Time is an argument, and the caller supplies any lock. */
+#ifndef WEIR_POLICY_BREAKER_H
+#define WEIR_POLICY_BREAKER_H
+
+#include "policy/traffic.h"
+
+/* Zeros are a closed one. */
+struct breaker {
+    int64_t failures;      /* in a row */
+    int64_t open_until_ms; /* 0 while it is closed; past that time it is half open */
+    int64_t openings;      /* lately, each of which makes the next longer */
+    int64_t probes;        /* in flight */
+    int64_t interval_end_ms, interval_calls, interval_failures;
+};
+
+enum outcome {
+    OUTCOME_UNKNOWN, /* it says nothing of the target */
+    OUTCOME_GOOD,
+    OUTCOME_BAD,
+};
+
+static inline bool breaker_has_room_to_probe(const struct breaker *breaker, const struct breaking *settings) {
+    return breaker->probes < settings->probes;
+}
+
+static inline bool breaker_is_ejected(const struct breaker *breaker, const struct breaking *settings,
+                                      int64_t now_ms) {
+    return settings->failures && breaker->open_until_ms &&
+           (now_ms < breaker->open_until_ms || !breaker_has_room_to_probe(breaker, settings));
+}
+
+/* Returns whether the attempt is a probe, which breaker_leave must be told. */
+bool breaker_enter(struct breaker *breaker);
+void breaker_leave(struct breaker *breaker, const struct breaking *settings, bool is_probe,
+                   enum outcome outcome, int64_t now_ms);
+
+#endif
