@@ -151,7 +151,7 @@ static void write_call(struct buf *out, const struct store *store, const struct 
     if (!chief)
         return;
     struct entry whole = chief->entry;
-    whole.pico_usd = pico_usd;
+    whole.pico_usd = saturate(pico_usd);
     json_open(out, NULL, '{');
     write_attempt(out, store, chief->label, &whole);
     json_open(out, "attempts", '[');
