@@ -3,6 +3,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from support.fleet import Fleet
 from support.provider import PRICE, Provider
 from support.weir import ADMIN_KEY, KEY, Weir
 
@@ -57,6 +58,11 @@ def start(tmp_path, configure):
 @pytest.fixture
 def weir(start):
     return start()
+
+
+@pytest.fixture
+def fleet(start, provider):
+    return Fleet(start, provider)
 
 
 @pytest.fixture(scope="session")

@@ -24,8 +24,13 @@ CATALOG = json.loads((ROOT / "data/catalog.json").read_text(), parse_float=Decim
 
 
 def recorded(corpus, dialect):
-    for line in (corpus / f"recordings/{FILES[dialect]}.jsonl").read_text().splitlines():
-        recording = json.loads(line.replace("<MASSIVE_TEXT>", "a" * 1_000_000))
+    """A 429 comes last, since Weir then leaves the provider alone for as long as it asks."""
+    text = (
+        (corpus / f"recordings/{FILES[dialect]}.jsonl").read_text().replace("<MASSIVE_TEXT>", "a" * 1_000_000)
+    )
+    for recording in sorted(
+        map(json.loads, text.splitlines()), key=lambda each: each["response"]["status"] == 429
+    ):
         response = recording["response"]
         response["body"] = response["body"].encode()
         response["is_stream"] = (
@@ -151,6 +156,8 @@ def test_every_recording_replays_intact_with_its_usage_and_cost(start, provider,
             {"model": "alpha"} if dialect != "gemini" else {}
         )
         make_known(weir, provider, body)
+        if response["status"] == 429:  # an earlier one may have begun a cooldown
+            weir.restart()
         serve(provider, response, cut)
         reply = weir.request("POST", path_for(dialect, request["path"]), body)
         assert reply.status == response["status"] and not reply.dropped, (name, reply.body)
