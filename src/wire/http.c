@@ -113,6 +113,17 @@ bool http_next_field(struct str *fields, struct http_field *field) {
     return true;
 }
 
+static void add_piece(struct buf *pieces, struct str piece) {
+    piece_length length = (piece_length)piece.len;
+    buf_append(pieces, BYTES_OF(length));
+    buf_append(pieces, piece);
+}
+
+void http_add_field(struct buf *fields, struct http_field field) {
+    add_piece(fields, field.name);
+    add_piece(fields, field.value);
+}
+
 struct str http_header(const struct http_reader *reader, struct str name) {
     struct http_field field;
     for (struct str fields = http_fields(reader); http_next_field(&fields, &field);)

@@ -58,6 +58,9 @@ struct http_field {
 struct str http_fields(const struct http_reader *reader);
 bool http_next_field(struct str *fields, struct http_field *field);
 
+/* Adds to a list that http_next_field can walk, for fields that came in another framing. */
+void http_add_field(struct buf *fields, struct http_field field);
+
 /* Writing. Names and values must hold no line break. */
 void http_write_status(struct buf *out, int status);
 void http_write_header(struct buf *out, struct str name, struct str value);
