@@ -8,6 +8,22 @@ static const struct setting dialect_settings[] = {
     {"dialect", SETTING_CHOICE, .required = true, .choices = dialect_names}, {0}};
 static const struct section dialect_section = {dialect_settings, sizeof(int), .has_shorthand = true};
 
+#define AT(field) offsetof(struct pool_limits, field)
+static const struct setting pool_settings[] = {
+    {"max_connections", SETTING_COUNT, AT(max_connections), .least = 1,
+     .help = "Connections to the upstream, for each thread. No limit if left out."},
+    {"max_pending", SETTING_COUNT, AT(max_pending), .preset = "8192",
+     .help = "Calls that may wait, for each thread, while `max_connections` are all in use. More get 503, as "
+             "does one that has waited for `connect_timeout`."},
+    {"max_streams", SETTING_COUNT, AT(max_streams), .preset = "100", .least = 1, .most = 1 << 16,
+     .help = "Calls at once on one HTTP/2 connection, unless the upstream allows fewer."},
+    {"max_calls_per_connection", SETTING_COUNT, AT(max_calls_per_connection), .least = 1,
+     .help = "A connection is closed once it has carried this many. No limit if left out."},
+    {0},
+};
+#undef AT
+static const struct section pool_section = {pool_settings, .size = sizeof(struct pool_limits)};
+
 #define AT(field) offsetof(struct upstream, field)
 static const struct setting upstream_settings[] = {
     {"provider", SETTING_NAME, AT(provider_name), .required = true,
@@ -45,6 +61,9 @@ static const struct setting upstream_settings[] = {
      .help = "How long a stream that has finished its answer may take to send its usage."},
     {"keepalive_timeout", SETTING_DURATION, AT(origin.keepalive_timeout_ms), .preset = "50s", .least = 1,
      .most = DAY_MS, .help = "An unused connection is closed after this."},
+    {"http2", SETTING_FLAG, AT(origin.offers_http2), .preset = "true",
+     .help = "Offer HTTP/2 to an `https` upstream. One that declines is spoken to in HTTP/1.1."},
+    {"pool", SETTING_SECTION, AT(origin.limits), .of = &pool_section},
     {"max_reply_bytes", SETTING_BYTES, AT(max_reply_bytes), .preset = "64MiB", .least = 1024, .most = 1 << 30,
      .help = "The largest plain reply, or single event of a stream."},
     {0},

@@ -1,4 +1,4 @@
-/* The HTTP/1.1 client: pooled connections, through TLS and a proxy where the origin has them. */
+/* The HTTP client: pooled connections, through TLS, a proxy and HTTP/2 where the origin has them. */
 #ifndef WEIR_NET_FETCH_H
 #define WEIR_NET_FETCH_H
 
@@ -18,15 +18,21 @@ struct pool {
     /* If set, connections come from this and not from the network. It returns a socket, or -1 and errno. */
     int (*connect)(void *context);
     void *connect_context;
-    struct list idle; /* oldest first */
-    struct list busy;
-    size_t idle_count;
+    struct list dials;      /* connections on their way */
+    struct list idle, busy; /* HTTP/1 connections, oldest first */
+    struct list shared;     /* HTTP/2 connections, oldest first */
+    struct list pending;    /* fetches that max_connections holds back, oldest first */
+    size_t dial_count, link_count, idle_count, pending_count;
+    size_t streams_per_link; /* what the newest connection could take at once; 0 if it was HTTP/1 */
+    struct task serve;       /* gives pending fetches the room that has come free */
+    struct pool_clock *clock;
     bool closes_unannounced; /* the origin has been seen to close just after a keep-alive reply */
 };
 
 void pool_init(struct pool *pool, const struct origin *origin, struct resolver *resolver);
 
-/* Every fetch must be over. */
+/* Every fetch must be over, and so must a lookup of `host`. The pool and its origin may then be freed at
+ * once, even while the loop goes on. */
 void pool_fini(struct pool *pool);
 
 struct fetch;
@@ -50,26 +56,33 @@ struct fetch_ops {
 /* One request and its reply. Zero it, and set `ops` and the pieces. */
 struct fetch {
     const struct fetch_ops *ops;
-    struct str pieces[FETCH_MOST_PIECES]; /* the request, head and all */
+    struct str pieces[FETCH_MOST_PIECES]; /* the request as HTTP/1.1; the first has the whole head */
     size_t piece_count;
     int64_t idle_timeout_ms; /* 0 for the origin's */
     bool delivered;          /* the origin may have acted on the request */
 
     struct pool *pool;
+    /* Where it is: one of these at most. */
     struct link *link;
+    struct stream *stream;
+    struct dial *dial;
+    uint64_t pending_until_ms;
+
+    struct task task; /* its link is also the fetch's place among the pending, or in a dial */
     size_t sent_bytes;
-    size_t first_address, addresses_tried;
-    struct task dial;
+    unsigned resends;
 };
 
 /* Never calls back before returning. */
 void fetch_start(struct fetch *fetch, struct pool *pool);
 
-/* While paused, the origin's silence isn't timed. What has been read already is still delivered. */
+/* While paused, the origin's silence isn't timed. What has been read already is still delivered, and so is
+ * the rest of an HTTP/2 stream's window. */
 void fetch_pause(struct fetch *fetch, bool paused);
 
 /* Both end the fetch without a callback, and do nothing to one that is over. Cancelling closes the
- * connection, which tells the origin to stop. Releasing keeps it if the reply is about to end anyway. */
+ * connection or resets the stream, which tells the origin to stop. Releasing spares it if the reply is about
+ * to end anyway. */
 void fetch_cancel(struct fetch *fetch);
 void fetch_release(struct fetch *fetch);
 

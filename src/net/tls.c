@@ -60,7 +60,8 @@ SSL *tls_server_session(SSL_CTX *context) {
     return session;
 }
 
-SSL *tls_client_session(SSL_CTX *context, struct str host) {
+SSL *tls_client_session(SSL_CTX *context, struct str host, bool offers_http2) {
+    static const unsigned char protocols[] = "\2h2\10http/1.1"; /* each behind its length */
     char name[256];
     snprintf(name, sizeof name, "%.*s", (int)host.len, host.at);
     SSL *session = SSL_new(context);
@@ -70,9 +71,17 @@ SSL *tls_client_session(SSL_CTX *context, struct str host) {
     SSL_set_hostflags(session, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
 
     /* SNI carries names, never addresses. */
-    if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), name) ||
-        (SSL_set1_host(session, name) && SSL_set_tlsext_host_name(session, name)))
+    bool named = X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), name) ||
+                 (SSL_set1_host(session, name) && SSL_set_tlsext_host_name(session, name));
+    if (named && (!offers_http2 || SSL_set_alpn_protos(session, protocols, sizeof protocols - 1) == 0))
         return session;
     SSL_free(session);
     return NULL;
+}
+
+bool tls_chose_http2(const SSL *session) {
+    const unsigned char *name;
+    unsigned len;
+    SSL_get0_alpn_selected(session, &name, &len);
+    return str_equal((struct str){(const char *)name, len}, STR("h2"));
 }

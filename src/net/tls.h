@@ -14,7 +14,10 @@ SSL_CTX *tls_client_context(const char *ca_file, struct fault *fault);
 
 /* NULL when out of memory. A client accepts only a certificate for `host`, a name or an address. */
 SSL *tls_server_session(SSL_CTX *context);
-SSL *tls_client_session(SSL_CTX *context, struct str host);
+SSL *tls_client_session(SSL_CTX *context, struct str host, bool offers_http2);
+
+/* Whether a finished handshake has agreed on HTTP/2. */
+bool tls_chose_http2(const SSL *session);
 
 /* Why the last call on `session`, which may be NULL, failed. It clears this thread's queue of errors. */
 const char *tls_failure(const SSL *session);
