@@ -122,13 +122,17 @@ static bool try_dialling(struct pool *pool, struct fetch *fetch) {
     if (pool->link_count + pool->dial_count >= limit_or_none(pool->origin->limits.max_connections)) {
         if (list_is_empty(&pool->idle))
             return false;
-        link_close(link_at(pool->idle.next)); /* one that try_idle would not trust */
+        link_close(link_at(pool->idle.next)); /* one that this fetch has passed over */
     }
     pool_redial(pool, fetch);
     return true;
 }
 
 static bool try_placing(struct pool *pool, struct fetch *fetch) {
+    /* An origin that ends each connection after so many calls may be about to end the oldest too. One
+     * refusal is too common to be worth a handshake. */
+    if (fetch->resends > 1)
+        return try_joining(pool, fetch) || try_dialling(pool, fetch) || try_shared(pool, fetch);
     return try_idle(pool, fetch) || try_shared(pool, fetch) || try_joining(pool, fetch) ||
            try_dialling(pool, fetch);
 }

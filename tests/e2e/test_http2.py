@@ -222,6 +222,14 @@ def test_goaway_lets_started_streams_finish_and_moves_the_rest(launch, provider)
     wait_for(lambda: provider.peers[0].is_closed)
 
 
+def test_a_call_refused_twice_gets_a_new_connection(launch, provider):
+    weir = launch(pool={"max_streams": 2})
+    assert held_burst(weir, provider, 8) == [2, 2, 2, 2]
+    old = list(provider.peers)
+    provider.script = lambda stream: go_away(stream) if stream.peer in old else stream.answer()
+    assert (weir.post(chat()).status, len(provider.requests)) == (200, 8 + 3)
+
+
 async def go_away(stream):
     stream.peer.go_away(last=0)
 
