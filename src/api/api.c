@@ -15,7 +15,6 @@ enum {
 struct deferred_inquiry {
     struct errand errand;
     struct client *client; /* NULL once it has gone */
-    atomic_bool is_abandoned;
     const struct route *route;
     struct inquiry inquiry;
     struct fault fault;
@@ -102,11 +101,18 @@ static void on_head(struct exchange *exchange) {
                http_is_chunked(request) || http_body_remaining(request) > FORGIVEN_BODY_BYTES);
 }
 
+static void on_inquiry_audit(struct errand *errand) {
+    struct deferred_inquiry *deferred = CONTAINER_OF(errand, struct deferred_inquiry, errand);
+    deferred->ok = inquiry_audit(&deferred->inquiry, &deferred->fault);
+}
+
 static void on_inquiry_run(struct errand *errand) {
     struct deferred_inquiry *deferred = CONTAINER_OF(errand, struct deferred_inquiry, errand);
-    if (deferred->is_abandoned)
+    if (deferred->inquiry.is_abandoned)
         return;
     deferred->ok = inquiry_answer(&deferred->inquiry, deferred->route, &deferred->fault);
+    if (deferred->ok && deferred->inquiry.audit)
+        errand->audit = on_inquiry_audit;
 }
 
 static void on_inquiry_done(struct errand *errand) {
@@ -169,7 +175,7 @@ static void on_abandoned(struct exchange *exchange) {
         call_abandon(client->sink.call);
     if (client->waiting_for) {
         client->waiting_for->client = NULL;
-        client->waiting_for->is_abandoned = true;
+        client->waiting_for->inquiry.is_abandoned = true;
     }
 }
 
@@ -203,5 +209,9 @@ static void stop_worker(struct server *server) {
     station_close(station_of(server));
 }
 
-const struct service_ops api_service = {sizeof(struct worker), start_worker, worker_is_busy, abort_worker,
-                                        stop_worker};
+static void drain_worker(struct server *server) {
+    store_stop_audits(station_of(server)->gateway->store);
+}
+
+const struct service_ops api_service = {sizeof(struct worker), start_worker, worker_is_busy,
+                                        abort_worker,          stop_worker,  drain_worker};

@@ -63,9 +63,32 @@ static bool read_bound(struct str text, const char *name, const char *zone, int6
                       "%s: spending is summed by the quarter hour, so give a time that is on one", name);
 }
 
+/* One that was removed is still known, for as long as it has spending. */
+static bool check_project(const struct inquiry *inquiry, struct str name, struct fault *fault) {
+    return store_find_account(inquiry->gateway->store, name, STR("")) ||
+           FAIL(fault, FAULT_NOT_FOUND, "There is no project \"%.*s\"%s.", STR_SHOWN(name),
+                inquiry->gateway->config ? "" : " in this data directory");
+}
+
+/* A key may be given as "project/key". */
+static bool split_key(struct label *only, struct fault *fault) {
+    struct str key = only->parts[LABEL_KEY];
+    if (!key.len || !str_find(key, STR("/")))
+        return true;
+    struct str project = str_take_until(&key, '/');
+    if (!project.len || !key.len)
+        return FAIL_FIELD(fault, "key", "key: write this as KEY or PROJECT/KEY");
+    if (only->parts[LABEL_PROJECT].len && !str_equal(project, only->parts[LABEL_PROJECT]))
+        return FAIL_FIELD(fault, "key", "key: this is of another project than \"project\" names");
+    only->parts[LABEL_PROJECT] = project;
+    only->parts[LABEL_KEY] = key;
+    return true;
+}
+
 static bool read_report(struct inquiry *inquiry, struct report *report, struct fault *fault) {
     struct spend_query query = {0};
-    if (!inquiry_read_query(inquiry, spend_parameters, &query, fault))
+    if (!inquiry_read_query(inquiry, spend_parameters, &query, fault) || !split_key(&query.only, fault) ||
+        !check_project(inquiry, query.only.parts[LABEL_PROJECT], fault))
         return false;
     *report = (struct report){{0, NEVER}, query.only, .period = PERIOD_TOTAL, .zone = query.zone.at};
     if (!calendar_has_zone(report->zone))
@@ -122,75 +145,101 @@ static void write_report(struct buf *out, const struct report *report) {
     json_close(out, '}');
 }
 
-bool answer_spend(struct inquiry *inquiry, struct fault *fault) {
-    struct report report = {0};
-    bool ok = read_report(inquiry, &report, fault) && report_make(&report, inquiry->gateway->store, fault);
+static bool audit_spend(struct inquiry *inquiry, struct ledger *ledger, struct fault *fault) {
+    struct report *report = inquiry->plan;
+    bool ok = report_make(report, inquiry->gateway->store, ledger, fault);
     if (ok)
-        write_report(&inquiry->out, &report);
-    report_fini(&report);
+        write_report(&inquiry->out, report);
+    report_fini(report);
     return ok;
+}
+
+bool answer_spend(struct inquiry *inquiry, struct fault *fault) {
+    struct report *report = inquiry->plan = arena_alloc(&inquiry->arena, sizeof *report);
+    inquiry->audit = audit_spend;
+    return (report || FAIL_NO_MEMORY(fault)) && read_report(inquiry, report, fault) &&
+           store_ledger(inquiry->gateway->store, fault);
 }
 
 struct attempt_list {
     struct scan scan;
     struct inquiry *inquiry;
-    struct str project, before;
-    int64_t limit;
+    struct str project, cursor;
+    int64_t limit, cursor_id;
+    bool has_more;
 };
 
 static bool list_attempt(struct scan *scan, struct scanned_label *found, const struct entry *entry) {
     struct attempt_list *list = CONTAINER_OF(scan, struct attempt_list, scan);
     if (list->project.len && !str_equal(list->project, found->label.parts[LABEL_PROJECT]))
         return true;
+    if (list->limit-- == 0) {
+        scan->is_done = list->has_more = true;
+        return true;
+    }
     json_open(&list->inquiry->out, NULL, '{');
     write_attempt(&list->inquiry->out, list->inquiry->gateway->store, &found->label, entry);
     json_close(&list->inquiry->out, '}');
-    scan->is_done = --list->limit == 0;
     return true;
 }
 
-static bool open_list(struct attempt_list *list, struct inquiry *inquiry, const struct setting *parameters,
-                      struct fault *fault) {
+/* `cursor` is the name of the parameter that says where the last page ended. */
+static bool plan_list(struct inquiry *inquiry, const char *cursor, struct fault *fault) {
+#define AT(field) offsetof(struct attempt_list, field)
+    const struct setting parameters[] = {
+        {cursor, SETTING_TEXT, .at = AT(cursor)},
+        {"project", SETTING_NAME, .at = AT(project)},
+        {"limit", SETTING_COUNT, AT(limit), .preset = "100", .least = 1, .most = 100000},
+        {0},
+    };
+#undef AT
+    struct attempt_list *list = inquiry->plan = arena_alloc(&inquiry->arena, sizeof *list);
+    if (!list)
+        return FAIL_NO_MEMORY(fault);
     *list = (struct attempt_list){{.entry = list_attempt}, .inquiry = inquiry};
+    if (!inquiry_read_query(inquiry, parameters, list, fault))
+        return false;
+    if (list->cursor.len && !id_parse(list->cursor, &list->cursor_id))
+        return FAIL_FIELD(fault, cursor, "%s: this must be a call's id", cursor);
+    return check_project(inquiry, list->project, fault) && store_ledger(inquiry->gateway->store, fault);
+}
+
+static struct attempt_list *open_list(struct inquiry *inquiry, struct ledger *ledger) {
+    struct attempt_list *list = inquiry->plan;
+    list->scan.ledger = ledger;
     json_open(&inquiry->out, NULL, '{');
     json_open(&inquiry->out, "data", '[');
-    return inquiry_read_query(inquiry, parameters, list, fault) &&
-           (list->scan.ledger = store_ledger(inquiry->gateway->store, fault));
+    return list;
 }
 
 static bool close_list(struct attempt_list *list, struct fault *fault) {
     json_close(&list->inquiry->out, ']');
-    json_put_flag(&list->inquiry->out, "has_more", list->scan.has_more);
+    json_put_flag(&list->inquiry->out, "has_more", list->has_more);
     json_close(&list->inquiry->out, '}');
     return scan_finish(&list->scan, fault);
 }
 
-#define AT(field) offsetof(struct attempt_list, field)
-static const struct setting list_parameters[] = {
-    {"before", SETTING_TEXT, .at = AT(before)},
-    {"project", SETTING_NAME, .at = AT(project)},
-    {"limit", SETTING_COUNT, AT(limit), .preset = "100", .least = 1, .most = 100000},
-    {0},
-};
-#undef AT
+static bool audit_anomalies(struct inquiry *inquiry, struct ledger *ledger, struct fault *fault) {
+    struct attempt_list *list = open_list(inquiry, ledger);
+    scan_anomalies(&list->scan, list->cursor.len ? list->cursor_id : INT64_MAX);
+    return close_list(list, fault);
+}
 
 bool answer_anomalies(struct inquiry *inquiry, struct fault *fault) {
-    struct attempt_list list;
-    int64_t end_id = INT64_MAX;
-    if (!open_list(&list, inquiry, list_parameters, fault))
-        return false;
-    if (list.before.len && !id_parse(list.before, &end_id))
-        return FAIL_FIELD(fault, "before", "before: this must be a call's id");
-    scan_anomalies(&list.scan, end_id);
-    return close_list(&list, fault);
+    inquiry->audit = audit_anomalies;
+    return plan_list(inquiry, "before", fault);
+}
+
+static bool audit_unsettled(struct inquiry *inquiry, struct ledger *ledger, struct fault *fault) {
+    struct attempt_list *list = open_list(inquiry, ledger);
+    store_scan_orphans(inquiry->gateway->store, &list->scan,
+                       list->cursor.len ? saturate((int128)list->cursor_id + ID_ATTEMPTS) : 0);
+    return close_list(list, fault);
 }
 
 bool answer_unsettled(struct inquiry *inquiry, struct fault *fault) {
-    struct attempt_list list;
-    if (!open_list(&list, inquiry, list_parameters + 1, fault))
-        return false;
-    store_scan_orphans(inquiry->gateway->store, &list.scan);
-    return close_list(&list, fault);
+    inquiry->audit = audit_unsettled;
+    return plan_list(inquiry, "after", fault);
 }
 
 static bool resolve(struct inquiry *inquiry, bool estimates, struct fault *fault) {
@@ -202,9 +251,8 @@ static bool resolve(struct inquiry *inquiry, bool estimates, struct fault *fault
                     "This takes no body. Name a project in the query, as ?project=NAME.");
     if (!inquiry_read_query(inquiry, project_parameter, &resolution.project, fault))
         return false;
-    if (!store_find_account(store, resolution.project, STR("")))
-        return FAIL(fault, FAULT_NOT_FOUND, "There is no project \"%.*s\".", STR_SHOWN(resolution.project));
-    if (!store_resolve_orphans(store, &resolution, fault))
+    if (!check_project(inquiry, resolution.project, fault) ||
+        !store_resolve_orphans(store, &resolution, fault))
         return false;
     json_open(&inquiry->out, NULL, '{');
     json_put_count(&inquiry->out, "holds", resolution.count);

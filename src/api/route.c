@@ -110,6 +110,16 @@ bool inquiry_answer(struct inquiry *inquiry, const struct route *route, struct f
     return route->answer(inquiry, fault) && (!inquiry->out.failure || FAIL_NO_MEMORY(fault));
 }
 
+static bool read_ledger(void *context, struct ledger *ledger, struct fault *fault) {
+    struct inquiry *inquiry = context;
+    return inquiry->audit(inquiry, ledger, fault) && (!inquiry->out.failure || FAIL_NO_MEMORY(fault));
+}
+
+bool inquiry_audit(struct inquiry *inquiry, struct fault *fault) {
+    return store_audit(inquiry->gateway->store, (struct audit){read_ledger, inquiry, &inquiry->is_abandoned},
+                       fault);
+}
+
 void inquiry_fini(struct inquiry *inquiry) {
     buf_release(&inquiry->out);
     arena_release(&inquiry->arena);

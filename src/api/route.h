@@ -23,6 +23,11 @@ struct inquiry {
 
     int status; /* 200 unless it is changed */
     struct buf out;
+
+    /* An answer that reads the ledger at length only checks the request, and leaves the rest to this. */
+    bool (*audit)(struct inquiry *inquiry, struct ledger *ledger, struct fault *fault);
+    void *plan;               /* for `audit`, in the arena */
+    atomic_bool is_abandoned; /* the client has gone */
 };
 
 struct route {
@@ -45,6 +50,8 @@ void route_list_methods(struct buf *out, struct str path);
 bool inquiry_init(struct inquiry *inquiry, const struct route *route, struct str target, struct str body,
                   struct fault *fault);
 bool inquiry_answer(struct inquiry *inquiry, const struct route *route, struct fault *fault);
+/* On the auditor's thread, if inquiry_answer succeeded and set `audit`. */
+bool inquiry_audit(struct inquiry *inquiry, struct fault *fault);
 void inquiry_fini(struct inquiry *inquiry);
 
 /* Fills a zeroed object from the query's parameters. */

@@ -125,7 +125,7 @@ static bool answer_here(struct admin *admin, const struct question *question, st
     const struct route *route = route_find(question->method, str_take_until(&target, '?'), fault);
     struct inquiry inquiry = {.gateway = &admin->gateway};
     bool ok = route && inquiry_init(&inquiry, route, question->target, question->body, fault) &&
-              inquiry_answer(&inquiry, route, fault);
+              inquiry_answer(&inquiry, route, fault) && (!inquiry.audit || inquiry_audit(&inquiry, fault));
     if (!ok && fault_class_of(fault)->status == 400)
         fault->kind = FAULT_USAGE;
     admin->reply = buf_take(&inquiry.out);

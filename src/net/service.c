@@ -127,6 +127,8 @@ static void on_drain(struct task *task) {
     struct shift *shift = CONTAINER_OF(task, struct shift, drain);
     shift->abort_at_ms = loop_now_ms(shift->loop) + (uint64_t)shift->service->plan->drain_timeout_ms;
     server_drain(shift->worker);
+    if (shift->service->plan->ops->drain)
+        shift->service->plan->ops->drain(shift->worker);
     timer_set(&shift->stop_check, 0);
 }
 

@@ -33,6 +33,8 @@ struct service_ops {
     void (*abort)(struct server *worker);
     /* Closes every handle that `start` opened. May be NULL. */
     void (*stop)(struct server *worker);
+    /* The service is stopping, and lets work finish: ends what isn't worth the wait. May be NULL. */
+    void (*drain)(struct server *worker);
 };
 
 struct service_plan {

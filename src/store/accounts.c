@@ -91,7 +91,7 @@ bool store_load_accounts(struct store *store, struct fault *fault) {
     struct history history = {
         {.ledger = &store->ledger, .tally = load_total, .entry = load_orphan}, store, {0}, 0};
     store->last_old_id = ledger_last_id(&store->ledger);
-    scan_sums(&history.scan, (struct window){0, NEVER}, false);
+    scan_sums(&history.scan, (struct window){0, NEVER}, DETAIL_PLAIN);
     scan_holds(&history.scan, 0, INT64_MAX);
     return scan_finish(&history.scan, fault);
 }
@@ -150,14 +150,14 @@ static bool read_history(struct history *history, struct fault *fault) {
         return false;
 
     history->start_ms = NO_METERS;
-    scan_sums(scan, (struct window){0, NEVER}, false);
+    scan_sums(scan, (struct window){0, NEVER}, DETAIL_PLAIN);
     while ((history->start_ms = earliest_start(history, false, history->start_ms)) != NEVER)
-        scan_sums(scan, (struct window){history->start_ms, NEVER}, false);
+        scan_sums(scan, (struct window){history->start_ms, NEVER}, DETAIL_PLAIN);
     int64_t since_ms = earliest_start(history, true, INT64_MIN);
     history->start_ms = ROLLING;
     if (since_ms != NEVER)
         scan_recent(scan, since_ms);
-    store_scan_orphans(history->store, scan);
+    store_scan_orphans(history->store, scan, 0);
     return scan_finish(scan, fault);
 }
 

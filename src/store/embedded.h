@@ -24,11 +24,16 @@ struct store {
     struct arena account_space;
     bool ledger_failing;
 
-    uv_mutex_t desk_lock; /* over `errands` and `stopping` */
-    uv_cond_t clerk_bell, syncer_bell;
-    struct list errands;
+    /* The auditor's. */
+    struct ledger audited_ledger;
+    const atomic_bool *audit_is_abandoned;
+    atomic_bool audits_stopped; /* any thread may set it */
+
+    uv_mutex_t desk_lock; /* over `errands`, `audits` and `stopping` */
+    uv_cond_t clerk_bell, auditor_bell, syncer_bell;
+    struct list errands, audits;
     bool stopping;
-    pthread_t threads[2];
+    pthread_t threads[3];
     size_t thread_count;
 
     pthread_mutex_t recent_lock;
@@ -46,7 +51,7 @@ void store_lock_books(struct store *store, struct moment now);
 /* For books_init. */
 void port_on_decided(struct ticket *ticket, void *deciding_port);
 
-/* From the clerk: hands a finished errand back to its loop. */
+/* From the clerk or the auditor: hands a finished errand back to its loop. */
 void port_return(struct errand *errand);
 
 /* Reads what each account has spent, and the holds that a crash left. */

@@ -8,8 +8,21 @@ enum {
     PRUNED_AT_ONCE = 100000,
 };
 
-const int64_t ledger_span_ms[LEDGER_SPANS] = {CALENDAR_SLOT_MS, 96 * CALENDAR_SLOT_MS,
-                                              32 * 96 * CALENDAR_SLOT_MS};
+const int64_t ledger_span_ms[LEDGER_SPANS] = {CALENDAR_SLOT_MS, LEDGER_HOUR_MS, LEDGER_DAY_MS,
+                                              32 * LEDGER_DAY_MS};
+
+bool ledger_has_span(enum detail detail, int64_t span_ms) {
+    return detail != DETAIL_USER || span_ms != LEDGER_HOUR_MS;
+}
+
+enum detail label_coarsen(struct label *label) {
+    struct str *parts = label->parts;
+    enum detail detail = parts[LABEL_USER].len  ? DETAIL_USER
+                         : parts[LABEL_TAG].len ? DETAIL_TAG
+                                                : DETAIL_PLAIN;
+    parts[detail == DETAIL_USER ? LABEL_USER : LABEL_TAG].len = 0;
+    return detail;
+}
 
 /* In the order of an entry's fields. */
 #define ENTRY_COLUMNS                                                                                    \
@@ -24,9 +37,9 @@ static const char *const format_steps[] = {
     "CREATE TABLE attempts " ENTRY_COLUMNS ";"
     "CREATE INDEX anomalies ON attempts (id) WHERE " IS_ANOMALY ";"
     "CREATE TABLE holds " ENTRY_COLUMNS ";"
-    "CREATE TABLE sums (tagged, span_ms, start_ms, label, micro_usd, pico_usd, calls, input_tokens, "
+    "CREATE TABLE sums (detail, span_ms, start_ms, label, micro_usd, pico_usd, calls, input_tokens, "
     "output_tokens,"
-    "  PRIMARY KEY (tagged, span_ms, start_ms, label)) WITHOUT ROWID;"
+    "  PRIMARY KEY (detail, span_ms, start_ms, label)) WITHOUT ROWID;"
     "CREATE TABLE marks (mark INTEGER PRIMARY KEY, at_ms, label);"
     "CREATE INDEX marks_by_age ON marks (at_ms);"
     "CREATE TABLE pruned (before_ms);"
@@ -35,8 +48,9 @@ static const char *const format_steps[] = {
 
 struct known_label {
     int64_t id;
-    struct known_label *untagged; /* NULL if this is it */
-    struct list link;             /* in `unsummed` */
+    enum detail detail;
+    struct known_label *coarser; /* NULL for a plain one */
+    struct list link;            /* in `unsummed` */
     int64_t slot_ms;
     struct tally unsummed; /* all of one quarter hour */
 };
@@ -56,13 +70,26 @@ static void forget_labels(struct ledger *ledger) {
     list_init(&ledger->unsummed);
 }
 
+static bool read_pruned(struct ledger *ledger, struct fault *fault) {
+    ledger->pruned_ms = sql_run(&ledger->sql, sql_prepare(&ledger->sql, "SELECT before_ms FROM pruned"));
+    return sql_check(&ledger->sql, fault);
+}
+
 bool ledger_open(struct ledger *ledger, const char *data_dir, struct fault *fault) {
     *ledger = (struct ledger){0};
     list_init(&ledger->unsummed);
-    if (!sql_open(&ledger->sql, data_dir, "ledger.db", format_steps, COUNT_OF(format_steps), fault))
-        return false;
-    ledger->pruned_ms = sql_run(&ledger->sql, sql_prepare(&ledger->sql, "SELECT before_ms FROM pruned"));
-    return sql_check(&ledger->sql, fault);
+    return sql_open(&ledger->sql, data_dir, "ledger.db", format_steps, COUNT_OF(format_steps), fault) &&
+           read_pruned(ledger, fault);
+}
+
+bool ledger_open_reader(struct ledger *ledger, const struct ledger *writer, struct fault *fault) {
+    *ledger = (struct ledger){0};
+    return sql_open_reader(&ledger->sql, &writer->sql, fault);
+}
+
+bool ledger_begin_reading(struct ledger *ledger, struct fault *fault) {
+    sql_begin_reading(&ledger->sql);
+    return read_pruned(ledger, fault);
 }
 
 void ledger_close(struct ledger *ledger) {
@@ -109,29 +136,32 @@ static struct known_label *know_label(struct ledger *ledger, struct str encoded)
         return NULL;
     }
     known->id = label_id(&ledger->sql, &label);
-    if (label.parts[LABEL_TAG].len || label.parts[LABEL_USER].len) {
-        struct buf untagged = {0};
-        label.parts[LABEL_TAG].len = label.parts[LABEL_USER].len = 0;
-        label_encode(&untagged, &label);
-        known->untagged = know_label(ledger, buf_str(&untagged));
-        buf_release(&untagged);
+    known->detail = label_coarsen(&label);
+    if (known->detail != DETAIL_PLAIN) {
+        struct buf coarser = {0};
+        label_encode(&coarser, &label);
+        known->coarser = know_label(ledger, buf_str(&coarser));
+        buf_release(&coarser);
     }
     return known;
 }
 
 static void write_sums(struct ledger *ledger, struct known_label *label) {
     const struct tally *tally = &label->unsummed;
-    for (size_t i = 0; i < LEDGER_SPANS; i++)
+    for (size_t i = 0; i < LEDGER_SPANS; i++) {
+        if (!ledger_has_span(label->detail, ledger_span_ms[i]))
+            continue;
         sql_run(&ledger->sql,
                 SQL_WITH(&ledger->sql,
                          "INSERT INTO sums VALUES (?, ?, ?, ?, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE SET"
                          " micro_usd = micro_usd + ?5, pico_usd = pico_usd + ?6, calls = calls + ?7,"
                          " input_tokens = input_tokens + ?8, output_tokens = output_tokens + ?9",
-                         label->untagged != NULL, ledger_span_ms[i],
+                         label->detail, ledger_span_ms[i],
                          label->slot_ms - label->slot_ms % ledger_span_ms[i], label->id,
                          saturate(tally->pico_usd / PICO_PER_MICRO),
                          (int64_t)(tally->pico_usd % PICO_PER_MICRO), tally->calls, tally->input_tokens,
                          tally->output_tokens));
+    }
     label->unsummed = (struct tally){0};
     list_remove(&label->link);
 }
@@ -139,7 +169,7 @@ static void write_sums(struct ledger *ledger, struct known_label *label) {
 static void add_to_sums(struct ledger *ledger, struct known_label *label, const struct entry *entry) {
     struct tally tally = entry_tally(entry);
     int64_t slot_ms = entry->at_ms - entry->at_ms % CALENDAR_SLOT_MS;
-    for (; label; label = label->untagged) {
+    for (; label; label = label->coarser) {
         if (list_is_linked(&label->link) && label->slot_ms != slot_ms)
             write_sums(ledger, label);
         if (!list_is_linked(&label->link))
@@ -242,23 +272,39 @@ bool ledger_fill(struct ledger *ledger, struct str frames, struct fault *fault) 
     return ok;
 }
 
+/* This and the next return how many rows they removed. */
+static int prune_attempts(struct sql *sql, int64_t before_ms) {
+    sql_run(sql, SQL_WITH(sql,
+                          "DELETE FROM attempts WHERE id IN (SELECT id FROM attempts"
+                          " WHERE id < ? AND at_ms < ? AND NOT " IS_ANOMALY " LIMIT ?)",
+                          id_at(before_ms), before_ms, PRUNED_AT_ONCE));
+    return sqlite3_changes(sql->db);
+}
+
+static int prune_users(struct sql *sql, int64_t before_ms) {
+    sql_run(sql, SQL_WITH(sql,
+                          "DELETE FROM sums WHERE detail = ?1 AND span_ms = ?2 AND start_ms <= ifnull("
+                          "(SELECT start_ms FROM sums WHERE detail = ?1 AND span_ms = ?2 AND start_ms < ?3"
+                          " ORDER BY start_ms LIMIT 1 OFFSET ?4), ?3 - 1)",
+                          DETAIL_USER, CALENDAR_SLOT_MS, before_ms, PRUNED_AT_ONCE));
+    return sqlite3_changes(sql->db);
+}
+
 bool ledger_prune(struct ledger *ledger, int64_t before_ms, struct fault *fault) {
     struct sql *sql = &ledger->sql;
     before_ms = MAX(before_ms - before_ms % CALENDAR_SLOT_MS, 0);
     if (before_ms == ledger->swept_ms)
         return true;
     sql_begin(sql);
-    sql_run(sql, SQL_WITH(sql,
-                          "DELETE FROM attempts WHERE id IN (SELECT id FROM attempts"
-                          " WHERE id < ? AND at_ms < ? AND NOT " IS_ANOMALY " LIMIT ?)",
-                          id_at(before_ms), before_ms, PRUNED_AT_ONCE));
-    int removed = sqlite3_changes(sql->db);
+    int removed = prune_attempts(sql, before_ms);
+    if (removed < PRUNED_AT_ONCE)
+        removed += prune_users(sql, before_ms);
     int64_t pruned_ms = removed ? MAX(before_ms, ledger->pruned_ms) : ledger->pruned_ms;
     if (removed)
         sql_run(sql, SQL_WITH(sql, "UPDATE pruned SET before_ms = ?", pruned_ms));
     bool ok = sql_commit(sql, fault);
     ledger->pruned_ms = ok ? pruned_ms : ledger->pruned_ms;
-    ledger->swept_ms = ok && removed == PRUNED_AT_ONCE ? 0 : before_ms;
+    ledger->swept_ms = ok && removed >= PRUNED_AT_ONCE ? 0 : before_ms;
     return ok;
 }
 

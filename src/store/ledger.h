@@ -6,11 +6,27 @@
 #include "store/entry.h"
 #include "store/sql.h"
 
+#define LEDGER_HOUR_MS (4 * CALENDAR_SLOT_MS)
+#define LEDGER_DAY_MS (24 * LEDGER_HOUR_MS)
+
 /* Sums are kept for spans of each of these lengths, so that any range of quarter hours takes few rows. */
 enum {
-    LEDGER_SPANS = 3
+    LEDGER_SPANS = 4
 };
 extern const int64_t ledger_span_ms[LEDGER_SPANS];
+
+/* How much of a label a sum is kept under. These numbers are stored. */
+enum detail {
+    DETAIL_PLAIN, /* every attempt, with no tag or user */
+    DETAIL_TAG,   /* those that have a tag, with no user */
+    DETAIL_USER,  /* those that have a user, under their whole labels */
+};
+
+/* Users have no sums by the hour: few call often enough in one for those to save any reading. */
+bool ledger_has_span(enum detail detail, int64_t span_ms);
+
+/* Takes the user off a label or, if it has none, the tag. Returns the detail that it had. */
+enum detail label_coarsen(struct label *label);
 
 /* A sum's money is in two columns, whole microdollars and the rest, as one could overflow. */
 #define PICO_PER_MICRO INT64_C(1000000)
@@ -23,7 +39,7 @@ struct ledger {
     struct map labels; /* those seen lately, by their encoding */
     struct arena label_space;
     struct list unsummed;
-    int64_t pruned_ms; /* attempts from before this may have no row */
+    int64_t pruned_ms; /* before this, attempts and users' quarter hours may have no row */
     int64_t swept_ms;  /* what ledger_prune last finished with */
 };
 
@@ -31,11 +47,17 @@ struct ledger {
 bool ledger_open(struct ledger *ledger, const char *data_dir, struct fault *fault);
 void ledger_close(struct ledger *ledger);
 
+/* A second view of `writer`, for scans on another thread. ledger_close must follow likewise. */
+bool ledger_open_reader(struct ledger *ledger, const struct ledger *writer, struct fault *fault);
+
+/* Until sql_roll_back, scans see the ledger as it is now. */
+bool ledger_begin_reading(struct ledger *ledger, struct fault *fault);
+
 /* Enters the journal's frames in one transaction. Those that it has had before change nothing. */
 bool ledger_fill(struct ledger *ledger, struct str frames, struct fault *fault);
 
-/* Removes some of the rows of attempts admitted before a time, apart from anomalies. Sums stay as they are.
- * Call it often: it does nothing once there are no more. */
+/* Removes some of what is from before a time: attempts that are no anomalies, and users' quarter hours. No
+ * total changes. Call it often: it does nothing once there are no more. */
 bool ledger_prune(struct ledger *ledger, int64_t before_ms, struct fault *fault);
 
 bool ledger_prune_marks(struct ledger *ledger, int64_t before_ms, struct fault *fault);
@@ -58,8 +80,8 @@ struct scan {
     /* None of what it adds up was admitted later than `at_ms`. */
     bool (*tally)(struct scan *scan, struct scanned_label *label, int64_t at_ms, const struct tally *tally);
     bool (*entry)(struct scan *scan, struct scanned_label *label, const struct entry *entry);
-    bool is_done;  /* the visitor of entries sets this to see no more */
-    bool has_more; /* and there were more */
+    bool is_done;    /* a visitor sets this to see no more; a failure does too */
+    bool was_pruned; /* it ended because sums that it needed are past retention */
 
     struct buf labels; /* pointers, by id */
     struct arena space;
@@ -67,9 +89,8 @@ struct scan {
 
 bool scan_finish(struct scan *scan, struct fault *fault);
 
-/* Tallies of the attempts admitted in a window of whole quarter hours. Their labels have no tag or user; with
- * `tagged`, they are only the attempts that have one, under their whole labels. */
-void scan_sums(struct scan *scan, struct window window, bool tagged);
+/* Tallies of the attempts admitted in a window of whole quarter hours. */
+void scan_sums(struct scan *scan, struct window window, enum detail detail);
 
 /* Tallies of all admitted since `since_ms`, oldest first, as finely as the ledger still knows them. They are
  * for meters: only their money and the total of their tokens are right. */

@@ -34,6 +34,18 @@ static struct scanned_label *label_at(struct scan *scan, sqlite3_stmt *row, int 
     return NULL;
 }
 
+/* Moves to the next row and returns its label, or NULL at the end of the rows or of the scan. */
+static struct scanned_label *next_row(struct scan *scan, sqlite3_stmt *row, int label_column) {
+    struct sql *sql = &scan->ledger->sql;
+    struct scanned_label *label =
+        !scan->is_done && sql_row(sql, row) ? label_at(scan, row, label_column) : NULL;
+    if (!label) {
+        sqlite3_reset(row);
+        scan->is_done |= sql->failure[0] != '\0';
+    }
+    return label;
+}
+
 static void check_visit(struct scan *scan, bool ok) {
     if (!ok)
         sql_fail(&scan->ledger->sql, "out of memory");
@@ -45,14 +57,28 @@ bool scan_finish(struct scan *scan, struct fault *fault) {
     return sql_check(&scan->ledger->sql, fault);
 }
 
-static void scan_span(struct scan *scan, int64_t span_ms, struct window window, bool tagged) {
+/* Users' days are kept for good, and show whether there were quarter hours to lose. */
+static bool lacks_users(struct ledger *ledger, struct window window) {
+    return window.start_ms < ledger->pruned_ms &&
+           sql_run(&ledger->sql,
+                   SQL_WITH(
+                       &ledger->sql,
+                       "SELECT 1 FROM sums WHERE detail = ? AND span_ms = ? AND start_ms > ? AND start_ms < ?"
+                       " LIMIT 1",
+                       DETAIL_USER, LEDGER_DAY_MS, window.start_ms - LEDGER_DAY_MS,
+                       MIN(window.end_ms, ledger->pruned_ms)));
+}
+
+static void scan_span(struct scan *scan, int64_t span_ms, struct window window, enum detail detail) {
     struct sql *sql = &scan->ledger->sql;
+    if (detail == DETAIL_USER && span_ms == CALENDAR_SLOT_MS && lacks_users(scan->ledger, window))
+        scan->is_done = scan->was_pruned = true;
     sqlite3_stmt *row =
         SQL_WITH(sql,
                  "SELECT start_ms, label, micro_usd, pico_usd, calls, input_tokens, output_tokens FROM sums"
-                 " WHERE tagged = ? AND span_ms = ? AND start_ms >= ? AND start_ms < ?",
-                 tagged, span_ms, window.start_ms, window.end_ms);
-    for (struct scanned_label *label; sql_row(sql, row) && (label = label_at(scan, row, 1));) {
+                 " WHERE detail = ? AND span_ms = ? AND start_ms >= ? AND start_ms < ?",
+                 detail, span_ms, window.start_ms, window.end_ms);
+    for (struct scanned_label *label; (label = next_row(scan, row, 1));) {
         struct tally tally = {
             .pico_usd = (int128)sqlite3_column_int64(row, 2) * PICO_PER_MICRO + sqlite3_column_int64(row, 3),
             .calls = sqlite3_column_int64(row, 4),
@@ -64,32 +90,32 @@ static void scan_span(struct scan *scan, int64_t span_ms, struct window window, 
 }
 
 /* Covers the middle of the window with spans of one length, and its ends with shorter ones. */
-static void cover(struct scan *scan, size_t level, struct window window, bool tagged) {
+static void cover(struct scan *scan, size_t level, struct window window, enum detail detail) {
     if (window.start_ms >= window.end_ms)
         return;
     int64_t span_ms = ledger_span_ms[level];
     struct window middle = {roundup(window.start_ms, span_ms), window.end_ms - window.end_ms % span_ms};
     if (level == 0) {
-        scan_span(scan, span_ms, window, tagged);
-    } else if (middle.start_ms >= middle.end_ms) {
-        cover(scan, level - 1, window, tagged);
+        scan_span(scan, span_ms, window, detail);
+    } else if (middle.start_ms >= middle.end_ms || !ledger_has_span(detail, span_ms)) {
+        cover(scan, level - 1, window, detail);
     } else {
-        cover(scan, level - 1, (struct window){window.start_ms, middle.start_ms}, tagged);
-        scan_span(scan, span_ms, middle, tagged);
-        cover(scan, level - 1, (struct window){middle.end_ms, window.end_ms}, tagged);
+        cover(scan, level - 1, (struct window){window.start_ms, middle.start_ms}, detail);
+        scan_span(scan, span_ms, middle, detail);
+        cover(scan, level - 1, (struct window){middle.end_ms, window.end_ms}, detail);
     }
 }
 
-void scan_sums(struct scan *scan, struct window window, bool tagged) {
+void scan_sums(struct scan *scan, struct window window, enum detail detail) {
     window.end_ms = MIN(window.end_ms, INT64_MAX / 2);
-    cover(scan, LEDGER_SPANS - 1, window, tagged);
+    cover(scan, LEDGER_SPANS - 1, window, detail);
 }
 
 void scan_recent(struct scan *scan, int64_t since_ms) {
     struct sql *sql = &scan->ledger->sql;
     int64_t kept_from_ms = scan->ledger->pruned_ms;
     scan_span(scan, CALENDAR_SLOT_MS, (struct window){since_ms - since_ms % CALENDAR_SLOT_MS, kept_from_ms},
-              false);
+              DETAIL_PLAIN);
 
     since_ms = MAX(since_ms, kept_from_ms);
     sqlite3_stmt *row = SQL_WITH(
@@ -97,7 +123,7 @@ void scan_recent(struct scan *scan, int64_t since_ms) {
         "SELECT at_ms, label, pico_usd, input + cache_read + cache_write + cache_write_1h +"
         " audio_input + output + reasoning + audio_output FROM attempts WHERE id >= ? AND at_ms >= ?",
         id_at(MAX(since_ms - LONGEST_WAIT_MS, 0)), since_ms);
-    for (struct scanned_label *label; sql_row(sql, row) && (label = label_at(scan, row, 1));) {
+    for (struct scanned_label *label; (label = next_row(scan, row, 1));) {
         struct tally tally = {.pico_usd = sqlite3_column_int64(row, 2),
                               .input_tokens = sqlite3_column_int64(row, 3)};
         check_visit(scan, scan->tally(scan, label, sqlite3_column_int64(row, 0), &tally));
@@ -107,11 +133,7 @@ void scan_recent(struct scan *scan, int64_t since_ms) {
 static void scan_entries(struct scan *scan, const char *query, int64_t first_id, int64_t end_id) {
     struct sql *sql = &scan->ledger->sql;
     sqlite3_stmt *row = SQL_WITH(sql, query, first_id, end_id);
-    for (struct scanned_label *label; sql_row(sql, row) && (label = label_at(scan, row, ENTRY_FIELDS));) {
-        if ((scan->has_more = scan->is_done)) {
-            sqlite3_reset(row);
-            return;
-        }
+    for (struct scanned_label *label; (label = next_row(scan, row, ENTRY_FIELDS));) {
         struct entry entry;
         for (int i = 0; i < ENTRY_FIELDS; i++)
             entry.fields[i] = sqlite3_column_int64(row, i);
@@ -137,9 +159,9 @@ void scan_anomalies(struct scan *scan, int64_t end_id) {
 struct window ledger_extent(struct ledger *ledger) {
     struct sql *sql = &ledger->sql;
     return (struct window){
-        sql_run(sql, SQL_WITH(sql, "SELECT min(start_ms) FROM sums WHERE tagged = 0 AND span_ms = ?",
+        sql_run(sql, SQL_WITH(sql, "SELECT min(start_ms) FROM sums WHERE detail = 0 AND span_ms = ?",
                               CALENDAR_SLOT_MS)),
-        sql_run(sql, SQL_WITH(sql, "SELECT max(start_ms) + ?1 FROM sums WHERE tagged = 0 AND span_ms = ?1",
+        sql_run(sql, SQL_WITH(sql, "SELECT max(start_ms) + ?1 FROM sums WHERE detail = 0 AND span_ms = ?1",
                               CALENDAR_SLOT_MS)),
     };
 }

@@ -8,8 +8,8 @@ bool store_is_orphan(const struct store *store, int64_t id) {
     return id <= store->last_old_id;
 }
 
-void store_scan_orphans(const struct store *store, struct scan *scan) {
-    scan_holds(scan, 0, store->last_old_id + 1);
+void store_scan_orphans(const struct store *store, struct scan *scan, int64_t first_id) {
+    scan_holds(scan, first_id, store->last_old_id + 1);
 }
 
 struct orphan {
@@ -65,7 +65,7 @@ bool store_resolve_orphans(struct store *store, struct resolution *resolution, s
     if (!sweep.scan.ledger)
         return false;
     frame_begin(&sweep.frame);
-    store_scan_orphans(store, &sweep.scan);
+    store_scan_orphans(store, &sweep.scan, 0);
     bool ok = scan_finish(&sweep.scan, fault);
     if (ok && sweep.orphans.len) {
         frame_seal(&sweep.frame);

@@ -7,6 +7,7 @@ struct reporter {
     struct scan scan;
     struct report *report;
     struct map rows; /* by period and encoded label */
+    size_t listed_count;
     struct buf key;
     int64_t start_ms; /* of the period being read */
     bool failed;
@@ -15,7 +16,7 @@ struct reporter {
 /* The rows of one period that a label counts in. Either is NULL if the report leaves it out. */
 struct placing {
     int64_t start_ms;
-    struct report_row *own, *untagged;
+    struct report_row *own, *coarser;
 };
 
 static struct report_row *find_row(struct reporter *reporter, struct label label, int64_t start_ms) {
@@ -42,7 +43,17 @@ static struct report_row *find_row(struct reporter *reporter, struct label label
     return row;
 }
 
-/* Untagged sums include the tagged calls, so each tagged sum is moved out of its untagged row. */
+/* Call it after adding to a row. Finer sums are read first, so a row that has risen above zero stays there.
+ */
+static void count_row(struct reporter *reporter, struct report_row *row) {
+    if (row->is_listed || !(row->spent.calls > 0 || row->spent.pico_usd > 0 ||
+                            tally_in(&row->spent, UNIT_TOKENS) > 0 || row->unsettled_pico_usd))
+        return;
+    row->is_listed = true;
+    reporter->scan.is_done |= ++reporter->listed_count > REPORT_MOST_ROWS;
+}
+
+/* A coarser sum includes the finer ones, so each of those is moved out of its coarser row. */
 static bool add_tally(struct scan *scan, struct scanned_label *found, int64_t at_ms,
                       const struct tally *tally) {
     (void)at_ms;
@@ -51,17 +62,18 @@ static bool add_tally(struct scan *scan, struct scanned_label *found, int64_t at
     if (!placing || placing->start_ms != reporter->start_ms) {
         if (!placing && !(placing = found->memo = arena_alloc(&scan->space, sizeof *placing)))
             return false;
-        struct label untagged = found->label;
-        bool is_tagged = untagged.parts[LABEL_TAG].len || untagged.parts[LABEL_USER].len;
-        untagged.parts[LABEL_TAG].len = untagged.parts[LABEL_USER].len = 0;
+        struct label coarser = found->label;
+        bool is_plain = label_coarsen(&coarser) == DETAIL_PLAIN;
         *placing = (struct placing){reporter->start_ms, find_row(reporter, found->label, reporter->start_ms),
-                                    is_tagged ? find_row(reporter, untagged, reporter->start_ms) : NULL};
+                                    is_plain ? NULL : find_row(reporter, coarser, reporter->start_ms)};
     }
-    if (placing->own)
+    if (placing->own) {
         tally_add(&placing->own->spent, tally);
-    if (placing->untagged)
-        tally_add(&placing->untagged->spent, &(struct tally){-tally->pico_usd, -tally->calls,
-                                                             -tally->input_tokens, -tally->output_tokens});
+        count_row(reporter, placing->own);
+    }
+    if (placing->coarser)
+        tally_add(&placing->coarser->spent, &(struct tally){-tally->pico_usd, -tally->calls,
+                                                            -tally->input_tokens, -tally->output_tokens});
     return !reporter->failed;
 }
 
@@ -72,25 +84,34 @@ static bool add_orphan(struct scan *scan, struct scanned_label *found, const str
         return true;
     struct report_row *row =
         find_row(reporter, found->label, calendar_window(report->period, report->zone, hold->at_ms).start_ms);
-    if (row)
+    if (row) {
         row->unsettled_pico_usd += hold->held.in[UNIT_USD];
+        count_row(reporter, row);
+    }
     return !reporter->failed;
+}
+
+static void read_sums(struct reporter *reporter, struct window window) {
+    const struct report *report = reporter->report;
+    bool one_user = report->only.parts[LABEL_USER].at, one_tag = report->only.parts[LABEL_TAG].at;
+    if (one_user || report->groups_by[LABEL_USER])
+        scan_sums(&reporter->scan, window, DETAIL_USER);
+    if (!one_user && (one_tag || report->groups_by[LABEL_TAG]))
+        scan_sums(&reporter->scan, window, DETAIL_TAG);
+    if (!one_user && !one_tag)
+        scan_sums(&reporter->scan, window, DETAIL_PLAIN);
 }
 
 static void read_periods(struct reporter *reporter) {
     const struct report *report = reporter->report;
-    bool needs_tags = report->groups_by[LABEL_TAG] || report->groups_by[LABEL_USER] ||
-                      report->only.parts[LABEL_TAG].at || report->only.parts[LABEL_USER].at;
     struct window extent = ledger_extent(reporter->scan.ledger);
     for (int64_t at_ms = MAX(extent.start_ms, report->window.start_ms);
-         at_ms < MIN(extent.end_ms, report->window.end_ms);) {
+         !reporter->scan.is_done && at_ms < MIN(extent.end_ms, report->window.end_ms);) {
         struct window period = calendar_window(report->period, report->zone, at_ms);
         struct window part = {MAX(period.start_ms, report->window.start_ms),
                               MIN(period.end_ms, report->window.end_ms)};
         reporter->start_ms = period.start_ms;
-        scan_sums(&reporter->scan, part, false);
-        if (needs_tags)
-            scan_sums(&reporter->scan, part, true);
+        read_sums(reporter, part);
         at_ms = period.end_ms;
     }
 }
@@ -112,8 +133,7 @@ static bool list_rows(struct report *report, const struct map *rows) {
         return false;
     for (size_t i = 0; i < rows->capacity; i++) {
         struct report_row *row = rows->slots[i].value;
-        if (!row || !(row->spent.calls || row->spent.pico_usd || tally_in(&row->spent, UNIT_TOKENS) ||
-                      row->unsettled_pico_usd))
+        if (!row || !row->is_listed)
             continue;
         report->rows.at[report->rows.count++] = row;
         tally_add(&report->total.spent, &row->spent);
@@ -123,15 +143,28 @@ static bool list_rows(struct report *report, const struct map *rows) {
     return true;
 }
 
-bool report_make(struct report *report, struct store *store, struct fault *fault) {
-    struct reporter reporter = {{store_ledger(store, fault), add_tally, .entry = add_orphan},
-                                .report = report};
-    if (!reporter.scan.ledger)
-        return false;
+static bool check_is_whole(const struct reporter *reporter, struct fault *fault) {
+    if (reporter->scan.was_pruned)
+        return FAIL(
+            fault, FAULT_BAD_REQUEST,
+            "Spending by user from before %s is past ledger.retention, and is kept only by whole days in "
+            "UTC. Ask for days, weeks or months in UTC, or give a later \"from\".",
+            calendar_format(reporter->scan.ledger->pruned_ms).text);
+    return reporter->listed_count <= REPORT_MOST_ROWS ||
+           FAIL(fault, FAULT_BAD_REQUEST,
+                "This report would have more than %d rows. Narrow it with \"from\" and \"to\" or a filter "
+                "such as "
+                "\"project\", or group it by less or by a longer period.",
+                REPORT_MOST_ROWS);
+}
+
+bool report_make(struct report *report, const struct store *store, struct ledger *ledger,
+                 struct fault *fault) {
+    struct reporter reporter = {{ledger, add_tally, .entry = add_orphan}, .report = report};
     read_periods(&reporter);
-    store_scan_orphans(store, &reporter.scan);
-    bool ok =
-        scan_finish(&reporter.scan, fault) && (list_rows(report, &reporter.rows) || FAIL_NO_MEMORY(fault));
+    store_scan_orphans(store, &reporter.scan, 0);
+    bool ok = scan_finish(&reporter.scan, fault) && check_is_whole(&reporter, fault) &&
+              (list_rows(report, &reporter.rows) || FAIL_NO_MEMORY(fault));
     map_release(&reporter.rows);
     buf_release(&reporter.key);
     return ok;

@@ -4,11 +4,16 @@
 
 #include "store/store.h"
 
+enum {
+    REPORT_MOST_ROWS = 250000
+};
+
 struct report_row {
     struct label label; /* only the parts that it is grouped by */
     int64_t start_ms;   /* of its period */
     struct tally spent;
     int128 unsettled_pico_usd;
+    bool is_listed;
 };
 
 /* Zero it, and set the fields before `rows`. */
@@ -24,8 +29,10 @@ struct report {
     struct arena space;
 };
 
-/* On the clerk's thread. report_fini must follow, even after a failure. */
-bool report_make(struct report *report, struct store *store, struct fault *fault);
+/* During an audit of `ledger`. It refuses a report that has too many rows, or needs sums that were pruned.
+ * report_fini must follow, even after a failure. */
+bool report_make(struct report *report, const struct store *store, struct ledger *ledger,
+                 struct fault *fault);
 void report_fini(struct report *report);
 
 #endif

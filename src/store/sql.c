@@ -16,13 +16,17 @@ static void execute(struct sql *sql, const char *text) {
         sql_fail(sql, sqlite3_errmsg(sql->db));
 }
 
-bool sql_check(struct sql *sql, struct fault *fault) {
-    if (!sql->failure[0])
-        return true;
+void sql_roll_back(struct sql *sql) {
     for (sqlite3_stmt *statement = NULL; (statement = sqlite3_next_stmt(sql->db, statement));)
         sqlite3_reset(statement);
     if (!sqlite3_get_autocommit(sql->db))
         sqlite3_exec(sql->db, "ROLLBACK", NULL, NULL, NULL);
+}
+
+bool sql_check(struct sql *sql, struct fault *fault) {
+    if (!sql->failure[0])
+        return true;
+    sql_roll_back(sql);
     fault_set(fault, FAULT_STORE, NULL, "cannot use %s: %s", sqlite3_db_filename(sql->db, "main"),
               sql->failure);
     sql->failure[0] = '\0';
@@ -33,20 +37,33 @@ void sql_begin(struct sql *sql) {
     execute(sql, "BEGIN IMMEDIATE");
 }
 
+void sql_begin_reading(struct sql *sql) {
+    execute(sql, "BEGIN");
+}
+
 bool sql_commit(struct sql *sql, struct fault *fault) {
     execute(sql, "COMMIT");
     return sql_check(sql, fault);
+}
+
+static bool open_file(struct sql *sql, const char *path, int flags, struct fault *fault) {
+    *sql = (struct sql){0};
+    if (sqlite3_open_v2(path, &sql->db, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+        return FAIL(fault, FAULT_STORE, "cannot open %s: %s", path, sqlite3_errmsg(sql->db));
+    sqlite3_busy_timeout(sql->db, BUSY_TIMEOUT_MS);
+    return true;
+}
+
+bool sql_open_reader(struct sql *sql, const struct sql *writer, struct fault *fault) {
+    return open_file(sql, sqlite3_db_filename(writer->db, "main"), SQLITE_OPEN_READONLY, fault);
 }
 
 bool sql_open(struct sql *sql, const char *data_dir, const char *name, const char *const *steps,
               int step_count, struct fault *fault) {
     char text[PATH_MAX];
     snprintf(text, sizeof text, "%s/%s", data_dir, name);
-    *sql = (struct sql){0};
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-    if (sqlite3_open_v2(text, &sql->db, flags, NULL) != SQLITE_OK)
-        return FAIL(fault, FAULT_STORE, "cannot open %s: %s", text, sqlite3_errmsg(sql->db));
-    sqlite3_busy_timeout(sql->db, BUSY_TIMEOUT_MS);
+    if (!open_file(sql, text, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, fault))
+        return false;
 
     int64_t version = sql_run(sql, sql_prepare(sql, "PRAGMA user_version"));
     if (version > step_count || version < 0)

@@ -20,6 +20,9 @@ bool sql_open(struct sql *sql, const char *data_dir, const char *name, const cha
               int step_count, struct fault *fault);
 void sql_close(struct sql *sql);
 
+/* Opens another connection to the file that `writer` has, only to read. sql_close must follow likewise. */
+bool sql_open_reader(struct sql *sql, const struct sql *writer, struct fault *fault);
+
 /* A statement, reset and with nothing bound; NULL after a failure. `text` must last as long as `sql`. */
 sqlite3_stmt *sql_prepare(struct sql *sql, const char *text);
 
@@ -48,5 +51,9 @@ bool sql_check(struct sql *sql, struct fault *fault);
 
 void sql_begin(struct sql *sql);
 bool sql_commit(struct sql *sql, struct fault *fault);
+
+/* All that is read between these two is as of one moment, and delays no writer. */
+void sql_begin_reading(struct sql *sql);
+void sql_roll_back(struct sql *sql);
 
 #endif

@@ -1,5 +1,6 @@
-/* The embedded store's life, and its two threads: the syncer, and the clerk, which fills the ledger. They are
- * apart so that a slow ledger never delays a sync. */
+/* The embedded store's life, and its threads: the syncer, the clerk, which fills the ledger, and the auditor,
+ * which reads it for reports. They are apart so that a slow ledger never delays a sync, nor a report the
+ * clerk. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -62,6 +63,18 @@ static void keep_ledger(struct store *store) {
         LOG(LOG_WARN, "%s; old calls are kept for now", fault.message);
 }
 
+static void run_errand(struct store *store, struct errand *errand) {
+    errand->run(errand);
+    if (!errand->audit) {
+        port_return(errand);
+        return;
+    }
+    uv_mutex_lock(&store->desk_lock);
+    list_append(&store->audits, &errand->task.link);
+    uv_cond_signal(&store->auditor_bell);
+    uv_mutex_unlock(&store->desk_lock);
+}
+
 static void *run_clerk(void *context) {
     struct store *store = context;
     int64_t fill_at_ms = store_now().steady_ms + FILL_EVERY_MS;
@@ -74,15 +87,31 @@ static void *run_clerk(void *context) {
             continue;
         }
         uv_mutex_unlock(&store->desk_lock);
-        if (link) {
-            struct errand *errand = CONTAINER_OF(link, struct errand, task.link);
-            errand->run(errand);
-            port_return(errand);
-        }
+        if (link)
+            run_errand(store, CONTAINER_OF(link, struct errand, task.link));
         if (wait_ms <= 0) {
             keep_ledger(store);
             fill_at_ms = store_now().steady_ms + FILL_EVERY_MS;
         }
+        uv_mutex_lock(&store->desk_lock);
+    }
+    uv_mutex_unlock(&store->desk_lock);
+    return NULL;
+}
+
+static void *run_auditor(void *context) {
+    struct store *store = context;
+    uv_mutex_lock(&store->desk_lock);
+    while (!store->stopping) {
+        struct list *link = list_shift(&store->audits);
+        if (!link) {
+            uv_cond_wait(&store->auditor_bell, &store->desk_lock);
+            continue;
+        }
+        uv_mutex_unlock(&store->desk_lock);
+        struct errand *errand = CONTAINER_OF(link, struct errand, task.link);
+        errand->audit(errand);
+        port_return(errand);
         uv_mutex_lock(&store->desk_lock);
     }
     uv_mutex_unlock(&store->desk_lock);
@@ -158,6 +187,7 @@ static bool open_databases(struct store *store, struct fault *fault) {
     const char *directory = store->settings.data_dir;
     return check_is_there(directory, "ledger.db", "spending", fault) &&
            ledger_open(&store->ledger, directory, fault) &&
+           ledger_open_reader(&store->audited_ledger, &store->ledger, fault) &&
            check_is_there(directory, "directory.db", "the keys that were made or revoked", fault) &&
            directory_open(&store->directory, directory, fault);
 }
@@ -165,11 +195,13 @@ static bool open_databases(struct store *store, struct fault *fault) {
 static void store_free(struct store *store) {
     store_free_accounts(store);
     free(store->recent_marks);
+    ledger_close(&store->audited_ledger); /* first, as only the writer can fold the log into the file */
     ledger_close(&store->ledger);
     directory_close(&store->directory);
     if (store->lock_file >= 0)
         close(store->lock_file);
     uv_cond_destroy(&store->clerk_bell);
+    uv_cond_destroy(&store->auditor_bell);
     uv_cond_destroy(&store->syncer_bell);
     free(store);
 }
@@ -185,8 +217,10 @@ struct store *store_open(const struct store_settings *settings, struct fault *fa
                             .desk_lock = PTHREAD_MUTEX_INITIALIZER,
                             .recent_lock = PTHREAD_MUTEX_INITIALIZER};
     uv_cond_init(&store->clerk_bell);
+    uv_cond_init(&store->auditor_bell);
     uv_cond_init(&store->syncer_bell);
     list_init(&store->errands);
+    list_init(&store->audits);
     books_init(&store->books, settings->max_wait_ms, settings->max_waiting, port_on_decided);
 
     if (lock_directory(store, fault) && open_databases(store, fault)) {
@@ -200,7 +234,7 @@ struct store *store_open(const struct store_settings *settings, struct fault *fa
 }
 
 bool store_start(struct store *store, struct fault *fault) {
-    void *(*const bodies[])(void *) = {run_clerk, run_syncer};
+    void *(*const bodies[])(void *) = {run_clerk, run_auditor, run_syncer};
     for (; store->thread_count < COUNT_OF(bodies); store->thread_count++) {
         int error =
             pthread_create(&store->threads[store->thread_count], NULL, bodies[store->thread_count], store);
@@ -216,6 +250,7 @@ void store_close(struct store *store) {
     uv_mutex_lock(&store->desk_lock);
     store->stopping = true;
     uv_cond_signal(&store->clerk_bell);
+    uv_cond_signal(&store->auditor_bell);
     uv_cond_signal(&store->syncer_bell);
     uv_mutex_unlock(&store->desk_lock);
     while (store->thread_count)

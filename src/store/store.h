@@ -2,7 +2,8 @@
  *
  * Loops reach it through a port each, and never wait: holds and settlements are gathered, and dealt with
  * together at the end of the turn. Everything else may block, and runs as an errand on the store's own
- * thread, the clerk. */
+ * thread, the clerk. One that reads at length goes on to another, the auditor, so as not to delay the rest.
+ */
 #ifndef WEIR_STORE_STORE_H
 #define WEIR_STORE_STORE_H
 
@@ -22,7 +23,7 @@ struct store;
 struct port;
 
 /* Takes the data directory for this process alone, and recovers from any crash. The caller acts as the clerk
- * until store_start. */
+ * and the auditor until store_start. */
 struct store *store_open(const struct store_settings *settings, struct fault *fault);
 bool store_start(struct store *store, struct fault *fault);
 
@@ -34,6 +35,9 @@ bool store_is_ready(const struct store *store);
 
 /* Whether a mark is among the recent ones, whose provenance may be unknown. Safe from any thread. */
 bool store_recall(struct store *store, uint64_t mark, struct provenance *provenance);
+
+/* Makes the audit under way fail, and all later ones. Safe from any thread. */
+void store_stop_audits(struct store *store);
 
 /* On a loop. */
 
@@ -75,14 +79,27 @@ void port_hold(struct port *port, struct claim *claim);
 void port_settle(struct claim *claim);
 
 struct errand {
-    void (*run)(struct errand *errand);  /* on the clerk's thread */
-    void (*done)(struct errand *errand); /* back on the loop */
+    void (*run)(struct errand *errand);   /* on the clerk's thread */
+    void (*audit)(struct errand *errand); /* next, on the auditor's, if `run` sets it */
+    void (*done)(struct errand *errand);  /* back on the loop */
     struct port *port;
     struct task task;
 };
 
 /* It can't be cancelled. */
 void port_send(struct port *port, struct errand *errand);
+
+/* On the auditor's thread. */
+
+struct audit {
+    bool (*read)(void *context, struct ledger *ledger, struct fault *fault);
+    void *context;
+    const atomic_bool *is_abandoned; /* once any thread sets it, the reading soon fails */
+};
+
+/* Shows `read` the ledger as of one moment. For that to be current, the clerk must first call store_ledger.
+ */
+bool store_audit(struct store *store, struct audit audit, struct fault *fault);
 
 /* On the clerk's thread. */
 
@@ -121,11 +138,11 @@ void store_read_standing(struct store *store, struct account *account, struct st
  */
 struct ledger *store_ledger(struct store *store, struct fault *fault);
 
-/* Whether a hold in the ledger was left by an earlier run. */
+/* Whether a hold in the ledger was left by an earlier run. This and the next are for the auditor too. */
 bool store_is_orphan(const struct store *store, int64_t id);
 
-/* Visits all such holds. */
-void store_scan_orphans(const struct store *store, struct scan *scan);
+/* Visits such holds in order, from `first_id`. */
+void store_scan_orphans(const struct store *store, struct scan *scan, int64_t first_id);
 
 /* Settles the holds that crashes left, for one project or, if that is empty, for all. Each is charged
  * nothing, or with `estimates` what it most likely cost. */
