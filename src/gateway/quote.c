@@ -149,8 +149,17 @@ static int64_t likely_cost(const struct quotation *asked, int64_t input_tokens, 
 static enum verdict apply_guard(const struct quotation *asked, const struct quote *quote,
                                 struct ticket *ticket, struct fault *fault) {
     const struct guard *guard = &asked->guard;
-    if (guard->output_tokens != UNSET && asked->request->choices && asked->request->action != ACTION_COMPACT)
-        lower_cap(ticket, MAX(guard->output_tokens / asked->request->choices, 1));
+    int64_t choices = asked->request->choices;
+    if (guard->output_tokens != UNSET && choices && asked->request->action != ACTION_COMPACT) {
+        if (choices > guard->output_tokens) {
+            fault_set(fault, FAULT_OVER_GUARD, "n",
+                      "This call asks for %" PRId64 " choices, and one call may have at most %" PRId64
+                      " output tokens.",
+                      choices, guard->output_tokens);
+            return VERDICT_REFUSED;
+        }
+        lower_cap(ticket, guard->output_tokens / choices);
+    }
 
     /* Until the text is counted, a call passes only if it would at a token for each byte. */
     int64_t by_bytes =
