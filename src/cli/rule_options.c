@@ -71,30 +71,40 @@ static void write_expiry(struct buf *out, struct str when) {
         json_put_text(out, "expires_at", when);
 }
 
-/* Each is "section.name=value". */
+/* Each setting is "section.name=value" or "section=none". Adds those of this section to `written`. */
+static bool write_section(struct buf *out, const struct rule_options *options, const char *section,
+                          size_t *written, struct fault *fault) {
+    size_t named = 0, removals = 0;
+    ARRAY_EACH (setting, options->settings) {
+        struct str value = *setting, name = str_take_until(&value, '=');
+        bool removes = str_equal_nocase(value, STR("none"));
+        if (!str_equal_nocase(str_take_until(&name, '.'), str_from(section)) || !value.len)
+            continue;
+        if (!name.len) {
+            removals += removes;
+            continue;
+        }
+        if (named++ == 0)
+            json_open(out, section, '{');
+        json_put_name(out, name);
+        json_put_optional_text(out, NULL, removes ? STR("") : value);
+    }
+    if (named)
+        json_close(out, '}');
+    else if (removals)
+        json_put_raw(out, section, STR("null"));
+    *written += named + removals;
+    return !named || !removals ||
+           FAIL(fault, FAULT_USAGE, "--set %s=none removes all of %s, so it can't go with one of them",
+                section, section);
+}
+
 static bool write_settings(struct buf *out, const struct rule_options *options, struct fault *fault) {
     static const char *const sections[] = {"limits", "per_call", "downgrade"};
     size_t written = 0;
-    for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        size_t before = written;
-        ARRAY_EACH (setting, options->settings) {
-            struct str value = *setting, name = str_take_until(&value, '='),
-                       section = str_take_until(&name, '.');
-            if (!str_equal_nocase(section, str_from(sections[i])) || !value.len)
-                continue;
-            bool removes = str_equal_nocase(value, STR("none"));
-            if (!name.len && removes && options->settings.count == 1) {
-                json_put_raw(out, sections[i], STR("null"));
-                return true;
-            }
-            if (written++ == before)
-                json_open(out, sections[i], '{');
-            json_put_name(out, name);
-            json_put_optional_text(out, NULL, removes ? STR("") : value);
-        }
-        if (written > before)
-            json_close(out, '}');
-    }
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        if (!write_section(out, options, sections[i], &written, fault))
+            return false;
     return written == options->settings.count ||
            FAIL(fault, FAULT_USAGE,
                 "--set takes a setting under limits, per_call or downgrade, as in limits.parallel=8");

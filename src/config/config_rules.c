@@ -31,6 +31,9 @@ static bool finish_budget(void *object, const struct node *node, struct settings
     if (is_given(node, "per") == is_given(node, "rolling"))
         return settings_fail(reader, node, NULL,
                              "give either per (hour, day, week, month or total) or rolling");
+    if (is_given(node, "rolling") && is_given(node, "timezone"))
+        return settings_fail(reader, node, "timezone",
+                             "a rolling window ends now in every zone; leave this out, or use per");
     if (!calendar_has_zone(budget->timezone.at))
         return settings_fail(
             reader, node, "timezone",
@@ -67,6 +70,7 @@ static bool finish_limits(void *object, const struct node *node, struct settings
         const char *name = flow == FLOW_TOKENS ? "tokens" : "requests";
         if (rate->per_minute == UNSET && rate->burst != UNSET)
             return settings_fail(reader, node, NULL, "%s_burst needs %s_per_minute", name, name);
+        limits->has_own_burst[flow] = rate->burst != UNSET;
         if (rate->burst == UNSET)
             rate->burst = rate->per_minute;
     }

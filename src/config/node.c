@@ -237,12 +237,13 @@ struct node *node_from_json(struct arena *arena, struct str text, struct fault *
     struct buf padded = {0};
     buf_append(&padded, str_trim(text).len ? str_skip_bom(text) : STR("{}"));
     struct json_reader *reader = json_reader_new();
-    (void)FAIL_NO_MEMORY(fault);
     const struct json *value =
-        reader && !padded.failure
+        (reader && !padded.failure) || FAIL_NO_MEMORY(fault)
             ? json_read(reader, buf_str(&padded), (struct json_limits){MOST_DEPTH, MOST_NODES}, fault)
             : NULL;
     struct node *node = value ? convert(arena, value) : NULL;
+    if (value && !node)
+        (void)FAIL_NO_MEMORY(fault);
     json_reader_free(reader);
     buf_release(&padded);
     return node;

@@ -28,7 +28,7 @@ static void write_limits(struct buf *out, const struct limits *limits) {
     for (unsigned flow = 0; flow < FLOW_COUNT; flow++) {
         const struct rate *rate = &limits->rates[flow];
         put_if_set(out, names[flow][0], rate->per_minute);
-        put_if_set(out, names[flow][1], rate->burst == rate->per_minute ? UNSET : rate->burst);
+        put_if_set(out, names[flow][1], limits->has_own_burst[flow] ? rate->burst : UNSET);
     }
     put_if_set(out, "parallel", limits->parallel);
     if (limits->max_wait_ms)

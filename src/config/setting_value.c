@@ -144,6 +144,8 @@ static bool out_of_range(struct settings_reader *reader, const struct setting *s
     char text[48];
     if (setting->type == SETTING_DURATION)
         snprintf(text, sizeof text, "%s", duration_format(bound).text);
+    else if (setting->type == SETTING_TIME)
+        snprintf(text, sizeof text, "%s", calendar_format(bound).text);
     else if (setting->type >= SETTING_FRACTION)
         snprintf(text, sizeof text, "%s",
                  money_format((int128)bound * (setting->type == SETTING_USD ? 1 : 1000000)).text);

@@ -46,6 +46,7 @@ struct limits {
     struct rate rates[FLOW_COUNT];
     int64_t parallel; /* or UNSET */
     int64_t max_wait_ms;
+    bool has_own_burst[FLOW_COUNT]; /* it was given, and doesn't follow the rate */
 };
 
 /* On each call. Any may be UNSET. */
