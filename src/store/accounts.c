@@ -48,8 +48,8 @@ void store_free_accounts(struct store *store) {
 /* New meters for an account, while they are filled from the ledger. */
 struct draft {
     struct ruling ruling;
-    uintptr_t address; /* of the account */
-    struct meter *meters;
+    uintptr_t address;    /* of the account */
+    struct meter *meters; /* NULL to keep the account's own */
     int128 in_ledger[UNIT_COUNT];
 };
 
@@ -169,6 +169,24 @@ static bool has_past(struct store *store, const struct account *account) {
     return spent;
 }
 
+/* Whether the same meters will do. A budget's amount has no part in what its meter counts. */
+static bool measures_the_same(const struct rules *old, const struct rules *new) {
+    bool same = old->budgets.count == new->budgets.count;
+    for (size_t i = 0; same && i < new->budgets.count; i++) {
+        const struct budget *a = &old->budgets.at[i], *b = &new->budgets.at[i];
+        same = a->unit == b->unit && a->rolling_ms == b->rolling_ms && a->period == b->period &&
+               str_equal(a->timezone, b->timezone);
+    }
+    return same;
+}
+
+static void keep_meters(struct ruling ruling, struct moment now) {
+    account_advance(ruling.account, now);
+    for (size_t i = 0; i < ruling.account->meters.count; i++)
+        ruling.account->meters.at[i].budget = &ruling.rules->budgets.at[i];
+    ruling.account->rules = ruling.rules;
+}
+
 /* Calls go on meanwhile. What the books know of and the ledger didn't was settled just now. */
 static void adopt(struct draft *draft, struct moment now) {
     struct account *account = draft->ruling.account;
@@ -190,8 +208,10 @@ bool store_set_rules(struct store *store, const struct ruling *rulings, size_t c
     bool ok = drafts;
     for (size_t i = 0; ok && i < count; i++) {
         struct draft *draft = &drafts[i];
-        *draft = (struct draft){
-            rulings[i], (uintptr_t)rulings[i].account, meters_new(rulings[i].rules, now_ms), {0}};
+        *draft = (struct draft){.ruling = rulings[i], .address = (uintptr_t)rulings[i].account};
+        if (measures_the_same(rulings[i].account->rules, rulings[i].rules))
+            continue;
+        draft->meters = meters_new(rulings[i].rules, now_ms);
         ok = draft->meters;
         if (ok && rulings[i].rules->budgets.count && has_past(store, rulings[i].account))
             ok = map_put(&history.drafts, BYTES_OF(draft->address), draft);
@@ -200,8 +220,10 @@ bool store_set_rules(struct store *store, const struct ruling *rulings, size_t c
 
     store_lock_books(store, store_now());
     for (size_t i = 0; drafts && i < count; i++) {
-        if (ok)
+        if (ok && drafts[i].meters)
             adopt(&drafts[i], store->books.now);
+        else if (ok)
+            keep_meters(rulings[i], store->books.now);
         else
             meters_free(drafts[i].meters, rulings[i].rules->budgets.count);
     }
