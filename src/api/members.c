@@ -12,12 +12,18 @@ static struct member *find(struct inquiry *inquiry, struct fault *fault) {
     return roster_find(roster_of(inquiry), inquiry->names[0], inquiry->names[1], fault);
 }
 
-static void write_key_state(struct buf *out, const struct member *key) {
-    int64_t ends_ms = member_ends_ms(key);
-    json_put_text(out, "status",
-                  ends_ms == SECRET_REVOKED             ? STR("revoked")
-                  : ends_ms <= calendar_now_us() / 1000 ? STR("expired")
-                                                        : STR("active"));
+static const char *const status_names[] = {
+    [KEY_ACTIVE] = "active", [KEY_EXPIRED] = "expired", [KEY_DORMANT] = "dormant", [KEY_REVOKED] = "revoked"};
+
+static struct str source_of(const struct roster *roster, const struct member *member) {
+    if (member->parent)
+        return member->listed_rules.len && !member->is_declared ? STR("api") : STR("file");
+    bool from_file = false, from_api = false;
+    for (unsigned part = 0; part < RULE_PARTS; part++) {
+        from_file |= roster->file_has_part[part];
+        from_api |= !roster->file_has_part[part] && rules_have_part(member->account->rules, part);
+    }
+    return !from_file ? STR("api") : from_api ? STR("both") : STR("file");
 }
 
 static void write_member(struct inquiry *inquiry, const struct member *member,
@@ -31,8 +37,10 @@ static void write_member(struct inquiry *inquiry, const struct member *member,
     if (secret)
         json_put_text(out, "key", str_from(secret->text));
     if (account_scope(account) == SCOPE_KEY)
-        write_key_state(out, member);
-    json_put_text(out, "source", member->is_declared ? STR("file") : STR("api"));
+        json_put_text(out, "status", str_from(status_names[key_status_of(member)]));
+    else if (member_is_dormant(member))
+        json_put_text(out, "status", STR("dormant"));
+    json_put_text(out, "source", source_of(roster_of(inquiry), member));
     json_put_time(out, "created_at",
                   member->is_declared || !member->listed_rules.len ? NEVER : member->created_ms);
     rules_write(out, account->rules);
@@ -55,7 +63,7 @@ bool answer_member(struct inquiry *inquiry, struct fault *fault) {
 }
 
 static void write_below(struct inquiry *inquiry, const struct member *member, enum scope scope) {
-    if (account_scope(member->account) == scope && member_exists(member))
+    if (account_scope(member->account) == scope && (member_exists(member) || member_is_dormant(member)))
         write_member(inquiry, member, NULL);
     LIST_EACH (link, &member->children)
         write_below(inquiry, CONTAINER_OF(link, struct member, link), scope);
@@ -88,11 +96,17 @@ static struct node *read_body(struct inquiry *inquiry, struct fault *fault) {
                : NULL;
 }
 
-/* Checks rules, and spells them as they are stored. */
+/* Checks rules, but for the models that they name, and spells them as they are stored. */
 static bool check_rules(struct inquiry *inquiry, const struct node *node, enum scope scope, struct str *text,
                         struct fault *fault) {
-    const struct rules *rules = rules_read(node, scope, inquiry->gateway->config, &inquiry->arena, fault);
+    const struct rules *rules = rules_read(node, scope, NULL, &inquiry->arena, fault);
     return rules && ((*text = rules_text(&inquiry->arena, rules)).at || FAIL_NO_MEMORY(fault));
+}
+
+/* Only a request's own: a model that stored rules name may have left the config file since. */
+static bool check_models(struct inquiry *inquiry, const struct node *body, enum scope scope,
+                         struct fault *fault) {
+    return rules_check_models(body, scope, inquiry->gateway->config, &inquiry->arena, fault);
 }
 
 static bool read_new_member(struct inquiry *inquiry, enum scope scope, struct str *name, struct str *rules,
@@ -108,7 +122,8 @@ static bool read_new_member(struct inquiry *inquiry, enum scope scope, struct st
     if (scope == SCOPE_PROJECT && !name->len)
         return FAIL_FIELD(fault, "name", "name: this is required");
     inquiry->status = 201;
-    return member_check_name(&reader, given, *name) && check_rules(inquiry, body, scope, rules, fault);
+    return member_check_name(&reader, given, *name) && check_rules(inquiry, body, scope, rules, fault) &&
+           check_models(inquiry, body, scope, fault);
 }
 
 bool add_project(struct inquiry *inquiry, struct fault *fault) {
@@ -126,9 +141,18 @@ bool add_key(struct inquiry *inquiry, struct fault *fault) {
                        &secret);
 }
 
+static struct node *read_patch(struct inquiry *inquiry, const struct member *member, struct fault *fault) {
+    struct node *patch = member_check_changeable(member, fault) ? read_body(inquiry, fault) : NULL;
+    for (unsigned part = 0; patch && part < RULE_PARTS; part++)
+        if (node_member(patch, rule_part_names[part]) &&
+            !roster_check_part(roster_of(inquiry), member, part, fault))
+            return NULL;
+    return patch && check_models(inquiry, patch, account_scope(member->account), fault) ? patch : NULL;
+}
+
 bool change_member(struct inquiry *inquiry, struct fault *fault) {
     struct member *member = find(inquiry, fault);
-    struct node *patch = member ? read_body(inquiry, fault) : NULL;
+    struct node *patch = member ? read_patch(inquiry, member, fault) : NULL;
     struct node *rules = patch ? node_from_json(&inquiry->arena, member->listed_rules, fault) : NULL;
     if (!rules)
         return false;
@@ -149,7 +173,7 @@ bool rotate_key(struct inquiry *inquiry, struct fault *fault) {
         {"grace", SETTING_DURATION, .preset = "0s", .most = INT64_C(366) * 86400000}, {0}};
     struct settings_reader reader = {.arena = &inquiry->arena, .fault = fault};
     struct member *key = find(inquiry, fault);
-    const struct node *body = key ? read_body(inquiry, fault) : NULL;
+    const struct node *body = key && member_check_changeable(key, fault) ? read_body(inquiry, fault) : NULL;
     int64_t grace_ms;
     struct secret_text secret;
     return body && settings_read(&reader, &(struct section){.settings = settings}, body, &grace_ms) &&

@@ -166,8 +166,6 @@ static bool finish_config(void *object, const struct node *node, struct settings
     if (config->dns_servers.len && !resolver_accepts_servers(config->dns_servers.at))
         return settings_fail(reader, node, "dns_servers",
                              "write this as address[:port], with commas between");
-    for (const struct setting *rule = gateway_rules_section.settings; rule->name; rule++)
-        config->has_rules |= node_member(node, rule->name) != NULL;
     return !config->admin.secret.len || key_finish_secret(&config->admin, node, "admin_key", reader);
 }
 

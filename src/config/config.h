@@ -133,7 +133,6 @@ struct config {
     struct str path;  /* of its file */
     atomic_int users; /* for whoever shares it out */
 
-    bool has_rules; /* for the gateway */
     struct catalog catalog;
     struct map models_by_name;
     struct map keys_by_digest; /* only while loading */

@@ -91,3 +91,43 @@ struct str rules_text(struct arena *arena, const struct rules *rules) {
     json_close(&text, '}');
     return arena_keep(arena, &text);
 }
+
+bool rules_check_models(const struct node *patch, enum scope scope, const struct config *config,
+                        struct arena *arena, struct fault *fault) {
+    const struct node *model = node_member(node_member(patch, "downgrade"), "model");
+    const struct node *naming[] = {node_member(patch, "models"), model && model->kind != NODE_EMPTY
+                                                                     ? node_member(patch, "downgrade")
+                                                                     : NULL};
+    for (size_t i = 0; i < COUNT_OF(naming); i++) {
+        if (!naming[i])
+            continue;
+        struct node alone = *naming[i];
+        alone.next = NULL;
+        if (!rules_read(&(struct node){.kind = NODE_MAP, .first = &alone}, scope, config, arena, fault))
+            return false;
+    }
+    return true;
+}
+
+const char *const rule_part_names[RULE_PARTS] = {"budgets", "limits", "per_call"};
+
+bool rules_have_part(const struct rules *rules, enum rule_part part) {
+    const struct limits *limits = &rules->limits;
+    const struct guard *guard = &rules->per_call;
+    if (part == RULE_BUDGETS)
+        return rules->budgets.count;
+    if (part == RULE_LIMITS)
+        return limits->rates[FLOW_REQUESTS].per_minute != UNSET ||
+               limits->rates[FLOW_TOKENS].per_minute != UNSET || limits->parallel != UNSET ||
+               limits->max_wait_ms;
+    return guard->pico_usd != UNSET || guard->input_tokens != UNSET || guard->output_tokens != UNSET;
+}
+
+void rules_copy_part(struct rules *to, const struct rules *from, enum rule_part part) {
+    if (part == RULE_BUDGETS)
+        to->budgets = from->budgets;
+    else if (part == RULE_LIMITS)
+        to->limits = from->limits;
+    else
+        to->per_call = from->per_call;
+}

@@ -18,4 +18,24 @@ void budget_write(struct buf *out, const struct budget *budget);
 const struct rules *rules_read(const struct node *node, enum scope scope, const struct config *config,
                                struct arena *arena, struct fault *fault);
 
+/* Checks the models that a patch names, and nothing else in it. */
+bool rules_check_models(const struct node *patch, enum scope scope, const struct config *config,
+                        struct arena *arena, struct fault *fault);
+
+/* The parts of the gateway's rules, which the file and the API may share between them. */
+enum rule_part {
+    RULE_BUDGETS,
+    RULE_LIMITS,
+    RULE_PER_CALL,
+    RULE_PARTS,
+};
+
+extern const char *const rule_part_names[RULE_PARTS];
+
+/* Whether anything in it is set. */
+bool rules_have_part(const struct rules *rules, enum rule_part part);
+
+/* `to` borrows from `from`. */
+void rules_copy_part(struct rules *to, const struct rules *from, enum rule_part part);
+
 #endif

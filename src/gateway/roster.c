@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "config/rules_json.h"
-
 enum {
     CHAINS = 1 << 16
 };
@@ -72,12 +70,21 @@ bool member_exists(const struct member *member) {
            ((member->is_declared || member->listed_rules.len) && member_exists(member->parent));
 }
 
+bool member_is_dormant(const struct member *member) {
+    if (member_exists(member))
+        return false;
+    LIST_EACH (link, &member->children)
+        if (member_is_dormant(CONTAINER_OF(link, struct member, link)))
+            return true;
+    return member->listed_rules.len;
+}
+
 static struct member *find_child(struct roster *roster, struct member *parent, struct str name,
                                  struct fault *fault) {
     struct str project = parent->parent ? parent->account->name : name;
     struct member *found =
         member_of(roster, store_find_account(roster->store, project, parent->parent ? name : STR("")));
-    if (found && found->parent == parent && member_exists(found))
+    if (found && found->parent == parent && (member_exists(found) || member_is_dormant(found)))
         return found;
 
     struct nearest nearest = {.word = name};
@@ -137,25 +144,45 @@ void roster_refresh(struct roster *roster) {
             refresh_credential(each);
 }
 
-int64_t member_ends_ms(const struct member *key) {
+/* When the last of a key's secrets stops: NEVER, a time, or SECRET_REVOKED. */
+static int64_t key_ends_ms(const struct member *key) {
     if (key->is_declared)
         return key->declared_secret->ends_ms;
     int64_t ends_ms = SECRET_REVOKED;
     for (const struct credential *each = key->listed_secrets; each; each = each->next_listed)
-        ends_ms = each->declared_for ? ends_ms : MAX(ends_ms, each->ends_ms);
+        ends_ms = each->declared_for ? ends_ms : MAX(ends_ms, each->listed_ends_ms);
     return ends_ms;
 }
 
-const struct rules *roster_keep_rules(struct roster *roster, const struct member *member, struct str json,
+enum key_status key_status_of(const struct member *key) {
+    int64_t ends_ms = key_ends_ms(key), expires_ms = key->account->rules->expires_ms;
+    if (ends_ms == SECRET_REVOKED)
+        return KEY_REVOKED;
+    if (!member_exists(key))
+        return KEY_DORMANT;
+    ends_ms = expires_ms > 0 ? MIN(ends_ms, expires_ms) : ends_ms;
+    return ends_ms <= calendar_now_us() / 1000 ? KEY_EXPIRED : KEY_ACTIVE;
+}
+
+const struct rules *member_read_rules(const struct member *member, struct str json, struct arena *arena,
                                       struct fault *fault) {
     if (json.len <= strlen("{}"))
         return &no_rules;
     struct arena nodes = {0};
     const struct node *node = node_from_json(&nodes, json, fault);
     const struct rules *rules =
-        node ? rules_read(node, account_scope(member->account), NULL, &roster->arena, fault) : NULL;
+        node ? rules_read(node, account_scope(member->account), NULL, arena, fault) : NULL;
     arena_release(&nodes);
     return rules;
+}
+
+struct str gateway_rules_text(const struct rules *listed, const struct rules *declared,
+                              const bool file_has_part[RULE_PARTS], struct arena *arena) {
+    struct rules joined = *listed;
+    for (unsigned part = 0; part < RULE_PARTS; part++)
+        if (file_has_part[part])
+            rules_copy_part(&joined, declared, part);
+    return rules_text(arena, &joined);
 }
 
 static bool take_listing(void *context, const struct listing *listing, struct fault *fault) {

@@ -3,7 +3,7 @@
 #ifndef WEIR_GATEWAY_ROSTER_H
 #define WEIR_GATEWAY_ROSTER_H
 
-#include "config/config.h"
+#include "config/rules_json.h"
 #include "store/store.h"
 
 /* One secret. It lasts as long as the roster. Any thread may read its first four fields. */
@@ -30,7 +30,7 @@ struct member {
     struct member *parent;
     struct list children, link;
 
-    bool is_declared; /* in the file */
+    bool is_declared; /* in the file; never the gateway, which is declared part by part */
     struct credential *declared_secret;
 
     struct str listed_rules; /* in the directory, as JSON; empty if it isn't there */
@@ -42,6 +42,7 @@ struct roster {
     struct store *store;
     _Atomic(struct credential *) *chains;
     struct member *gateway;
+    bool file_has_part[RULE_PARTS]; /* of the gateway's rules */
     struct credential *admin;
     struct map members; /* by address */
     struct arena arena;
@@ -55,27 +56,43 @@ const struct credential *roster_authenticate(const struct roster *roster, struct
 bool roster_init(struct roster *roster, struct store *store, struct fault *fault);
 void roster_fini(struct roster *roster);
 
-/* Makes `config` the file, and gives every account its rules. It keeps no pointer into the config. */
+/* Makes `config` the file, and gives every account its rules. It keeps no pointer into the config, and warns
+ * of what the API made that the file now overrides. */
 bool roster_declare(struct roster *roster, const struct config *config, struct fault *fault);
 
-/* One that exists; otherwise it fails, naming the nearest. */
+/* One that exists or is dormant; otherwise it fails, naming the nearest. */
 struct member *roster_find(struct roster *roster, struct str project, struct str key, struct fault *fault);
 
 bool member_exists(const struct member *member);
 
-/* When the last of a key's secrets stops working: NEVER, a time, or SECRET_REVOKED. */
-int64_t member_ends_ms(const struct member *key);
+/* Whether it is a key that the API made in a project that has left the file, or is such a project. */
+bool member_is_dormant(const struct member *member);
+
+enum key_status {
+    KEY_ACTIVE,
+    KEY_EXPIRED,
+    KEY_DORMANT,
+    KEY_REVOKED,
+};
+
+enum key_status key_status_of(const struct member *key);
+
+/* Each fails with a conflict if the API may not change it: a member, or a part of a member's rules. */
+bool member_check_changeable(const struct member *member, struct fault *fault);
+bool roster_check_part(const struct roster *roster, const struct member *member, enum rule_part part,
+                       struct fault *fault);
 
 /* Changes to the directory. Each is on disk, and in force on every loop, when it returns. Those of them that
  * give a key a `secret` are the only place where it is ever seen. */
 
-/* `rules` are as rules_text writes them. A key with no name is named for its secret. */
+/* `rules` are as rules_text writes them. A key with no name is named for its secret. A new project
+ * revokes the dormant keys under its name. */
 struct member *roster_add_project(struct roster *roster, struct str name, struct str rules,
                                   struct fault *fault);
 struct member *roster_add_key(struct roster *roster, struct member *project, struct str name,
                               struct str rules, struct secret_text *secret, struct fault *fault);
 bool roster_set_rules(struct roster *roster, struct member *member, struct str rules, struct fault *fault);
-/* The key's other secrets work for `grace_ms` more, at most. */
+/* Only for an active key. Its other secrets work for `grace_ms` more, at most. */
 bool roster_rotate(struct roster *roster, struct member *key, int64_t grace_ms, struct secret_text *secret,
                    struct fault *fault);
 bool roster_revoke(struct roster *roster, struct member *key, struct fault *fault);
@@ -85,8 +102,11 @@ bool roster_remove(struct roster *roster, struct member *member, struct fault *f
 /* For the roster's own files. The first two make what they don't find, and return NULL when out of memory. */
 struct member *roster_member(struct roster *roster, struct str project, struct str key);
 struct credential *roster_credential(struct roster *roster, const struct digest *digest);
-const struct rules *roster_keep_rules(struct roster *roster, const struct member *member, struct str json,
+const struct rules *member_read_rules(const struct member *member, struct str json, struct arena *arena,
                                       struct fault *fault);
+/* The gateway's rules as JSON: each part that the file has is `declared`'s, and the rest are `listed`'s. */
+struct str gateway_rules_text(const struct rules *listed, const struct rules *declared,
+                              const bool file_has_part[RULE_PARTS], struct arena *arena);
 void credential_list(struct credential *credential, struct member *key, int64_t ends_ms);
 /* Each works out again which secrets work: all, or those of a member and below. */
 void roster_refresh(struct roster *roster);

@@ -15,43 +15,66 @@ static struct str key_name(const struct member *member) {
 static bool check_is_ours(const struct member *member, struct fault *fault) {
     if (!member->is_declared)
         return true;
-    if (!member->parent)
-        return FAIL(fault, FAULT_CONFLICT, "The gateway's rules are in the config file. Change them there.");
     return FAIL(fault, FAULT_CONFLICT, "The %s \"%.*s\" is in the config file. Change it there%s.",
                 key_name(member).len ? "key" : "project", STR_SHOWN(member->account->name),
                 key_name(member).len ? ", or revoke it" : "");
 }
 
-static void put_secret(struct roster *roster, const struct member *key, const struct credential *credential,
+static bool check_is_awake(const struct member *member, struct fault *fault) {
+    return member_exists(member) || FAIL(fault, FAULT_CONFLICT,
+                                         "The project \"%.*s\" has left the config file. Until it is back, "
+                                         "its keys can only be revoked or removed.",
+                                         STR_SHOWN(project_name(member)));
+}
+
+bool member_check_changeable(const struct member *member, struct fault *fault) {
+    return check_is_ours(member, fault) && check_is_awake(member, fault);
+}
+
+bool roster_check_part(const struct roster *roster, const struct member *member, enum rule_part part,
+                       struct fault *fault) {
+    return member != roster->gateway || !roster->file_has_part[part] ||
+           FAIL(fault, FAULT_CONFLICT, "The gateway's \"%s\" is in the config file. Change it there.",
+                rule_part_names[part]);
+}
+
+static void put_secret(struct roster *roster, struct member *key, struct credential *credential,
                        int64_t ends_ms) {
     directory_put_secret(
         store_directory(roster->store),
         &(struct listed_secret){credential->digest, project_name(key), key_name(key), ends_ms});
 }
 
-/* Makes every secret of a member and below stop by `ends_ms`: in the directory, or else in memory. */
-static void end_secrets(struct roster *roster, struct member *member, int64_t ends_ms, bool in_directory) {
-    if (member->declared_secret && in_directory)
-        put_secret(roster, member, member->declared_secret, ends_ms);
-    else if (member->declared_secret)
-        credential_list(member->declared_secret, member, ends_ms);
-    for (struct credential *each = member->listed_secrets; each; each = each->next_listed) {
-        if (each->listed_ends_ms > ends_ms && in_directory)
-            put_secret(roster, member, each, ends_ms);
-        else if (each->listed_ends_ms > ends_ms)
-            each->listed_ends_ms = ends_ms;
-    }
-    LIST_EACH (link, &member->children)
-        end_secrets(roster, CONTAINER_OF(link, struct member, link), ends_ms, in_directory);
+typedef void secret_ender(struct roster *roster, struct member *key, struct credential *credential,
+                          int64_t ends_ms);
+
+static void end_in_memory(struct roster *roster, struct member *key, struct credential *credential,
+                          int64_t ends_ms) {
+    (void)roster;
+    credential_list(credential, key, ends_ms);
 }
 
-static void unlist(struct roster *roster, struct member *member, bool in_directory) {
-    if (in_directory)
-        directory_remove(store_directory(roster->store), project_name(member), key_name(member));
-    else
-        member->listed_rules = (struct str){0};
+/* Calls `end` for each secret, of a member and below, that would outlast `ends_ms`. */
+static void end_secrets(struct roster *roster, struct member *member, int64_t ends_ms, secret_ender *end) {
+    if (member->declared_secret)
+        end(roster, member, member->declared_secret, ends_ms);
+    for (struct credential *each = member->listed_secrets; each; each = each->next_listed)
+        if (each->listed_ends_ms > ends_ms)
+            end(roster, member, each, ends_ms);
     LIST_EACH (link, &member->children)
-        unlist(roster, CONTAINER_OF(link, struct member, link), in_directory);
+        end_secrets(roster, CONTAINER_OF(link, struct member, link), ends_ms, end);
+}
+
+static void remove_listings(struct directory *directory, const struct member *member) {
+    directory_remove(directory, project_name(member), key_name(member));
+    LIST_EACH (link, &member->children)
+        remove_listings(directory, CONTAINER_OF(link, struct member, link));
+}
+
+static void forget_listings(struct member *member) {
+    member->listed_rules = (struct str){0};
+    LIST_EACH (link, &member->children)
+        forget_listings(CONTAINER_OF(link, struct member, link));
 }
 
 struct change {
@@ -71,12 +94,28 @@ static bool write_change(struct roster *roster, const struct change *change, int
         directory_put(directory,
                       &(struct listing){project_name(member), key_name(member), change->rules, created_ms});
     if (change->secrets_end_ms != NEVER)
-        end_secrets(roster, member, change->secrets_end_ms, true);
+        end_secrets(roster, member, change->secrets_end_ms, put_secret);
     if (change->new_secret)
         put_secret(roster, member, change->new_secret, NEVER);
     if (change->removes)
-        unlist(roster, member, true);
+        remove_listings(directory, member);
     return directory_commit(directory, fault);
+}
+
+/* The rules that are in force once a member is listed with these, in the roster's arena. */
+static const struct rules *keep_rules(struct roster *roster, const struct member *member, struct str json,
+                                      struct fault *fault) {
+    if (member != roster->gateway)
+        return member_read_rules(member, json, &roster->arena, fault);
+    struct arena space = {0};
+    const struct rules *rules = member_read_rules(member, json, &space, fault);
+    if (rules) {
+        json = gateway_rules_text(rules, member->account->rules, roster->file_has_part, &space);
+        rules =
+            json.at || FAIL_NO_MEMORY(fault) ? member_read_rules(member, json, &roster->arena, fault) : NULL;
+    }
+    arena_release(&space);
+    return rules;
 }
 
 static bool apply(struct roster *roster, struct change change, struct fault *fault) {
@@ -88,7 +127,7 @@ static bool apply(struct roster *roster, struct change change, struct fault *fau
     if (change.rules.len) {
         if (!(change.rules = arena_copy(&roster->arena, change.rules)).at)
             return FAIL_NO_MEMORY(fault);
-        if (!(new.rules = roster_keep_rules(roster, member, change.rules, fault)) ||
+        if (!(new.rules = keep_rules(roster, member, change.rules, fault)) ||
             !store_set_rules(roster->store, &new, 1, fault))
             return false;
     }
@@ -103,65 +142,78 @@ static bool apply(struct roster *roster, struct change change, struct fault *fau
         member->created_ms = created_ms;
     }
     if (change.secrets_end_ms != NEVER)
-        end_secrets(roster, member, change.secrets_end_ms, false);
+        end_secrets(roster, member, change.secrets_end_ms, end_in_memory);
     if (change.new_secret)
         credential_list(change.new_secret, member, NEVER);
     if (change.removes)
-        unlist(roster, member, false);
+        forget_listings(member);
     member_refresh(member);
     return true;
 }
 
-static struct credential *make_secret(struct roster *roster, struct secret_text *secret,
-                                      struct fault *fault) {
-    if (!secret_generate(secret)) {
-        fault_set(fault, FAULT_OVERLOADED, NULL, "Weir cannot make a key: %s.", strerror(errno));
-        return NULL;
-    }
-    struct digest digest = digest_of(str_from(secret->text));
-    (void)FAIL_NO_MEMORY(fault);
-    return roster_credential(roster, &digest);
+static bool make_secret(struct secret_text *secret, struct digest *digest, struct fault *fault) {
+    if (!secret_generate(secret))
+        return FAIL(fault, FAULT_OVERLOADED, "Weir cannot make a key: %s.", strerror(errno));
+    *digest = digest_of(str_from(secret->text));
+    return true;
 }
 
-static struct member *add(struct roster *roster, struct change change, struct fault *fault) {
-    if (!change.member)
-        (void)FAIL_NO_MEMORY(fault);
-    else if (member_exists(change.member))
+static bool apply_with_secret(struct roster *roster, struct change change, const struct digest *digest,
+                              struct fault *fault) {
+    change.new_secret = roster_credential(roster, digest);
+    return change.new_secret ? apply(roster, change, fault) : FAIL_NO_MEMORY(fault);
+}
+
+/* Takes what roster_member returned. */
+static bool check_is_new(const struct member *member, struct fault *fault) {
+    if (!member)
+        return FAIL_NO_MEMORY(fault);
+    if (member_exists(member))
         fault_set(fault, FAULT_CONFLICT, "name", "There is already a %s \"%.*s\".",
-                  change.new_secret ? "key" : "project", STR_SHOWN(change.member->account->name));
-    else if (apply(roster, change, fault))
-        return change.member;
-    return NULL;
+                  key_name(member).len ? "key" : "project", STR_SHOWN(member->account->name));
+    return !member_exists(member);
 }
 
 struct member *roster_add_project(struct roster *roster, struct str name, struct str rules,
                                   struct fault *fault) {
-    return add(roster, (struct change){roster_member(roster, name, STR("")), rules, .secrets_end_ms = NEVER},
-               fault);
+    struct member *project = roster_member(roster, name, STR(""));
+    struct change change = {project, rules, .secrets_end_ms = SECRET_REVOKED};
+    return check_is_new(project, fault) && apply(roster, change, fault) ? project : NULL;
 }
 
 struct member *roster_add_key(struct roster *roster, struct member *project, struct str name,
                               struct str rules, struct secret_text *secret, struct fault *fault) {
-    struct credential *credential = make_secret(roster, secret, fault);
-    if (!credential)
+    struct digest digest;
+    if (!check_is_awake(project, fault) || !make_secret(secret, &digest, fault))
         return NULL;
-    struct key_name usual = key_name_of(&credential->digest);
+    struct key_name usual = key_name_of(&digest);
     struct member *key =
         roster_member(roster, project->account->name, name.len ? name : str_from(usual.text));
-    return add(roster, (struct change){key, rules, NEVER, .new_secret = credential}, fault);
+    struct change change = {key, rules, .secrets_end_ms = NEVER};
+    return check_is_new(key, fault) && apply_with_secret(roster, change, &digest, fault) ? key : NULL;
 }
 
 bool roster_set_rules(struct roster *roster, struct member *member, struct str rules, struct fault *fault) {
-    return check_is_ours(member, fault) &&
-           apply(roster, (struct change){member, rules, .secrets_end_ms = NEVER}, fault);
+    return member_check_changeable(member, fault) &&
+           (str_equal(rules, member->listed_rules) ||
+            apply(roster, (struct change){member, rules, .secrets_end_ms = NEVER}, fault));
+}
+
+static bool check_is_active(const struct member *key, struct fault *fault) {
+    enum key_status status = key_status_of(key);
+    return status == KEY_ACTIVE ||
+           FAIL(fault, FAULT_CONFLICT, "The key \"%.*s\" %s.", STR_SHOWN(key->account->name),
+                status == KEY_REVOKED ? "is revoked. Make another, or remove it to use its name again"
+                                      : "has expired. Give it a later expiry first");
 }
 
 bool roster_rotate(struct roster *roster, struct member *key, int64_t grace_ms, struct secret_text *secret,
                    struct fault *fault) {
     struct change change = {key, .secrets_end_ms =
                                      grace_ms ? calendar_now_us() / 1000 + grace_ms : SECRET_REVOKED};
-    return check_is_ours(key, fault) && (change.new_secret = make_secret(roster, secret, fault)) &&
-           apply(roster, change, fault);
+    struct digest digest;
+    return member_check_changeable(key, fault) && check_is_active(key, fault) &&
+           make_secret(secret, &digest, fault) && apply_with_secret(roster, change, &digest, fault);
 }
 
 bool roster_revoke(struct roster *roster, struct member *key, struct fault *fault) {
