@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "api/route.h"
+#include "base/log.h"
 #include "cli/process.h"
 #include "cli/starter.h"
 #include "net/fetch_once.h"
@@ -15,6 +16,9 @@
 enum {
     CONNECT_MS = 10000,
     SILENCE_MS = 600000,
+    DIRECTORY_RETRY_MS = 10,
+    DIRECTORY_NOTICE_MS = 1000,
+    DIRECTORY_WAIT_MS = 60000,
 };
 
 struct question {
@@ -102,6 +106,19 @@ static bool has_file(const char *directory, const char *name, char path[PATH_MAX
     return access(path, F_OK) == 0;
 }
 
+/* Reports need only the names of the projects, so they work without the secrets that the file refers to. */
+static bool open_for_reports(struct admin *admin, const char *file, struct fault *fault) {
+    struct gateway *gateway = &admin->gateway;
+    const struct node *root = file ? config_peek(file, &admin->arena, fault) : NULL;
+    if ((file && !root) || !(gateway->store = store_open(
+                                 &(struct store_settings){.data_dir = admin->options.data_dir.at}, fault)))
+        return false;
+    NODE_EACH (project, node_member(root, "projects"))
+        if (!store_account(gateway->store, project->key, STR("")))
+            return FAIL_NO_MEMORY(fault);
+    return roster_init(&gateway->roster, gateway->store, fault);
+}
+
 static bool open_gateway(struct admin *admin, struct fault *fault) {
     const char *data_dir = admin->options.data_dir.at, *file = admin->options.config.at;
     char path[PATH_MAX];
@@ -109,15 +126,22 @@ static bool open_gateway(struct admin *admin, struct fault *fault) {
         return FAIL(fault, FAULT_SETUP,
                     "%s is not a data directory of Weir's; name one with --config, --data-dir or --url",
                     data_dir);
+    if (!file && has_file(data_dir, STARTER_NAME, path))
+        file = path;
     if (!admin->needs_roster)
-        return (admin->gateway.store = store_open(&(struct store_settings){.data_dir = data_dir}, fault));
-    if (!file && !has_file(data_dir, STARTER_NAME, path))
+        return open_for_reports(admin, file, fault);
+    if (!file)
         return FAIL(fault, FAULT_USAGE,
                     "no server is using %s, so give --config, which says what projects there are", data_dir);
-    if (!(admin->config = config_load(file ? file : path, fault)))
-        return false;
-    admin->config->data_dir = admin->options.data_dir;
-    return gateway_open(&admin->gateway, admin->config, fault);
+    if (!admin->gateway.config) { /* or else this is another try */
+        struct config *config = config_load(file, fault);
+        if (!config)
+            return false;
+        config->data_dir = admin->options.data_dir;
+        if (!gateway_init(&admin->gateway, config, fault))
+            return false;
+    }
+    return gateway_open(&admin->gateway, fault);
 }
 
 static bool answer_here(struct admin *admin, const struct question *question, struct fault *fault) {
@@ -133,6 +157,16 @@ static bool answer_here(struct admin *admin, const struct question *question, st
     return ok;
 }
 
+bool wait_for_directory(int *tries, const struct fault *fault) {
+    int waited_ms = (*tries)++ * DIRECTORY_RETRY_MS;
+    if (fault->kind != FAULT_STORE_IN_USE || waited_ms >= DIRECTORY_WAIT_MS)
+        return false;
+    if (waited_ms == DIRECTORY_NOTICE_MS)
+        LOG(LOG_INFO, "%s; waiting up to %d seconds for it", fault->message, DIRECTORY_WAIT_MS / 1000);
+    uv_sleep(DIRECTORY_RETRY_MS);
+    return true;
+}
+
 static bool ask_in_directory(struct admin *admin, const struct question *question, struct fault *fault) {
     struct admin_options *options = &admin->options;
     if (admin->gateway.store)
@@ -142,13 +176,18 @@ static bool ask_in_directory(struct admin *admin, const struct question *questio
         return false;
     options->data_dir = options->data_dir.len ? options->data_dir : STR(DEFAULT_DATA_DIR);
 
-    int fd = control_connect(options->data_dir.at);
-    if (fd >= 0)
-        return ask_by_socket(admin, question, fd, fault);
-    if (errno != ENOENT && errno != ECONNREFUSED)
-        return FAIL(fault, FAULT_SETUP, "cannot reach the server in %s: %s", options->data_dir.at,
-                    strerror(errno));
-    return open_gateway(admin, fault) && answer_here(admin, question, fault);
+    int tries = 0;
+    do {
+        int fd = control_connect(options->data_dir.at);
+        if (fd >= 0)
+            return ask_by_socket(admin, question, fd, fault);
+        if (errno != ENOENT && errno != ECONNREFUSED)
+            return FAIL(fault, FAULT_SETUP, "cannot reach the server in %s: %s", options->data_dir.at,
+                        strerror(errno));
+        if (open_gateway(admin, fault))
+            return answer_here(admin, question, fault);
+    } while (wait_for_directory(&tries, fault));
+    return false;
 }
 
 const struct json *admin_ask(struct admin *admin, llhttp_method_t method, struct str target, struct str body,
@@ -167,8 +206,13 @@ const struct json *admin_ask(struct admin *admin, llhttp_method_t method, struct
               : NULL;
 }
 
-void admin_close(struct admin *admin) {
+void admin_leave(struct admin *admin) {
     gateway_close(&admin->gateway);
+    admin->gateway = (struct gateway){0};
+}
+
+void admin_close(struct admin *admin) {
+    admin_leave(admin);
     json_reader_free(admin->json);
     buf_release(&admin->reply);
     arena_release(&admin->arena);

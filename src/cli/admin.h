@@ -31,13 +31,19 @@ struct admin {
     struct buf reply;
     struct json_reader *json;
     struct arena arena;
-    struct config *config;
     struct gateway gateway; /* it has a store only while we answer for ourselves */
 };
 
 /* The reply, whose text is its `raw`, lasts until the next call. An error from the server is a fault. */
 const struct json *admin_ask(struct admin *admin, llhttp_method_t method, struct str target, struct str body,
                              struct fault *fault);
+
+/* Gives up the data directory, if we have it, so that a slow reader of our output keeps nobody waiting. */
+void admin_leave(struct admin *admin);
+
+/* After a failure to open a store: if another process has it, pauses and says whether to try again. `tries`
+ * starts at 0. */
+bool wait_for_directory(int *tries, const struct fault *fault);
 
 void admin_close(struct admin *admin);
 

@@ -110,12 +110,13 @@ static const struct json *ask(struct job *job, struct str project, struct str ke
     buf_append(target, key.len ? STR("/keys/") : STR(""));
     url_encode(target, key);
     buf_append(target, str_from(suffix));
-    (void)FAIL_NO_MEMORY(fault);
+    if (target->failure || job->text.failure) {
+        (void)FAIL_NO_MEMORY(fault);
+        return NULL;
+    }
     llhttp_method_t method = actions[job->verb].method;
-    return target->failure || job->text.failure
-               ? NULL
-               : admin_ask(&job->admin, method, buf_str(target),
-                           method == HTTP_GET ? STR("") : buf_str(&job->text), fault);
+    return admin_ask(&job->admin, method, buf_str(target), method == HTTP_GET ? STR("") : buf_str(&job->text),
+                     fault);
 }
 
 static void add_member(struct job *job, const struct json *member) {
@@ -163,6 +164,7 @@ static bool list(struct job *job, struct fault *fault) {
             add_member(job, member);
     }
     buf_append(&json, STR("}\n"));
+    admin_leave(&job->admin);
     if (job->options.format == FORMAT_JSON)
         return command_print(&json, fault);
     buf_release(&json);
@@ -201,6 +203,7 @@ static bool change(struct job *job, struct fault *fault) {
     json_close(&job->text, '}');
     const struct json *reply =
         ask(job, project, key, job->options.gateway ? "/admin/gateway" : actions[job->verb].suffix, fault);
+    admin_leave(&job->admin);
     return reply && show(job, reply, fault);
 }
 

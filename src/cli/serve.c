@@ -5,6 +5,7 @@
 
 #include "api/api.h"
 #include "base/log.h"
+#include "cli/admin.h"
 #include "cli/command.h"
 #include "cli/process.h"
 #include "cli/starter.h"
@@ -115,6 +116,14 @@ static bool serve(struct serving *serving, struct fault *fault) {
     return ok;
 }
 
+/* No other server has the directory, but a command may. */
+static bool open_when_free(struct gateway *gateway, struct fault *fault) {
+    for (int tries = 0; !gateway_open(gateway, fault);)
+        if (!wait_for_directory(&tries, fault))
+            return false;
+    return true;
+}
+
 static bool run(const void *given, struct operands operands, struct fault *fault) {
     (void)operands;
     struct options options = *(const struct options *)given;
@@ -127,8 +136,13 @@ static bool run(const void *given, struct operands operands, struct fault *fault
     if (!config)
         return false;
     apply_options(config, &options);
-    bool ok = gateway_open(&serving.gateway, config, fault) && serve(&serving, fault);
+    int claim = gateway_init(&serving.gateway, config, fault)
+                    ? store_claim_for_server(config->data_dir.at, fault)
+                    : -1;
+    bool ok = claim >= 0 && open_when_free(&serving.gateway, fault) && serve(&serving, fault);
     gateway_close(&serving.gateway);
+    if (claim >= 0)
+        close(claim);
     return ok;
 }
 

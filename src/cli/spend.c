@@ -138,11 +138,11 @@ static bool run(const void *given, struct operands operands, struct fault *fault
     }
 
     struct admin admin = {.options = options->admin};
-    (void)FAIL_NO_MEMORY(fault);
-    const struct json *reply = target.failure
-                                   ? NULL
-                                   : admin_ask(&admin, options->resolve != UNSET ? HTTP_POST : HTTP_GET,
-                                               buf_str(&target), STR(""), fault);
+    llhttp_method_t method = options->resolve != UNSET ? HTTP_POST : HTTP_GET;
+    const struct json *reply = !target.failure || FAIL_NO_MEMORY(fault)
+                                   ? admin_ask(&admin, method, buf_str(&target), STR(""), fault)
+                                   : NULL;
+    admin_leave(&admin);
     bool ok = reply && show(options, reply, fault);
     admin_close(&admin);
     buf_release(&target);

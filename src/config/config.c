@@ -240,13 +240,17 @@ struct config *config_load(const char *path, struct fault *fault) {
     return config;
 }
 
-bool config_peek_data_dir(const char *path, struct arena *arena, struct str *data_dir, struct fault *fault) {
+const struct node *config_peek(const char *path, struct arena *arena, struct fault *fault) {
     struct buf yaml;
     const struct node *root =
         read_file(path, &yaml, fault) ? node_from_yaml(arena, buf_str(&yaml), path, fault) : NULL;
-    const struct node *node = node_member(root, "data_dir");
-    struct settings_reader reader = {path, arena, NULL, fault, true, .path = "data_dir"};
     buf_release(&yaml);
+    return root;
+}
+
+bool config_peek_data_dir(const char *path, struct arena *arena, struct str *data_dir, struct fault *fault) {
+    const struct node *root = config_peek(path, arena, fault), *node = node_member(root, "data_dir");
+    struct settings_reader reader = {path, arena, NULL, fault, true, .path = "data_dir"};
     *data_dir = STR(DEFAULT_DATA_DIR);
     return root &&
            (!node || setting_read_value(&reader, &(struct setting){.type = SETTING_TEXT}, node, data_dir));

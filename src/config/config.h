@@ -160,6 +160,9 @@ bool member_check_name(struct settings_reader *reader, const struct node *node, 
 /* The data directory that a file names, without needing the rest of it to be valid. */
 bool config_peek_data_dir(const char *path, struct arena *arena, struct str *data_dir, struct fault *fault);
 
+/* The file as it is written, unchecked. */
+const struct node *config_peek(const char *path, struct arena *arena, struct fault *fault);
+
 /* The tables. Their `finish` functions take the config as their context. The last three fill a struct rules,
  * and can also be read with no context, when the models that they name go unchecked. */
 extern const struct section config_section, upstream_section, model_section, project_section,

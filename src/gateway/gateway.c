@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 
-bool gateway_open(struct gateway *gateway, struct config *config, struct fault *fault) {
+bool gateway_init(struct gateway *gateway, struct config *config, struct fault *fault) {
     size_t buffered_bytes = (size_t)config->server.max_buffered_bytes;
     *gateway = (struct gateway){
         .first_config = config,
@@ -13,10 +13,13 @@ bool gateway_open(struct gateway *gateway, struct config *config, struct fault *
         .simulator_site = {.limits = mock_limits},
     };
     config->users = 2;
-    if (!gateway->site.requests || !gateway->site.replies ||
-        !vitals_attach(&gateway->vitals, config, steady_now_ms()))
-        return FAIL_NO_MEMORY(fault);
+    return (gateway->site.requests && gateway->site.replies &&
+            vitals_attach(&gateway->vitals, config, steady_now_ms())) ||
+           FAIL_NO_MEMORY(fault);
+}
 
+bool gateway_open(struct gateway *gateway, struct fault *fault) {
+    const struct config *config = gateway->config;
     struct store_settings settings = {
         .data_dir = config->data_dir.at,
         .max_wait_ms = config->admission.max_wait_ms,

@@ -20,7 +20,9 @@ struct gateway {
 };
 
 /* Takes over the config. gateway_close must follow, even after a failure. */
-bool gateway_open(struct gateway *gateway, struct config *config, struct fault *fault);
+bool gateway_init(struct gateway *gateway, struct config *config, struct fault *fault);
+/* Takes the data directory. After FAULT_STORE_IN_USE it may be called again. */
+bool gateway_open(struct gateway *gateway, struct fault *fault);
 void gateway_close(struct gateway *gateway);
 
 /* On the clerk's thread: reads the config's file again, and puts it in force for new calls. If it fails,

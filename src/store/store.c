@@ -153,20 +153,26 @@ static void make_directory(const char *path) {
     mkdir(path, 0700);
 }
 
-static bool lock_directory(struct store *store, struct fault *fault) {
-    const char *directory = store->settings.data_dir;
+/* Returns the locked file, or -1. */
+static int take_lock(const char *directory, const char *name, struct fault *fault) {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/lock", directory);
+    snprintf(path, sizeof path, "%s/%s", directory, name);
     make_directory(directory);
-    store->lock_file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (store->lock_file >= 0 && flock(store->lock_file, LOCK_EX | LOCK_NB) == 0)
-        return true;
+    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (file >= 0 && flock(file, LOCK_EX | LOCK_NB) == 0)
+        return file;
     if (errno == EWOULDBLOCK)
         fault_set(fault, FAULT_STORE_IN_USE, NULL, "another Weir is using the data directory %s", directory);
     else
         fault_set(fault, FAULT_STORE, NULL, "cannot use the data directory %s: %s", directory,
                   strerror(errno));
-    return false;
+    if (file >= 0)
+        close(file);
+    return -1;
+}
+
+int store_claim_for_server(const char *data_dir, struct fault *fault) {
+    return take_lock(data_dir, "server.lock", fault);
 }
 
 /* The databases are made before the journal's folder, so that alone means that one was lost: budgets would
@@ -223,7 +229,8 @@ struct store *store_open(const struct store_settings *settings, struct fault *fa
     list_init(&store->audits);
     books_init(&store->books, settings->max_wait_ms, settings->max_waiting, port_on_decided);
 
-    if (lock_directory(store, fault) && open_databases(store, fault)) {
+    store->lock_file = take_lock(settings->data_dir, "lock", fault);
+    if (store->lock_file >= 0 && open_databases(store, fault)) {
         if (journal_open(&store->journal, settings->data_dir, reader_of(store), fault) &&
             store_load_accounts(store, fault))
             return store;

@@ -27,6 +27,10 @@ struct port;
 struct store *store_open(const struct store_settings *settings, struct fault *fault);
 bool store_start(struct store *store, struct fault *fault);
 
+/* Claims the directory for one server, apart from the commands that may have its store open for a moment.
+ * Returns a file to close when the server ends, or -1. */
+int store_claim_for_server(const char *data_dir, struct fault *fault);
+
 /* Every port must be closed. */
 void store_close(struct store *store);
 
