@@ -1,8 +1,12 @@
 """Projects, keys and budgets, changed while serving."""
 
+import fcntl
 import json
 import re
+import sqlite3
 import stat
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from decimal import Decimal
 
 import pytest
@@ -122,7 +126,7 @@ def test_the_file_owns_what_it_declares_but_a_revocation_outlasts_it(start):
         ("PATCH", "/projects/demo/keys/first"),
         ("POST", "/projects/demo/keys/first/rotate"),
     ]:
-        reply = weir.admin(method, path, {})
+        reply = weir.admin(method, path, {"budgets": "nonsense"})
         assert reply.status == 409 and "config file" in reply.error["message"]
     keys(weir, "revoke", "demo/first")
     weir.config["projects"] = {
@@ -197,6 +201,9 @@ def test_a_bad_change_says_why_and_changes_nothing(weir, method, path, body, sta
         ("create demo --budget 10", "10/day"),
         ("create demo --budget 10/dya", 'did you mean "day"'),
         ("create demo --set parallel=1", "limits.parallel=8"),
+        ("create demo --budget 5/24h@Asia/Tokyo", "timezone: a rolling window"),
+        ("create demo --expires 1970-01-01", "at least 1970-01-01T00:00:00.001Z"),
+        ("create demo --set limits=none --set limits.parallel=1", "removes all of limits"),
         ("rotate demo/x --budget 1/day", "changes no rules"),
     ],
 )
@@ -222,3 +229,94 @@ def test_with_no_config_the_commands_need_no_options(tmp_path):
         assert weir.post(chat(model="simulated"), key=secret).status == 200
     assert re.search(r"demo +1 ", run("spend", cwd=tmp_path).stdout)
     assert "active" in run("keys", cwd=tmp_path).stdout
+
+
+def test_keys_of_a_project_that_left_the_file_are_dormant_and_a_new_project_revokes_them(weir):
+    secrets = [keys(weir, "create", f"demo/{name}") for name in "abc"]
+    weir.config["projects"] = {"other": {"keys": []}}
+    weir.restart()
+
+    def statuses():
+        return {key["name"]: key["status"] for key in weir.admin("GET", "/keys").json["data"]}
+
+    assert statuses() == dict.fromkeys("abc", "dormant") and keys(weir, "list", "demo").count("dormant") == 4
+    for change in ["rotate demo/a", "create demo/d", "set demo --budget 1/day"]:
+        assert "left the config file" in keys(weir, *change.split(), status=1)
+    keys(weir, "revoke", "demo/a")
+    keys(weir, "remove", "demo/b")
+    assert statuses() == {"a": "revoked", "c": "dormant"}
+    keys(weir, "create-project", "demo")
+    for _ in range(2):
+        assert statuses() == {"a": "revoked", "c": "revoked"}
+        assert {refusal(weir, each) for each in secrets} == {(401, "The API key has been revoked.")}
+        weir.restart()
+
+
+def test_the_file_overrides_the_gateways_rules_part_by_part_and_says_so(weir, secret):
+    keys(weir, "set", "--gateway", "--budget", "0/day", "--set", "limits.parallel=1")
+    keys(weir, "set", "team", "--set", "limits.parallel=2")
+    weir.config["limits"] = {"requests_per_minute": 600}
+    weir.config["projects"]["team"] = {"keys": []}
+    assert weir.restart().post(CALL).error["code"] == "budget_exceeded"
+    assert re.findall(r"overrides the gateway's (\w+)", weir.log) == ["limits"]
+    assert "overrides the rules that the admin API set for the project team" in weir.log
+    assert weir.admin("PATCH", "/gateway", {"limits": None}).status == 409
+    shown = weir.admin("PATCH", "/gateway", {"budgets": [{"usd": 5, "per": "day"}]}).json
+    assert (shown["source"], shown["limits"]) == ("both", {"requests_per_minute": 600})
+    del weir.config["limits"]
+    shown = weir.restart().admin("GET", "/gateway").json
+    assert (shown["source"], shown["limits"], shown["budgets"][0]["usd"]) == ("api", {"parallel": 1}, 5)
+
+
+@pytest.mark.parametrize(("action", "status"), [("revoke", "revoked"), ("expire", "expired")])
+def test_a_stopped_key_cannot_be_rotated(weir, secret, action, status):
+    keys(weir, action, "team/ci")
+    reply = weir.admin("POST", "/projects/team/keys/ci/rotate")
+    assert reply.status == 409 and status in reply.error["message"]
+    assert weir.admin("GET", "/projects/team/keys/ci").json["status"] == status
+
+
+def test_a_burst_that_was_given_stays_and_sections_can_be_removed_together(weir, secret):
+    limits = {"requests_per_minute": 60, "requests_burst": 60, "tokens_per_minute": 9}
+    weir.admin("PATCH", "/projects/team", {"limits": limits, "per_call": {"usd": 1}})
+    faster = {"requests_per_minute": 600, "tokens_per_minute": 90}
+    assert weir.admin("PATCH", "/projects/team", {"limits": faster}).json["limits"] == limits | faster
+    keys(weir, "set", "team", "--set", "limits=none", "--set", "per_call=none")
+    assert not {"limits", "per_call"} & weir.admin("GET", "/projects/team").json.keys()
+
+
+def test_a_change_that_keeps_the_windows_does_not_read_history(weir, secret):
+    keys(weir, "set", "team", "--budget", "1/24h")
+    weir.call(weir.post(CALL, key=secret).id, secret)
+    with closing(sqlite3.connect(weir.data / "ledger.db")) as ledger, ledger:
+        ledger.execute("UPDATE attempts SET pico_usd = 0")  # Reading it again would show.
+    assert "$0.0004 of $2/" in keys(weir, "set", "team", "--budget", "2/24h", "--set", "limits.parallel=1")
+    assert "$0 of $2/" in keys(weir, "set", "team", "--budget", "2/25h")
+
+
+def test_a_change_that_changes_nothing_writes_nothing(weir, secret):
+    keys(weir, "set", "team", "--budget", "1/day")
+    with closing(sqlite3.connect(weir.data / "directory.db")) as directory:
+        directory.execute("BEGIN IMMEDIATE")
+        keys(weir, "set", "team", "--budget", "1/day")
+
+
+def test_a_model_that_left_the_file_blocks_no_other_change(start, configure):
+    weir = start(models={"beta": configure()["models"]["alpha"]})
+    keys(weir, "create-project", "team", "--models", "bet*", "--set", "downgrade.model=beta")
+    del weir.config["models"]["beta"]
+    keys(weir.restart(), "set", "team", "--budget", "1/day", "--set", "downgrade.at=50%")
+    for change in ["--models=bet*", "--set=downgrade.model=beta"]:
+        assert "there is no model" in keys(weir, "set", "team", change, status=2)
+
+
+def test_commands_and_a_server_wait_for_a_command_that_has_the_directory(weir):
+    weir.stop()
+    with ThreadPoolExecutor(9) as pool, (weir.data / "lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        made = [pool.submit(keys, weir, "create", f"demo/k{i}") for i in range(8)]
+        started = pool.submit(weir.start)
+        wait_for(lambda: "waiting up to" in weir.log)
+        fcntl.flock(lock, fcntl.LOCK_UN)
+        started.result()
+        assert [weir.post(CALL, key=each.result()).status for each in made] == [200] * 8

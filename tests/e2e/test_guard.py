@@ -120,3 +120,10 @@ def test_a_lowered_cap_leaves_room_for_the_prompt_in_the_window(start, provider)
     weir = start(target=target, project=guard(output_tokens=30_000))
     said = weir.post(chat("word " * 10_000)).headers["x-weir-output-cap"]
     assert 15_000 < provider.requests[0].json["max_tokens"] == int(said) <= 32_000 - 10_008
+
+
+def test_more_choices_than_the_output_guard_has_tokens_are_refused(start, provider):
+    weir = start(project=guard(output_tokens=50))
+    reply = weir.post(chat(n=51))
+    assert (reply.status, reply.error["code"], provider.requests) == (400, "per_call_limit_exceeded", [])
+    assert weir.post(chat(n=50)).headers["x-weir-output-cap"] == "1"

@@ -15,7 +15,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from support.provider import Exchange, cost
-from support.weir import KEY, chat, run, wait_for
+from support.weir import ADMIN_KEY, KEY, Reply, chat, run, wait_for
 
 ONE_CALL = cost(100, 20)
 SPAN_MS = 32 * 86_400_000  # The longest that the ledger sums by.
@@ -55,7 +55,7 @@ def test_every_grouping_and_filter_adds_up_to_the_calls_that_were_made(start, pr
         local = datetime.fromisoformat(call["started_at"]).astimezone(ZoneInfo("Asia/Kathmandu"))
         calls.append(call | {"day": f"{local:%Y-%m-%d}"})
 
-    for by in ["project", "key", "model", "day", "tag", "user", "day,project,tag,user"]:
+    for by in ["project", "key", "model", "day", "tag", "user", "day,tag", "day,project,tag,user"]:
         for only in [{}, {"project": "other"}, {"tag": "c+d"}, {"user": "李", "model": "beta"}]:
             answer = report(
                 weir, "--by", by, "--timezone=Asia/Kathmandu", *(f"--{k}={v}" for k, v in only.items())
@@ -109,6 +109,9 @@ def test_the_command_in_the_log_resolves_a_crashs_holds(start, provider, how, ru
     held = weir.start().usage()["unsettled_usd"]
     assert report(weir, "--project", "demo")["total"]["unsettled_usd"] == held > 0
     holds = report(weir, "--unsettled", "--project", "demo")["data"]
+    first = weir.admin("GET", "/unsettled?project=demo&limit=2").json
+    rest = weir.admin("GET", f"/unsettled?project=demo&limit=1&after={first['data'][-1]['id']}").json
+    assert (first["data"] + rest["data"], first["has_more"], rest["has_more"]) == (holds, True, False)
     command = shlex.split(re.search(r"weir (spend .* --resolve) estimate", weir.log)[1])
     if not running:
         weir.stop()
@@ -164,3 +167,72 @@ def test_old_rows_go_and_totals_budgets_and_anomalies_stay(start, provider):
     assert [(row["passed_hold"], row["input_tokens"]) for row in report(weir, "--anomalies")["data"]] == [
         (True, 50_000)
     ]
+
+
+def query(weir, script):
+    with closing(sqlite3.connect(weir.data / "ledger.db")) as ledger, ledger:
+        return [ledger.execute(statement).fetchall() for statement in script.split(";")][-1]
+
+
+def test_users_quarter_hours_go_with_retention_and_reports_that_need_them_say_so(start):
+    weir = start(ledger={"retention": "30d"})
+    for user in "abc":
+        weir.post(chat(user=user), headers={"x-weir-tag": "t"})
+    age(weir, 1)
+    wait_for(lambda: query(weir, "SELECT count(*) FROM sums WHERE detail = 2 AND span_ms = 900000") == [(0,)])
+    for by in ["by=hour,user", "by=day&user=a&timezone=Asia/Shanghai"]:
+        reply = weir.admin("GET", f"/spend?{by}")
+        assert reply.status == 400 and "ledger.retention" in reply.error["message"]
+    assert [row["calls"] for row in report(weir, "--by=user", "--timezone=Asia/Tokyo")["data"]] == [1, 1, 1]
+    assert {row["tag"] for row in report(weir, "--by=hour,tag")["data"]} == {"t"}
+    weir.post(chat(user="d"))
+    recent = report(weir, "--by=hour,user", "--from", report(weir, "--by=day")["data"][-1]["day"])
+    assert [row["user"] for row in recent["data"]] == ["d"]
+
+
+def test_a_report_with_too_many_rows_is_refused(weir):
+    weir.call(weir.post(chat()).id)
+    query(
+        weir,
+        """WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i <= 250000)
+        INSERT INTO labels SELECT i, 'demo', 'many', i || '', '', '', '', '' FROM n;
+        INSERT INTO sums SELECT 0, span_ms, start_ms, id, 0, 0, 1, 0, 0 FROM labels,
+        (SELECT * FROM sums ORDER BY span_ms DESC LIMIT 1) WHERE id > 1""",
+    )
+    reply = weir.admin("GET", "/spend?by=model")
+    assert reply.status == 400 and "more than 250000 rows. Narrow it" in reply.error["message"]
+    assert weir.admin("GET", "/spend?by=model&key=many").body.count(b'"model":') == 250_000
+
+
+def test_an_endless_report_delays_nothing_and_ends_with_its_client_or_the_server(start):
+    weir = start(project={"keys": [{"key": KEY, "name": "k"}]})
+    endless = """ALTER TABLE pruned RENAME TO kept; CREATE VIEW pruned AS
+        WITH RECURSIVE n(before_ms) AS (SELECT * FROM kept UNION ALL SELECT 0 FROM n) SELECT * FROM n"""
+    query(weir, endless)
+    with closing(weir.send("GET", "/admin/spend", key=ADMIN_KEY)):
+        assert weir.call(weir.post(chat()).id)["cost_usd"] == weir.usage()["spent_usd"] == ONE_CALL
+        assert weir.admin("POST", "/projects/demo/keys/k/revoke").json["status"] == "revoked"
+        query(weir, "DROP VIEW pruned; ALTER TABLE kept RENAME TO pruned")
+    assert report(weir)["total"]["calls"] == 1
+
+    query(weir, endless)
+    with closing(weir.send("GET", "/admin/spend", key=ADMIN_KEY)) as client:
+        for _ in range(4):  # By now every loop has read what was sent before.
+            weir.usage(ADMIN_KEY)
+        weir.stop()
+        reply = Reply.read(client.getresponse())
+    assert reply.status == 503 and "stopping" in reply.error["message"]
+
+
+def test_a_project_must_exist_and_a_key_may_name_its_own(start):
+    projects = {name: {"keys": [{"key": name, "name": "k"}]} for name in ("one", "two", "idle")}
+    weir = start(projects=projects)
+    for key in ("one", "two"):
+        weir.post(chat(), key=key)
+    for _ in range(2):
+        for mode in ["--by=day", "--unsettled", "--anomalies", "--resolve=void"]:
+            result = run("spend", "--config", weir.config_path, mode, "--project=nope")
+            assert result.returncode == 1 and 'There is no project "nope"' in result.stderr
+        filters = ["--key=k", "--key=one/k", "--project=idle"]
+        assert [report(weir, only)["total"]["calls"] for only in filters] == [2, 1, 0]
+        weir.stop()
