@@ -16,12 +16,25 @@ REPORTS = [
     "--by tag",
     "--by user --format json",
     "--by day --user user-7",
+    "--by day,tag",
+    "--by day,tag --timezone Asia/Shanghai",
+    "--by week,user",
+    "--by month,user --timezone Asia/Shanghai",
+    "--by day --user user-7 --timezone Asia/Shanghai",
+]
+TOO_LARGE = [
+    "--by day,user",
+    "--by hour,user",
 ]
 
 
-def seconds_of(command: list[str]) -> float:
+def seconds_of(command: list[str], status: int = 0) -> float:
     start = time.perf_counter()
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    result = subprocess.run(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=False
+    )
+    if result.returncode not in (0, status):
+        raise SystemExit(result.stderr)
     return time.perf_counter() - start
 
 
@@ -36,9 +49,10 @@ def main() -> None:
         numbers = [str(getattr(options, name)) for name in shape]
         print(f"Filled in {seconds_of([str(options.build / 'bench/bench-fill'), folder, *numbers]):.0f} s")
         print(f"The ledger is {(Path(folder) / 'ledger.db').stat().st_size / 1e6:.0f} MB")
-        for report in REPORTS:
+        for report in REPORTS + TOO_LARGE:
             command = [str(options.build / "weir"), "spend", "--data-dir", folder, *report.split()]
-            print(f"{statistics.median(seconds_of(command) for _ in range(3)):6.3f} s  {report}")
+            status = 2 if report in TOO_LARGE else 0
+            print(f"{statistics.median(seconds_of(command, status) for _ in range(3)):6.3f} s  {report}")
 
 
 if __name__ == "__main__":
