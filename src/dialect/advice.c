@@ -12,7 +12,7 @@
 void advice_init(struct advice *advice) {
     *advice = (struct advice){.retry_after_ms = -1};
     for (unsigned flow = 0; flow < PACE_FLOWS; flow++)
-        advice->limits[flow] = (struct limit_report){-1, -1, -1, -1};
+        advice->limits[flow] = (struct limit_report){-1, -1, -1, -1, false};
 }
 
 static bool take_number(struct str *text, double *number) {
@@ -77,12 +77,17 @@ static bool take_nocase(struct str *text, struct str prefix) {
 static void read_figure(struct limit_report *report, struct str figure, struct str value, int64_t now_ms) {
     if (str_equal_nocase(figure, STR("reset"))) {
         report->full_in_ms = wait_ms(value, now_ms);
+        report->is_dated = advice_duration_ms(value) < 0;
         report->full_in_precision_ms = str_find(value, STR(".")) || str_find(value, STR("ms")) ? 1 : 1000;
         return;
     }
     int64_t count;
-    if (str_to_count(value, &count))
-        *(str_equal_nocase(figure, STR("limit")) ? &report->limit : &report->remaining) = count;
+    if (!str_to_count(value, &count))
+        return;
+    if (str_equal_nocase(figure, STR("limit")))
+        report->limit = count;
+    else if (str_equal_nocase(figure, STR("remaining")))
+        report->remaining = count;
 }
 
 /* OpenAI's are as "x-ratelimit-remaining-tokens", Mistral's end in "-minute", and Anthropic's are as

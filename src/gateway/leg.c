@@ -248,6 +248,7 @@ static void keep_pace(struct leg *leg) {
     } else if (wait_ms || now_ms < leg->not_before_ms) {
         set_due(leg, MAX(now_ms + (wait_ms > PACE_CHECK_MS ? wait_ms / 2 : wait_ms), leg->not_before_ms));
     } else {
+        visit_depart(&leg->visit, now_ms);
         send_off(leg);
     }
 }

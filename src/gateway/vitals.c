@@ -57,20 +57,22 @@ static int64_t faded_latency_us(const struct vitals *vitals, int64_t now_ms) {
     return vitals->latency_us >> MIN(MAX(now_ms - vitals->measured_ms, 0) / LATENCY_HALF_LIFE_MS, 62);
 }
 
-static int64_t wait_at(struct vitals *vitals, struct standing_in_line *line, bool joins, int64_t now_ms) {
+/* With `demand`, the turn joins the line first. */
+static int64_t wait_at(struct vitals *vitals, struct pace_turn *turn, const struct pace *demand,
+                       int64_t now_ms) {
     if (!vitals)
         return 0;
     pthread_mutex_lock(&vitals->lock);
-    if (joins)
-        line->place = pacer_join(&vitals->pacer, &line->demand, now_ms);
-    int64_t wait_ms = pacer_wait_ms(&vitals->pacer, line ? &line->place : NULL, now_ms);
+    if (demand)
+        pacer_join(&vitals->pacer, turn, *demand);
+    int64_t wait_ms = pacer_wait_ms(&vitals->pacer, turn, now_ms);
     pthread_mutex_unlock(&vitals->lock);
     return wait_ms;
 }
 
 struct checkup target_check(const struct target *target, int64_t now_ms) {
     struct vitals *vitals = target->vitals;
-    int64_t upstream_ms = wait_at(target->upstream->vitals, NULL, false, now_ms);
+    int64_t upstream_ms = wait_at(target->upstream->vitals, NULL, NULL, now_ms);
     pthread_mutex_lock(&vitals->lock);
     int64_t own_ms = pacer_wait_ms(&vitals->pacer, NULL, now_ms);
     struct checkup checkup = {vitals->breaker, MAX(own_ms, upstream_ms), vitals->in_flight,
@@ -91,19 +93,41 @@ void visit_begin(struct visit *visit, const struct target *target, const struct 
 }
 
 int64_t visit_wait_ms(struct visit *visit, struct pace demand, int64_t now_ms) {
-    bool joins = !visit->is_in_line;
-    if (joins)
-        visit->own.demand = visit->upstreams.demand = demand;
+    const struct pace *joins = visit->is_in_line ? NULL : &demand;
     visit->is_in_line = true;
     int64_t own_ms = wait_at(visit->target->vitals, &visit->own, joins, now_ms);
     int64_t upstream_ms = wait_at(visit->target->upstream->vitals, &visit->upstreams, joins, now_ms);
     return MAX(own_ms, upstream_ms);
 }
 
+static void step_out(struct vitals *vitals, struct pace_turn *turn, bool departs, int64_t now_ms) {
+    if (!vitals)
+        return;
+    pthread_mutex_lock(&vitals->lock);
+    if (departs)
+        pacer_depart(&vitals->pacer, turn, now_ms);
+    else
+        pacer_leave(&vitals->pacer, turn);
+    pthread_mutex_unlock(&vitals->lock);
+}
+
+static void leave_lines(struct visit *visit, bool departs, int64_t now_ms) {
+    if (!visit->is_in_line)
+        return;
+    visit->is_in_line = false;
+    visit->has_departed = departs;
+    step_out(visit->target->vitals, &visit->own, departs, now_ms);
+    step_out(visit->target->upstream->vitals, &visit->upstreams, departs, now_ms);
+}
+
+void visit_depart(struct visit *visit, int64_t now_ms) {
+    leave_lines(visit, true, now_ms);
+}
+
 void visit_take_advice(struct visit *visit, const struct advice *advice, int64_t sent_ms, int64_t now_ms) {
     struct vitals *vitals = visit->target->vitals;
     pthread_mutex_lock(&vitals->lock);
-    pacer_correct(&vitals->pacer, &visit->own.place, advice->limits, sent_ms, now_ms);
+    pacer_correct(&vitals->pacer, &visit->own, advice->limits, sent_ms, now_ms);
     pthread_mutex_unlock(&vitals->lock);
 }
 
@@ -140,12 +164,6 @@ void visit_judge(struct visit *visit, enum outcome outcome, int64_t latency_ms, 
         LOG(LOG_INFO, "the breaker of %s/%s is closed again", target->upstream->name.at, target->model.at);
 }
 
-static void give_back(struct vitals *vitals, struct pace unused) {
-    pthread_mutex_lock(&vitals->lock);
-    pacer_give_back(&vitals->pacer, unused);
-    pthread_mutex_unlock(&vitals->lock);
-}
-
 /* A provider's headers keep the target's own allowance right, but nothing does so for the upstream's. */
 void visit_end(struct visit *visit, int64_t used_tokens, int64_t now_ms) {
     struct vitals *vitals = visit->target->vitals, *upstreams = visit->target->upstream->vitals;
@@ -153,11 +171,12 @@ void visit_end(struct visit *visit, int64_t used_tokens, int64_t now_ms) {
     pthread_mutex_lock(&vitals->lock);
     vitals->in_flight--;
     pthread_mutex_unlock(&vitals->lock);
-    if (visit->is_in_line && used_tokens < 0)
-        give_back(vitals, visit->own.demand);
-    if (visit->is_in_line && upstreams)
-        give_back(upstreams, used_tokens < 0
-                                 ? visit->upstreams.demand
-                                 : (struct pace){{[PACE_TOKENS] = visit->upstreams.demand.in[PACE_TOKENS] -
-                                                                  (double)used_tokens}});
+    leave_lines(visit, false, now_ms);
+    if (!visit->has_departed || !upstreams)
+        return;
+    struct pace demand = visit->upstreams.demand,
+                surplus = {{[PACE_TOKENS] = demand.in[PACE_TOKENS] - (double)used_tokens}};
+    pthread_mutex_lock(&upstreams->lock);
+    pacer_give_back(&upstreams->pacer, used_tokens < 0 ? demand : surplus, now_ms);
+    pthread_mutex_unlock(&upstreams->lock);
 }

@@ -39,10 +39,8 @@ struct checkup target_check(const struct target *target, int64_t now_ms);
 struct visit {
     const struct target *target;
     const struct breaking *breaking;
-    struct standing_in_line {
-        struct pace demand, place;
-    } own, upstreams;
-    bool is_repeat, is_probe, is_in_line, is_judged;
+    struct pace_turn own, upstreams;
+    bool is_repeat, is_probe, is_in_line, has_departed, is_judged;
 };
 
 void visit_begin(struct visit *visit, const struct target *target, const struct breaking *breaking,
@@ -50,6 +48,9 @@ void visit_begin(struct visit *visit, const struct target *target, const struct 
 
 /* Joins the line if it hasn't, and returns how long the attempt must still wait. */
 int64_t visit_wait_ms(struct visit *visit, struct pace demand, int64_t now_ms);
+
+/* As the attempt is sent. */
+void visit_depart(struct visit *visit, int64_t now_ms);
 void visit_take_advice(struct visit *visit, const struct advice *advice, int64_t sent_ms, int64_t now_ms);
 void visit_cool(struct visit *visit, int64_t until_ms);
 
