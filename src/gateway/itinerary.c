@@ -9,8 +9,8 @@ enum {
     INPUT_PER_OUTPUT = 4, /* in a usual call, for comparing prices */
 };
 
-#define TARGET_EACH(index, set)                                                                 \
-    for (uint64_t rest = (set), index; rest && (index = (uint64_t)__builtin_ctzll(rest), true); \
+#define TARGET_EACH(index, set)                                                                   \
+    for (uint64_t rest = (set), index; rest && ((index) = (uint64_t)__builtin_ctzll(rest), true); \
          rest &= rest - 1)
 
 static uint64_t bit(uint64_t index) {
@@ -40,6 +40,7 @@ struct roll {
     struct checkup checkups[MOST_TARGETS];
     struct candidate candidates[MOST_TARGETS];
     uint64_t usable, ejected, waiting, full, local, home;
+    uint64_t doubted; /* ejected, but with no failure since another was: they take any number of probes */
 };
 
 static uint64_t soonest_back(const struct roll *roll, uint64_t set) {
@@ -60,6 +61,15 @@ static void limit_ejections(struct roll *roll, const struct model *model) {
         roll->ejected &= ~bit(soonest_back(roll, roll->ejected));
 }
 
+/* Trouble moves from one target to another, so an ejection may be out of date. */
+static void doubt_ejections(struct roll *roll) {
+    int64_t tripped_ms = 0;
+    TARGET_EACH (index, roll->ejected)
+        tripped_ms = MAX(tripped_ms, roll->checkups[index].breaker.tripped_ms);
+    TARGET_EACH (index, roll->ejected)
+        roll->doubted |= (uint64_t)(roll->checkups[index].breaker.failed_ms < tripped_ms) << index;
+}
+
 static bool is_too_small(const struct target *target, int64_t too_small_window) {
     return target->facts.context_window != UNSET && target->facts.context_window <= too_small_window;
 }
@@ -69,7 +79,7 @@ static void call_roll(struct roll *roll, const struct itinerary *itinerary, cons
     const struct model *model = stage->model;
     const struct retrying *retry = retrying_of(itinerary, model);
     uint64_t exact_home = 0;
-    roll->usable = roll->ejected = roll->waiting = roll->full = roll->local = roll->home = 0;
+    roll->usable = roll->ejected = roll->waiting = roll->full = roll->local = roll->home = roll->doubted = 0;
     for (size_t i = 0; i < model->targets.count; i++) {
         const struct target *target = &model->targets.at[i];
         const struct checkup *checkup = &roll->checkups[i];
@@ -94,8 +104,10 @@ static void call_roll(struct roll *roll, const struct itinerary *itinerary, cons
         exact_home |= (uint64_t)(is_home && target->provenance.model == itinerary->home.model) << i;
     }
     roll->home = exact_home ? exact_home : roll->home;
-    if (roll->ejected)
+    if (roll->ejected) {
         limit_ejections(roll, model);
+        doubt_ejections(roll);
+    }
 }
 
 static uint64_t prefer(uint64_t set, uint64_t better) {
@@ -109,6 +121,37 @@ static uint64_t first_choices(const struct roll *roll, const struct stage *stage
         set |= (uint64_t)(roll->checkups[index].wait_ms <= MIN(patience_ms, BRIEF_WAIT_MS)) << index;
     set = prefer(prefer(set, ~stage->tried), roll->home);
     return prefer(prefer(prefer(set, ~roll->waiting), ~roll->full), roll->local);
+}
+
+/* Positive for a target that seems well. The latest success ranks highest, and the latest trouble lowest. A
+ * stall shows as a silence long before its first timeout. */
+static int64_t promise_of(const struct checkup *checkup, int64_t now_ms) {
+    const struct breaker *breaker = &checkup->breaker;
+    bool is_answering = (now_ms - checkup->answered_ms) * 1000 <= checkup->latency_us;
+    if (!breaker->failures)
+        return is_answering || !checkup->in_flight || !checkup->latency_us ? checkup->answered_ms + 1
+                                                                           : -now_ms;
+    if (is_answering &&
+        !breaker->open_until_ms) /* its failures may be the timeouts of a stall that is over */
+        return 0;
+    return breaker->probes ? -now_ms - breaker->probes : -breaker->failed_ms;
+}
+
+/* A retry with no fallback to go on to keeps to the untried targets that seem well. If there are none, it
+ * takes the most promising of any but the one that has just failed it, ejected or not. */
+static void narrow_retry(struct roll *roll, const struct stage *stage, int64_t now_ms) {
+    uint64_t untried = roll->usable & ~stage->tried, well = 0, best = 0;
+    int64_t most = INT64_MIN;
+    TARGET_EACH (index, roll->usable & ~roll->waiting & ~stage->just_failed) {
+        int64_t promise = promise_of(&roll->checkups[index], now_ms);
+        well |= promise > 0 ? untried & bit(index) : 0;
+        best = promise > most ? bit(index) : best;
+        most = MAX(most, promise);
+    }
+    if (stage->tried && untried && best) {
+        roll->usable = well ? well : best;
+        roll->ejected = 0;
+    }
 }
 
 /* The best of the rest: the shortest wait, or else the breaker that will soonest close. */
@@ -126,11 +169,12 @@ static void weigh_resorts(const struct roll *roll, struct stage *stage, bool may
         bool is_ejected = roll->ejected & bit(index);
         struct resort own = {stage, index, is_ejected,
                              is_ejected ? checkup->breaker.open_until_ms : checkup->wait_ms};
+        bool has_room = roll->doubted & bit(index) ||
+                        breaker_has_room_to_probe(&checkup->breaker, &stage->model->traffic.breaker);
         impasse->has_ejected |= is_ejected;
         if (checkup->wait_ms > (is_ejected ? 0 : patience_ms))
             impasse->wait_ms = MIN(impasse->wait_ms, checkup->wait_ms);
-        else if ((!is_ejected || (may_probe && breaker_has_room_to_probe(&checkup->breaker,
-                                                                         &stage->model->traffic.breaker))) &&
+        else if ((!is_ejected || (may_probe && has_room)) &&
                  (!best->stage ||
                   (own.is_ejected != best->is_ejected ? best->is_ejected : own.due_ms < best->due_ms)))
             *best = own;
@@ -162,6 +206,9 @@ bool itinerary_next(struct itinerary *itinerary, enum urgency urgency, int64_t p
         int64_t own_patience_ms =
             urgency == HEDGE ? 0 : MIN(patience_ms, retrying_of(itinerary, model)->max_wait_ms);
         call_roll(&roll, itinerary, stage, urgency, station_now_ms(station));
+        bool is_last = stage + 1 == itinerary->stages + itinerary->stage_count;
+        if (urgency == RETRY && is_last)
+            narrow_retry(&roll, stage, station_now_ms(station));
         uint64_t set = first_choices(&roll, stage, own_patience_ms);
         if (set) {
             size_t index = balance_pick(roll.candidates, set, (enum balance)model->balance,
@@ -188,6 +235,7 @@ bool itinerary_learn(struct itinerary *itinerary, const struct stop_off *last, e
     struct stage *stage = last->stage;
     uint64_t own = bit((uint64_t)(last->target - stage->model->targets.at));
     bool is_of_target = failure >= FAILURE_ACCOUNT && failure <= FAILURE_TOO_LONG;
+    stage->just_failed = own;
     stage->ruled_out |= is_of_target || forbids_retry ? own : 0;
     stage->last_resorts |= failure == FAILURE_TIMEOUT || failure == FAILURE_THROTTLE ? own : 0;
     if (failure == FAILURE_TOO_LONG)

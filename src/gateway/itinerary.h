@@ -8,7 +8,7 @@
 struct stage {
     const struct model *model;
     int64_t attempts;
-    uint64_t tried;
+    uint64_t tried, just_failed;
     uint64_t last_resorts; /* they were slow or throttled */
     uint64_t ruled_out;
 };

@@ -75,8 +75,9 @@ struct checkup target_check(const struct target *target, int64_t now_ms) {
     int64_t upstream_ms = wait_at(target->upstream->vitals, NULL, NULL, now_ms);
     pthread_mutex_lock(&vitals->lock);
     int64_t own_ms = pacer_wait_ms(&vitals->pacer, NULL, now_ms);
-    struct checkup checkup = {vitals->breaker, MAX(own_ms, upstream_ms), vitals->in_flight,
-                              vitals->repeats_in_flight, faded_latency_us(vitals, now_ms)};
+    struct checkup checkup = {
+        vitals->breaker,           MAX(own_ms, upstream_ms),         vitals->in_flight,
+        vitals->repeats_in_flight, faded_latency_us(vitals, now_ms), vitals->measured_ms};
     pthread_mutex_unlock(&vitals->lock);
     return checkup;
 }

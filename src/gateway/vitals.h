@@ -30,7 +30,7 @@ void vitals_release(struct vitals_register *known);
 /* A target at one moment. */
 struct checkup {
     struct breaker breaker;
-    int64_t wait_ms, in_flight, repeats_in_flight, latency_us;
+    int64_t wait_ms, in_flight, repeats_in_flight, latency_us, answered_ms;
 };
 
 struct checkup target_check(const struct target *target, int64_t now_ms);

@@ -40,6 +40,7 @@ void breaker_leave(struct breaker *breaker, const struct breaking *settings, boo
     if (outcome == OUTCOME_UNKNOWN || (breaker->open_until_ms && !is_probe))
         return;
     breaker->failures = outcome == OUTCOME_BAD ? breaker->failures + 1 : 0;
+    breaker->failed_ms = outcome == OUTCOME_BAD ? now_ms : breaker->failed_ms;
     if (breaker->open_until_ms) {
         take_probe(breaker, settings, outcome, now_ms);
         return;
@@ -51,6 +52,8 @@ void breaker_leave(struct breaker *breaker, const struct breaking *settings, boo
         breaker->interval_calls >= settings->least_calls &&
         breaker->interval_failures * WHOLE_SHARE >= breaker->interval_calls * settings->failure_share;
     if (settings->failures && outcome == OUTCOME_BAD &&
-        (breaker->failures >= settings->failures || fails_often))
+        (breaker->failures >= settings->failures || fails_often)) {
+        breaker->tripped_ms = now_ms;
         open_up(breaker, settings, now_ms);
+    }
 }

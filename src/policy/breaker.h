@@ -10,6 +10,8 @@ struct breaker {
     int64_t failures;      /* in a row */
     int64_t open_until_ms; /* 0 while it is closed; past that time it is half open */
     int64_t openings;      /* lately, each of which makes the next longer */
+    int64_t tripped_ms;    /* when it went from closed to open */
+    int64_t failed_ms;     /* the last failure that counted */
     int64_t probes;        /* in flight */
     int64_t interval_end_ms, interval_calls, interval_failures;
 };

@@ -181,6 +181,13 @@ def test_rte_3_the_only_target_is_probed_even_while_its_breaker_is_open(fleet):
     assert weir.post(chat()).status == 200 and fleet.state("a")["breaker"] == "closed"
 
 
+def test_a_retry_reaches_an_ejected_target_when_the_trouble_has_moved(fleet):
+    weir = fleet.start(A_THEN_B, breaker={"failures": 1})
+    fleet.scripts = {"a": in_turn(refusing(500), Answer()), "b": in_turn(Answer(), refusing(500))}
+    assert [weir.post(chat()).status for _ in range(2)] == [200, 200]
+    assert fleet.visits == "abba" and fleet.state("a")["breaker"] == "closed"
+
+
 def test_five_failures_open_a_breaker_for_a_minute(fleet):
     weir = fleet.start(A_THEN_B)
     fleet.scripts["a"] = refusing(500)
