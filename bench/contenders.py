@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from string import Template
@@ -21,9 +21,9 @@ class ConfigTemplate(Template):
     delimiter = "@"  # all three formats have their own use for "$"
 
 
-def get(port: int, path: str) -> tuple[int, bytes]:
+def get(port: int, path: str, key: str = CLIENT_KEY) -> tuple[int, bytes]:
     with closing(HTTPConnection("127.0.0.1", port, timeout=PATIENCE_S)) as connection:
-        connection.request("GET", path, headers={"Authorization": f"Bearer {CLIENT_KEY}"})
+        connection.request("GET", path, headers={"Authorization": f"Bearer {key}"})
         reply = connection.getresponse()
         return reply.status, reply.read()
 
@@ -56,17 +56,20 @@ class Contender:
         banner = subprocess.check_output([self.program, "-v"], stderr=subprocess.STDOUT, text=True)
         return f"{self.name} {banner.split()[2].removeprefix('nginx/')}"
 
+    def serving(self, scratch: Path, upstream: Server) -> AbstractContextManager[Server]:
+        return self.serving_with(scratch, self.config_name, upstream_port=upstream.port)
+
     @contextmanager
-    def serving(self, scratch: Path, upstream: Server) -> Iterator[Server]:
+    def serving_with(self, scratch: Path, config_name: str, **values: object) -> Iterator[Server]:
         folder = Path(tempfile.mkdtemp(dir=scratch))
         port = free_port()
-        template = ConfigTemplate((Path(__file__).parent / "configs" / self.config_name).read_text())
-        config = folder / self.config_name
+        template = ConfigTemplate((Path(__file__).parent / "configs" / config_name).read_text())
+        config = folder / config_name
         config.write_text(
             template.substitute(
+                values,
                 folder=folder,
                 port=port,
-                upstream_port=upstream.port,
                 client_key=CLIENT_KEY,
                 upstream_key=UPSTREAM_KEY,
             )

@@ -25,14 +25,22 @@ class BenchError(Exception):
     """The run is void."""
 
 
-def prepare_machine() -> None:
-    """Sets the core and the descriptor limit that children inherit."""
-    if CONTENDER_CORE == LOAD_CORE:
-        raise BenchError("two cores are needed")
+def explain(error: Exception) -> str:
+    return "\n".join([f"bench: {error}", *getattr(error, "__notes__", [])])
+
+
+def allow_descriptors() -> None:
     _, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
     if ceiling < DESCRIPTORS:
         raise BenchError(f"{DESCRIPTORS} descriptors are needed, and `ulimit -Hn` is {ceiling}")
     resource.setrlimit(resource.RLIMIT_NOFILE, (ceiling, ceiling))
+
+
+def prepare_machine() -> None:
+    """Sets the core and the descriptor limit that children inherit."""
+    if CONTENDER_CORE == LOAD_CORE:
+        raise BenchError("two cores are needed")
+    allow_descriptors()
     os.sched_setaffinity(0, {LOAD_CORE})
 
 

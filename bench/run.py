@@ -9,7 +9,7 @@ from pathlib import Path
 
 import report
 from contenders import CONTENDERS, Contender
-from processes import BenchError, prepare_machine
+from processes import BenchError, explain, prepare_machine
 from rig import Rig
 from scenarios import SCENARIOS, Sample, Scenario
 
@@ -57,7 +57,7 @@ def main() -> None:
         contenders = [kind(build) for name, kind in CONTENDERS.items() if name in options.contenders]
         results = [run(scenario, contenders, build, options.rounds) for scenario in chosen]
     except (BenchError, OSError) as error:
-        sys.exit("\n".join([f"bench: {error}", *getattr(error, "__notes__", [])]))
+        sys.exit(explain(error))
     except KeyboardInterrupt:
         sys.exit("bench: interrupted")
     print(report.render(contenders, results))

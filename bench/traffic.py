@@ -170,7 +170,7 @@ def usage(prompt_bytes: int, output_tokens: int) -> dict[str, object]:
     }
 
 
-def plain_reply(prompt_bytes: int) -> bytes:
+def plain_reply(prompt_bytes: int, tokens: int = 25) -> bytes:
     message: dict[str, object] = {
         "role": "assistant",
         "content": text(Random(0), 100),
@@ -178,7 +178,7 @@ def plain_reply(prompt_bytes: int) -> bytes:
         "annotations": [],
     }
     choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}
-    fields = {"choices": [choice], "usage": usage(prompt_bytes, 25)}
+    fields = {"choices": [choice], "usage": usage(prompt_bytes, tokens)}
     return compact({**COMPLETION, "object": "chat.completion", **MODEL, **fields})
 
 
