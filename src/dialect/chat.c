@@ -1,7 +1,26 @@
 /* OpenAI's Chat Completions: its replies. */
 #include <sys/param.h>
 
+#include "dialect/carry.h"
 #include "dialect/parts.h"
+
+struct str chat_thought_signature(const struct json *holder) {
+    return json_escaped(JSON_GET(JSON_GET(JSON_GET(holder, "extra_content"), "google"), "thought_signature"));
+}
+
+/* Of a message or a delta. Returns whether the model has said anything in it. */
+static bool read_output(const struct json *output, struct reading *reading) {
+    if (reading->marks && output->size > 3) { /* no smaller one holds a signature */
+        marks_add(reading->marks, chat_thought_signature(output));
+        JSON_EACH (call, JSON_GET(output, "tool_calls"))
+            marks_add(reading->marks, chat_thought_signature(call));
+        JSON_EACH (detail, JSON_GET(output, "reasoning_details")) {
+            marks_add(reading->marks, json_escaped(JSON_GET(detail, "signature")));
+            marks_add(reading->marks, json_escaped(JSON_GET(detail, "data")));
+        }
+    }
+    return reading_see(reading, output);
+}
 
 static enum message_kind read_choice(const struct json *choice, struct reading *reading) {
     int64_t index = 0;
@@ -11,7 +30,7 @@ static enum message_kind read_choice(const struct json *choice, struct reading *
         if (str_equal(member->key, STR("index")))
             index = count_of(member);
         else if (str_equal(member->key, STR("delta")) || str_equal(member->key, STR("message")))
-            has_output = reading_see(reading, member);
+            has_output = read_output(member, reading);
         else if (str_equal(member->key, STR("finish_reason")))
             reason = json_escaped(member); /* Snowflake's is "" until the end */
     }

@@ -120,6 +120,34 @@ static void survey_part(struct survey *survey, const struct json *part) {
         attachment->picture.is_low_detail = JSON_SAYS(detail, "low");
 }
 
+/* Gemini's, in the "extra_content" of a message or a call. */
+static void survey_thought_signatures(struct survey *survey, const char *field, const struct json *extra) {
+    for (const struct json *value = extra; value < extra + extra->size; value++) {
+        if ((!IS_NAMED(value, "thought_signature") && !IS_NAMED(value, "thoughtSignature")) ||
+            JSON_SAYS(value, GEMINI_NO_SIGNATURE))
+            continue;
+        struct relic *relic = survey_relic(survey, RELIC_SIGNATURE, field, value, value);
+        if (relic)
+            relic->replacement = STR("\"thought_signature\":\"" GEMINI_NO_SIGNATURE "\"");
+    }
+}
+
+static void survey_call(struct survey *survey, const struct json *call) {
+    JSON_EACH (member, call) {
+        if (str_equal(member->key, STR("id")))
+            survey_call_id(survey, member);
+        else if (IS_NAMED(member, "extra_content"))
+            survey_thought_signatures(survey, "messages[].tool_calls[].extra_content", member);
+    }
+}
+
+/* One of OpenRouter's reasoning_details. */
+static void survey_detail(struct survey *survey, const struct json *detail) {
+    JSON_EACH (member, detail)
+        if (IS_NAMED(member, "signature") || IS_NAMED(member, "data"))
+            survey_relic(survey, RELIC_SIGNATURE, "messages[].reasoning_details", member, detail);
+}
+
 static void survey_message(struct survey *survey, const struct json *message) {
     JSON_EACH (member, message) {
         if (member->type == JSON_STRING && str_equal(member->key, STR("tool_call_id"))) {
@@ -130,12 +158,16 @@ static void survey_message(struct survey *survey, const struct json *message) {
                               STR(""));
         } else if (member->type == JSON_OBJECT && IS_NAMED(member, "content")) {
             survey_part(survey, member);
+        } else if (member->type == JSON_OBJECT && IS_NAMED(member, "extra_content")) {
+            survey_thought_signatures(survey, "messages[].extra_content", member);
         } else if (member->type == JSON_ARRAY) {
             JSON_EACH (each, member) {
                 if (IS_NAMED(member, "content"))
                     survey_part(survey, each);
-                else if (str_equal(member->key, STR("tool_calls")))
-                    survey_call_id(survey, JSON_GET(each, "id"));
+                else if (IS_NAMED(member, "tool_calls"))
+                    survey_call(survey, each);
+                else if (IS_NAMED(member, "reasoning_details"))
+                    survey_detail(survey, each);
             }
         }
     }

@@ -76,9 +76,11 @@ static bool read_block(const struct json *block, struct reading *reading) {
     JSON_EACH (member, block) {
         if (str_is_among(member->key, "text thinking partial_json input name")) {
             has_output |= reading_see(reading, member);
-        } else if (str_is_among(member->key, "signature data")) {
+        } else if (str_is_among(member->key, "signature data encrypted_content")) {
             marks_add(reading->marks, json_escaped(member));
             has_output |= json_escaped(member).len > 0;
+        } else if (str_equal(member->key, STR("content"))) { /* an advisor's result */
+            marks_add(reading->marks, json_escaped(JSON_GET(member, "encrypted_content")));
         }
     }
     return has_output;
@@ -88,8 +90,17 @@ static enum message_kind read_ending(const struct json *ending, const struct jso
                                      struct reading *reading) {
     reading_note_choice(reading, 0, json_is_set(JSON_GET(ending, "stop_reason")));
     marks_add(reading->marks, json_escaped(JSON_GET(JSON_GET(ending, "container"), "id")));
+    const struct json *resumption = JSON_GET(JSON_GET(ending, "stop_details"), "resumption");
+    marks_add(reading->marks, json_escaped(JSON_GET(resumption, "token")));
     read_usage(usage, true, reading);
     return MESSAGE_CONTENT;
+}
+
+/* A thread is kept under the id of each of its replies. */
+static void mark_message(const struct json *message, struct reading *reading) {
+    marks_add(reading->marks, json_escaped(JSON_GET(JSON_GET(message, "container"), "id")));
+    if (!reading->is_unstored)
+        marks_add(reading->marks, json_escaped(JSON_GET(message, "id")));
 }
 
 static enum message_kind read_message(const struct json *message, struct reading *reading) {
@@ -104,10 +115,13 @@ static enum message_kind read_message(const struct json *message, struct reading
         return MESSAGE_LAST;
     if (JSON_SAYS(type, "error") || json_is_set(JSON_GET(message, "error")))
         return MESSAGE_ERROR;
-    if (JSON_SAYS(type, "message_start"))
+    if (JSON_SAYS(type, "message_start")) {
+        mark_message(JSON_GET(message, "message"), reading);
         read_usage(JSON_GET(JSON_GET(message, "message"), "usage"), false, reading);
+    }
     if (!JSON_GET(message, "content"))
         return MESSAGE_PREAMBLE;
+    mark_message(message, reading);
     JSON_EACH (block, JSON_GET(message, "content"))
         read_block(block, reading);
     return read_ending(message, JSON_GET(message, "usage"), reading);

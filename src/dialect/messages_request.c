@@ -37,7 +37,7 @@ static const struct str field_names[FIELD_COUNT] = {
     STR_INIT("resumption"),
 };
 
-static void survey_content(struct survey *survey, const struct json *content, const struct json *sole_holder);
+static void survey_content(struct survey *survey, const struct json *content, const struct json *message);
 
 static void survey_image(struct survey *survey, const struct json *block) {
     const struct json *source = JSON_GET(block, "source"), *marker = JSON_GET(block, "cache_control");
@@ -47,14 +47,26 @@ static void survey_image(struct survey *survey, const struct json *block) {
                       says_no_more ? json_escaped(JSON_GET(source, "data")) : STR(""));
 }
 
-/* Reasoning that has to go takes `holder` with it. */
-static void survey_block(struct survey *survey, const struct json *block, const struct json *holder) {
+/* What only its maker can open, as in a compaction or in an advisor's result. */
+static void survey_sealed(struct survey *survey, const struct json *block) {
+    JSON_EACH (member, block) {
+        if (IS_NAMED(member, "encrypted_content") || IS_NAMED(member, "signature") ||
+            IS_NAMED(member, "data"))
+            survey_relic(survey, RELIC_BOND, "messages[].content[]", member, NULL);
+        else if (member->type == JSON_OBJECT && IS_NAMED(member, "content"))
+            survey_sealed(survey, member);
+    }
+}
+
+/* Returns whether it is reasoning that may have to go. */
+static bool survey_block(struct survey *survey, const struct json *block) {
+    bool may_go = false;
     if (has_only_types(block, "text tool_reference") || block->type != JSON_OBJECT)
-        return;
+        return false;
     if (has_only_types(block, "thinking redacted_thinking")) {
-        const struct json *signature = JSON_GET(block, "signature");
-        survey_relic(survey, RELIC_SIGNATURE, "thinking", signature ? signature : JSON_GET(block, "data"),
-                     holder);
+        JSON_EACH (member, block)
+            if (IS_NAMED(member, "signature") || IS_NAMED(member, "data"))
+                may_go |= survey_relic(survey, RELIC_SIGNATURE, "thinking", member, block) != NULL;
     } else if (has_only_types(block, "tool_use tool_result")) {
         JSON_EACH (member, block) {
             if (str_is_among(member->key, "id tool_use_id"))
@@ -64,20 +76,32 @@ static void survey_block(struct survey *survey, const struct json *block, const 
         }
     } else if (has_only_types(block, "image")) {
         survey_image(survey, block);
-    } else if (!has_only_types(block, "server_tool_use compaction search_result web_search_tool_result "
-                                      "tool_search_tool_result tool_addition tool_removal")) {
-        survey_attachment(survey, block, MEDIUM_OTHER, STR(""));
+    } else {
+        survey_sealed(survey, block);
+        if (!has_only_types(block, "server_tool_use compaction search_result web_search_tool_result "
+                                   "tool_search_tool_result tool_addition tool_removal"))
+            survey_attachment(survey, block, MEDIUM_OTHER, STR(""));
     }
+    return may_go;
 }
 
-static void survey_content(struct survey *survey, const struct json *content,
-                           const struct json *sole_holder) {
-    if (json_is(content, JSON_OBJECT))
-        survey_block(survey, content, content);
-    else
-        JSON_EACH (block, content)
-            survey_block(survey, block,
-                         sole_holder && block->size + 1 == content->size ? sole_holder : block);
+/* `message` may be NULL. Anthropic refuses one that is left with no content. */
+static void survey_content(struct survey *survey, const struct json *content, const struct json *message) {
+    if (json_is(content, JSON_OBJECT)) {
+        survey_block(survey, content);
+        return;
+    }
+    struct relic **first = survey->relics_end;
+    size_t blocks = 0;
+    bool all_may_go = true;
+    JSON_EACH (block, content) {
+        all_may_go &= survey_block(survey, block);
+        blocks++;
+    }
+    if (message && all_may_go && *first) {
+        (*first)->holder = json_span(message);
+        (*first)->holder_spans = blocks;
+    }
 }
 
 static void survey_tool(struct request *request, const struct json *tool) {
@@ -93,6 +117,16 @@ static void survey_tool(struct request *request, const struct json *tool) {
     }
 }
 
+static void survey_state(struct survey *survey, const struct json **fields) {
+    survey_relic(survey, RELIC_BOND, "container", fields[CONTAINER], NULL);
+    survey_members(survey, RELIC_BOND, "container", fields[CONTAINER], STR("id"));
+    survey_members(survey, RELIC_REFERENCE, "thread.previous_message_id", fields[THREAD],
+                   STR("previous_message_id"));
+    survey_members(survey, RELIC_REFERENCE, "resumption.token", fields[RESUMPTION], STR("token"));
+    survey->request->has_shifting_input |= json_is_set(fields[THREAD]) || json_is_set(fields[RESUMPTION]);
+    survey->request->is_unstored = !json_is_set(fields[THREAD]);
+}
+
 static void survey_extras(struct survey *survey, const struct json **fields) {
     struct request *request = survey->request;
     JSON_EACH (tool, fields[TOOLS])
@@ -101,13 +135,10 @@ static void survey_extras(struct survey *survey, const struct json **fields) {
         JSON_EACH (edit, edits) /* compaction is a call of its own, which the cap doesn't bound */
             request->runs_tools |= !str_starts_with(json_escaped(JSON_GET(edit, "type")), STR("clear_"));
     request->runs_tools |= json_first(fields[MCP_SERVERS]) || json_is_set(fields[COMPACTION]);
-    request->has_shifting_input |= json_is_set(fields[THREAD]) || json_is_set(fields[RESUMPTION]);
     request->service = json_is_set(fields[SPEED]) && !JSON_SAYS(fields[SPEED], "standard") ? SERVICE_PRIORITY
                                                                                            : SERVICE_DEFAULT;
     request->is_regional = json_is_set(fields[INFERENCE_GEO]) && !JSON_SAYS(fields[INFERENCE_GEO], "global");
-    const struct json *container = fields[CONTAINER], *budget = JSON_GET(fields[THINKING], "budget_tokens");
-    survey_relic(survey, RELIC_BOND, "container",
-                 json_is(container, JSON_OBJECT) ? JSON_GET(container, "id") : container, NULL);
+    const struct json *budget = JSON_GET(fields[THINKING], "budget_tokens");
     request->wants_reasoning = json_is_set(fields[THINKING]) && !has_only_types(fields[THINKING], "disabled");
     if (json_is(budget, JSON_NUMBER))
         request->thinking_values[0] = budget->raw;
@@ -134,6 +165,7 @@ bool messages_read_request(const struct json *body, struct arena *arena, struct 
                 if (IS_NAMED(content, "content"))
                     survey_content(&survey, content, message);
     }
+    survey_state(&survey, fields);
     survey_extras(&survey, fields);
     survey_cap(&survey, body, fields[MAX_TOKENS]);
     request->never_writes_cache = !survey_cache_markers(&survey, body);

@@ -18,6 +18,9 @@ void openai_read_usage(const struct json *reported, struct reading *reading);
 /* The documented stand-in for a function call's signature that Gemini did not make. */
 #define GEMINI_NO_SIGNATURE "skip_thought_signature_validator"
 
+/* Gemini's signature on a chat message or on one of its calls; empty if there is none. */
+struct str chat_thought_signature(const struct json *holder);
+
 /* Starts an event of a Responses stream, whose object is left open; and ends it. */
 void responses_open_event(struct buf *out, const char *type, struct envelope *envelope);
 void responses_close_event(struct buf *out);

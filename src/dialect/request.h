@@ -56,6 +56,8 @@ struct relic {
     struct str value;       /* still escaped */
     struct str span;        /* what has to go if the upstream wouldn't take it */
     struct str replacement; /* for the span; empty for none */
+    struct str holder;      /* goes as well if it would be left empty; only the first relic in it says so */
+    size_t holder_spans;    /* that it consists of */
     enum dialect_id maker;  /* DIALECT_COUNT if no upstream wants it */
     bool is_wrapped;        /* by Weir, for a client of another dialect */
     uint64_t digest;        /* 0 if it is nobody's in particular */

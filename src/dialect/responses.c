@@ -7,9 +7,15 @@
 #include "dialect/parts.h"
 #include "wire/sse.h"
 
+/* Empty unless the item ran code at the provider. */
+static struct str container_of(const struct json *item) {
+    const struct json *environment = JSON_GET(item, "environment");
+    return json_escaped(JSON_GET(json_is_set(environment) ? environment : item, "container_id"));
+}
+
 static void mark_item(const struct json *item, struct reading *reading) {
     marks_add(reading->marks, json_escaped(JSON_GET(item, "encrypted_content")));
-    marks_add(reading->marks, json_escaped(JSON_GET(item, "container_id")));
+    marks_add(reading->marks, container_of(item));
     if (!reading->is_unstored)
         marks_add(reading->marks, json_escaped(JSON_GET(item, "id")));
 }

@@ -56,6 +56,16 @@ static void survey_part(struct survey *survey, const struct json *part) {
         attachment->picture.is_low_detail = JSON_SAYS(detail, "low");
 }
 
+/* Of a tool, or of an item that a tool made. */
+static void survey_containers(struct survey *survey, const char *field, const struct json *holder) {
+    JSON_EACH (member, holder) {
+        if (IS_NAMED(member, "container") || IS_NAMED(member, "container_id"))
+            survey_relic(survey, RELIC_BOND, field, member, NULL);
+        if (IS_NAMED(member, "container") || IS_NAMED(member, "environment"))
+            survey_members(survey, RELIC_BOND, field, member, STR("container_id"));
+    }
+}
+
 static bool survey_tools(struct survey *survey, const struct json *tools, struct fault *fault) {
     JSON_EACH (tool, tools) {
         if (has_only_types(tool, "image_generation"))
@@ -66,9 +76,10 @@ static bool survey_tools(struct survey *survey, const struct json *tools, struct
             (has_only_types(tool, "tool_search") && JSON_SAYS(JSON_GET(tool, "execution"), "client"));
         survey->request->hidden_tokens += is_clients ? DESIGNED_TOOL_TOKENS : 0;
         survey->request->runs_tools |= !is_clients && !has_only_types(tool, "function custom namespace");
-        survey_relic(survey, RELIC_BOND, "tools[].container", JSON_GET(tool, "container"), NULL);
-        if (!survey_tools(survey, JSON_GET(tool, "tools"), fault))
-            return false;
+        survey_containers(survey, "tools[].container", tool);
+        JSON_EACH (member, tool)
+            if (IS_NAMED(member, "tools") && !survey_tools(survey, member, fault))
+                return false;
     }
     return true;
 }
@@ -90,25 +101,31 @@ static bool survey_item(struct survey *survey, const struct json *item, struct f
     if (str_find(type, STR("\\")))
         return FAIL_FIELD(fault, "input", "An item's \"type\" must be written without escapes.");
 
-    bool is_reference = type.len ? str_equal(type, STR("item_reference")) : !fields[ROLE];
-    if (json_escaped(fields[ENCRYPTED_CONTENT]).len) {
-        bool is_reasoning = str_equal(type, STR("reasoning"));
-        survey_relic(survey, is_reasoning ? RELIC_SIGNATURE : RELIC_BOND,
-                     is_reasoning ? "reasoning" : "input[].encrypted_content", fields[ENCRYPTED_CONTENT],
-                     item);
-    } else if (is_reference || str_equal(type, STR("reasoning"))) {
+    bool is_message = str_is_among(json_escaped(fields[ROLE]), "user assistant system developer") &&
+                      json_is_set(JSON_GET(item, "content"));
+    bool is_reference = type.len ? str_equal(type, STR("item_reference")) : !is_message;
+    bool is_sealed = json_escaped(fields[ENCRYPTED_CONTENT]).len;
+    if (str_equal(type, STR("reasoning"))) {
+        struct relic *relic = survey_relic(survey, RELIC_SIGNATURE, "reasoning",
+                                           fields[is_sealed ? ENCRYPTED_CONTENT : ID], item);
+        survey->request->has_outside_input |= relic && !is_sealed;
+    } else {
+        survey_relic(survey, RELIC_BOND, "input[].encrypted_content", fields[ENCRYPTED_CONTENT], NULL);
+    }
+    survey_containers(survey, "input[].container_id", item);
+
+    if (is_reference) {
         survey->request->has_outside_input |=
-            survey_relic(survey, is_reference ? RELIC_REFERENCE : RELIC_SIGNATURE,
-                         is_reference ? "input[].id" : "reasoning", fields[ID], item) != NULL;
+            survey_relic(survey, RELIC_REFERENCE, "input[].id", fields[ID], NULL) != NULL;
     } else if (type.len &&
-               !str_is_among(
-                   type,
-                   "message function_call function_call_output custom_tool_call custom_tool_call_output "
-                   "additional_tools tool_search_call tool_search_output local_shell_call "
-                   "local_shell_call_output "
-                   "apply_patch_call apply_patch_call_output computer_call computer_call_output")) {
+               !str_is_among(type,
+                             "message reasoning function_call function_call_output custom_tool_call "
+                             "custom_tool_call_output "
+                             "additional_tools tool_search_call tool_search_output local_shell_call "
+                             "local_shell_call_output "
+                             "apply_patch_call apply_patch_call_output computer_call computer_call_output")) {
         /* Of a provider's own tool, whose results it may have kept. */
-        survey->request->has_outside_input = true;
+        survey->request->has_outside_input |= !(is_sealed && str_find(type, STR("compaction")));
         survey_relic(survey, RELIC_BOND, "input[].id", fields[ID], NULL);
     }
 
@@ -119,9 +136,11 @@ static bool survey_item(struct survey *survey, const struct json *item, struct f
             survey_part(survey, member);
             JSON_EACH (part, member->type == JSON_ARRAY ? member : NULL)
                 survey_part(survey, part);
+        } else if (IS_NAMED(member, "tools") && !survey_tools(survey, member, fault)) {
+            return false;
         }
     }
-    return survey_tools(survey, JSON_GET(item, "tools"), fault);
+    return true;
 }
 
 static bool survey_state(struct survey *survey, const struct json **fields, struct fault *fault) {

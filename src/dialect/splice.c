@@ -78,13 +78,28 @@ static struct str close_gap(struct buf *out, struct str rest) {
     return rest;
 }
 
+static bool empties_holder(const struct relic *first) {
+    size_t gone = 0;
+    const char *last = NULL;
+    for (const struct relic *relic = first;
+         relic && relic->span.at >= first->span.at && relic->span.at < str_end(first->holder);
+         relic = relic->next) {
+        gone += relic->is_unwanted && relic->span.at != last;
+        last = relic->is_unwanted ? relic->span.at : last;
+    }
+    return gone >= first->holder_spans;
+}
+
 void request_shed(const struct request *request, struct buf *out) {
     struct str rest = request->body;
     for (const struct relic *relic = request->relics; relic; relic = relic->next) {
-        if (!relic->is_unwanted || relic->span.at < rest.at) /* it has gone with one that held it */
+        if (!relic->is_unwanted)
             continue;
-        buf_append(out, str_between(rest.at, relic->span.at));
-        rest = str_between(str_end(relic->span), str_end(rest));
+        struct str span = relic->holder.len && empties_holder(relic) ? relic->holder : relic->span;
+        if (span.at < rest.at) /* it has gone with one that held it */
+            continue;
+        buf_append(out, str_between(rest.at, span.at));
+        rest = str_between(str_end(span), str_end(rest));
         if (relic->kind == RELIC_CALL_ID)
             call_id_write(out, relic->value);
         else if (relic->replacement.len)

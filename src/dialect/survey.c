@@ -15,6 +15,7 @@ enum {
     SOUND_BYTES_PER_TOKEN = 100,
     LONGEST_REFERENCE_BYTES = 2048,
 
+    MOST_RELICS = 65536, /* each takes more memory than its text, and may be looked up on disk */
     LOAD_HEAD_BYTES = sizeof "__weir_" - 1 + 12, /* enough to show a load's kind */
 };
 
@@ -120,6 +121,10 @@ bool survey_finish(struct survey *survey, struct fault *fault) {
     request->has_shifting_input |= request->runs_tools;
     request->has_outside_input |= request->has_shifting_input;
     request->stream &= request->action != ACTION_COUNT && request->action != ACTION_COMPACT;
+    if (survey->relic_count > MOST_RELICS)
+        return FAIL(fault, FAULT_BAD_REQUEST,
+                    "A request may hold at most %d signatures and references to earlier replies.",
+                    MOST_RELICS);
     return !survey->failed || FAIL_NO_MEMORY(fault);
 }
 
@@ -175,6 +180,8 @@ struct attachment *survey_attachment(struct survey *survey, const struct json *p
 }
 
 static struct relic *add_relic(struct survey *survey, struct relic relic) {
+    if (++survey->relic_count > MOST_RELICS)
+        return NULL;
     struct relic *kept = arena_alloc(survey->arena, sizeof *kept);
     survey->failed |= !kept;
     if (kept) {
@@ -183,6 +190,11 @@ static struct relic *add_relic(struct survey *survey, struct relic relic) {
         survey->relics_end = &kept->next;
     }
     return kept;
+}
+
+/* Wrapped or bare, a signature is the same state. */
+static uint64_t mark_of_seal(struct seal seal) {
+    return seal.signature.len ? mark_of(seal.signature) : 0;
 }
 
 struct relic *survey_relic(struct survey *survey, enum relic_kind kind, const char *field,
@@ -194,8 +206,35 @@ struct relic *survey_relic(struct survey *survey, enum relic_kind kind, const ch
     relic.span = holder ? json_span(holder) : relic.span;
     relic.is_wrapped = kind == RELIC_SIGNATURE && seal_read(relic.value, &seal);
     relic.maker = relic.is_wrapped ? seal_maker(seal.kind) : relic.maker;
-    relic.digest = relic.is_wrapped && !seal.signature.len ? 0 : mark_of(relic.value);
+    relic.digest = relic.is_wrapped ? mark_of_seal(seal) : mark_of(relic.value);
     return add_relic(survey, relic);
+}
+
+void survey_members(struct survey *survey, enum relic_kind kind, const char *field, const struct json *object,
+                    struct str name) {
+    JSON_EACH (member, object)
+        if (could_be_read_as(member->key, name))
+            survey_relic(survey, kind, field, member, NULL);
+}
+
+/* Adds a copy of `relic` for each signature that a call's id carries. Returns whether there were any. */
+static bool survey_cargo(struct survey *survey, struct relic relic, struct str load) {
+    struct buf unpacked = {0};
+    bool has_some = false;
+    struct str cargo = load_unpack(load, &unpacked) ? buf_str(&unpacked) : STR("");
+    while (cargo.len) {
+        struct str sealed = str_take_until(&cargo, '\n');
+        struct seal seal;
+        str_take_until(&cargo, '\n');
+        if (!seal_read(sealed, &seal) || !json_is_escaped(sealed))
+            continue;
+        relic.digest = mark_of_seal(seal);
+        add_relic(survey, relic);
+        has_some = true;
+    }
+    survey->failed |= unpacked.failure != 0;
+    buf_release(&unpacked);
+    return has_some;
 }
 
 void survey_call_id(struct survey *survey, const struct json *id) {
@@ -207,12 +246,11 @@ void survey_call_id(struct survey *survey, const struct json *id) {
     struct buf head = {0};
     struct seal seal;
     if (load_unpack((struct str){load.at, MIN(load.len, LOAD_HEAD_BYTES)}, &head) &&
-        seal_read(buf_str(&head), &seal)) {
+        seal_read(buf_str(&head), &seal))
         relic.maker = seal_maker(seal.kind);
-        relic.digest = mark_of(load);
-    }
     buf_release(&head);
-    add_relic(survey, relic);
+    if (!survey_cargo(survey, relic, load))
+        add_relic(survey, relic);
 }
 
 bool survey_cache_markers(struct survey *survey, const struct json *body) {

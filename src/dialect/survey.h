@@ -29,6 +29,7 @@ struct survey {
     struct arena *arena;
     struct attachment **attachments_end;
     struct relic **relics_end;
+    size_t relic_count;
     bool failed; /* for want of memory */
 };
 
@@ -57,6 +58,10 @@ struct str picture_in_url(const struct json *url);
 struct relic *survey_relic(struct survey *survey, enum relic_kind kind, const char *field,
                            const struct json *value, const struct json *holder);
 void survey_call_id(struct survey *survey, const struct json *id);
+
+/* Makes a relic of each member of `object` that a provider could take for `name`. */
+void survey_members(struct survey *survey, enum relic_kind kind, const char *field, const struct json *object,
+                    struct str name);
 
 /* Notes any markers of prompt caching, wherever they are. Returns whether there are some. */
 bool survey_cache_markers(struct survey *survey, const struct json *body);

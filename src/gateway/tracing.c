@@ -58,9 +58,8 @@ bool relics_check_owner(const struct relic *relics, struct str project, struct f
         if (relic->kind == RELIC_REFERENCE)
             return FAIL_FIELD(
                 fault, relic->field,
-                "\"%s\" names nothing that this project has had stored through Weir. A response is stored "
-                "only by a "
-                "provider that speaks Responses itself; with any other, send the whole conversation.",
+                "\"%s\" names nothing that this project has had stored through Weir. Only a provider that "
+                "speaks this dialect itself stores anything; with any other, send the whole conversation.",
                 relic->field);
         fault_set(fault, FAULT_FORBIDDEN, relic->field,
                   "\"%s\" holds state that was made for another project.", relic->field);

@@ -95,6 +95,7 @@ static void set_seal(struct interpreter *interpreter, struct block *block, struc
     seal_write(&text, seal);
     block->seal = keep_and_release(interpreter, &text);
     block->is_signed = seal.signature.len;
+    marks_add(interpreter->marks, seal.signature);
 }
 
 void hear_seal(struct interpreter *interpreter, struct seal seal) {
@@ -190,7 +191,6 @@ static void identify_call(struct interpreter *interpreter, struct block *call) {
     check_room(interpreter, !cargo.failure);
     buf_release(&cargo);
     call->id = keep_and_release(interpreter, &id);
-    marks_add(interpreter->marks, call_id_load(call->id));
 
     call->alias = find_alias(interpreter, call->name);
     call->name = call->alias ? call->alias->name : call->name;
@@ -210,8 +210,6 @@ static void unwrap_custom_input(struct interpreter *interpreter, struct block *c
 static void complete_block(struct interpreter *interpreter, struct block *block) {
     if (block->kind == BLOCK_REASONING && !block->seal.len)
         set_seal(interpreter, block, (struct seal){.kind = SEAL_NONE});
-    if (block->kind == BLOCK_REASONING && block->is_signed && voice_of(interpreter)->has_signature_field)
-        marks_add(interpreter->marks, block->seal);
     if (block->kind != BLOCK_CALL)
         return;
     if (block->text.len == 0 && interpreter->stop != STOP_LENGTH)
