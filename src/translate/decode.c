@@ -8,6 +8,7 @@
 enum {
     LONGEST_TOOL_NAME = 64,
     KEPT_OF_LONG_NAME = 46,
+    LONGEST_GIVEN_NAME = 256, /* a namespace's is repeated for each tool, and a tool's for each call */
 };
 
 static void *allocate(struct conversation *conversation, struct arena *arena, size_t size) {
@@ -259,8 +260,10 @@ static void add_alias(struct conversation *conversation, struct alias alias) {
     struct alias *kept = allocate(conversation, &legend->arena, sizeof *kept);
     if (!kept)
         return;
+    bool shares_namespace = legend->aliases && str_equal(legend->aliases->namespace, alias.namespace);
     *kept = (struct alias){copy(conversation, &legend->arena, alias.wire_name),
-                           copy(conversation, &legend->arena, alias.namespace),
+                           shares_namespace ? legend->aliases->namespace
+                                            : copy(conversation, &legend->arena, alias.namespace),
                            copy(conversation, &legend->arena, alias.name), alias.kind, legend->aliases};
     legend->aliases = kept;
 }
@@ -285,6 +288,10 @@ static struct str describe_custom_tool(struct conversation *conversation, struct
 struct tool *conversation_add_tool(struct conversation *conversation, const struct json *definition,
                                    struct str namespace, enum tool_kind kind, const struct json *schema) {
     struct str name = kind == TOOL_SEARCH ? STR("tool_search") : json_escaped(JSON_GET(definition, "name"));
+    if (name.len > LONGEST_GIVEN_NAME || namespace.len > LONGEST_GIVEN_NAME) {
+        conversation_reject(conversation, "tools[].name", "at most 256 bytes long");
+        return NULL;
+    }
     struct str wire_name = conversation_wire_name(conversation, namespace, name);
     if (!name.len || (json_is_set(schema) && schema->type != JSON_OBJECT))
         conversation_reject(conversation, "tools",

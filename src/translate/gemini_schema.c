@@ -4,6 +4,12 @@
 #include "base/money.h"
 #include "translate/conversation.h"
 
+/* What a schema has, or has been given, that another keyword would become. It is looked for once, since a
+ * keyword may be repeated any number of times. */
+struct taken {
+    bool enumeration, type, definitions, any_of;
+};
+
 static void write_schema(struct conversation *conversation, struct buf *out, const struct json *schema);
 
 static void lose(struct conversation *conversation, const struct json *keyword) {
@@ -53,16 +59,17 @@ static void write_bound(struct conversation *conversation, struct buf *out, cons
         lose(conversation, open);
 }
 
-static void write_constant(struct conversation *conversation, struct buf *out, const struct json *schema,
+static void write_constant(struct conversation *conversation, struct buf *out, struct taken *taken,
                            const struct json *constant) {
-    if ((constant->type != JSON_STRING && constant->type != JSON_NUMBER) || JSON_GET(schema, "enum")) {
+    if ((constant->type != JSON_STRING && constant->type != JSON_NUMBER) || taken->enumeration) {
         lose(conversation, constant);
         return;
     }
+    taken->enumeration = true;
     json_open(out, "enum", '[');
     json_put_raw(out, NULL, constant->raw);
     json_close(out, ']');
-    if (!JSON_GET(schema, "type"))
+    if (!taken->type)
         json_put_escaped(out, "type", constant->type == JSON_STRING ? STR("string") : STR("number"));
 }
 
@@ -73,7 +80,7 @@ static void write_reference(struct buf *out, const struct json *reference) {
     buf_append(out, STR("\""));
 }
 
-static void write_keyword(struct conversation *conversation, struct buf *out, const struct json *schema,
+static void write_keyword(struct conversation *conversation, struct buf *out, struct taken *taken,
                           const struct json *keyword) {
     struct str key = keyword->key;
     bool is_container = keyword->type >= JSON_ARRAY;
@@ -90,13 +97,15 @@ static void write_keyword(struct conversation *conversation, struct buf *out, co
         else
             write_schema(conversation, out, keyword);
     } else if (is_container && (str_equal(key, STR("$defs")) ||
-                                (str_equal(key, STR("definitions")) && !JSON_GET(schema, "$defs")))) {
+                                (str_equal(key, STR("definitions")) && !taken->definitions))) {
+        taken->definitions = true;
         write_schemas(conversation, out, "$defs", keyword);
     } else if (str_equal(key, STR("allOf")) && json_first(keyword) && keyword[1].size + 1 == keyword->size &&
-               !JSON_GET(schema, "anyOf")) {
+               !taken->any_of) {
+        taken->any_of = true;
         write_schemas(conversation, out, "anyOf", keyword); /* all of one is any of one */
     } else if (str_equal(key, STR("const"))) {
-        write_constant(conversation, out, schema, keyword);
+        write_constant(conversation, out, taken, keyword);
     } else if (!str_is_among(key,
                              "minimum maximum exclusiveMinimum exclusiveMaximum $ref $schema $comment")) {
         lose(conversation, keyword);
@@ -109,6 +118,8 @@ static void write_schema(struct conversation *conversation, struct buf *out, con
         return;
     }
     const struct json *reference = JSON_GET(schema, "$ref");
+    struct taken taken = {JSON_GET(schema, "enum"), JSON_GET(schema, "type"), JSON_GET(schema, "$defs"),
+                          JSON_GET(schema, "anyOf")};
     json_open(out, NULL, '{');
     JSON_EACH (keyword, schema) {
         /* Gemini allows nothing beside a reference but what starts with a dollar sign. */
@@ -116,7 +127,7 @@ static void write_schema(struct conversation *conversation, struct buf *out, con
             !str_equal(keyword->key, STR("definitions")))
             lose(conversation, keyword);
         else
-            write_keyword(conversation, out, schema, keyword);
+            write_keyword(conversation, out, &taken, keyword);
     }
     if (reference) {
         write_reference(out, reference);
