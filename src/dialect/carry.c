@@ -40,6 +40,7 @@ enum dialect_id seal_maker(enum seal_kind kind) {
         return DIALECT_RESPONSES;
     case SEAL_THOUGHT:
         return DIALECT_GEMINI;
+    case SEAL_CHAT_THOUGHT:
     case SEAL_FIELD:
     case SEAL_DETAIL:
     case SEAL_ENCRYPTED_DETAIL:

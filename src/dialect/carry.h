@@ -7,13 +7,14 @@
 
 /* Clients keep these, so none may change its meaning. */
 enum seal_kind {
-    SEAL_NONE = 'u',     /* no provider wants the reasoning back */
-    SEAL_THINKING = 'a', /* Anthropic's */
-    SEAL_REDACTED = 'x', /* Anthropic's */
-    SEAL_ITEM = 'r',     /* of Responses; the label is the item's id */
-    SEAL_THOUGHT = 'g',  /* Gemini's, on a function call */
-    SEAL_FIELD = 'c',    /* plain text in chat; the label is the field that it came in */
-    SEAL_DETAIL = 't',   /* OpenRouter's; the label is the detail's format and its id, with a bar between */
+    SEAL_NONE = 'u',         /* no provider wants the reasoning back */
+    SEAL_THINKING = 'a',     /* Anthropic's */
+    SEAL_REDACTED = 'x',     /* Anthropic's */
+    SEAL_ITEM = 'r',         /* of Responses; the label is the item's id */
+    SEAL_THOUGHT = 'g',      /* Gemini's, on a function call */
+    SEAL_CHAT_THOUGHT = 's', /* the same, in chat's extra_content */
+    SEAL_FIELD = 'c',        /* plain text in chat; the label is the field that it came in */
+    SEAL_DETAIL = 't', /* OpenRouter's; the label is the detail's format and its id, with a bar between */
     SEAL_ENCRYPTED_DETAIL = 'e', /* the same */
 };
 
@@ -28,6 +29,10 @@ void seal_write(struct buf *out, struct seal seal);
 bool seal_read(struct str text, struct seal *seal);
 
 enum dialect_id seal_maker(enum seal_kind kind);
+
+static inline bool seal_is_of_call(enum seal_kind kind) {
+    return kind == SEAL_THOUGHT || kind == SEAL_CHAT_THOUGHT;
+}
 
 /* A tool call's id is all that any client is sure to send back, so it can carry cargo: written seals, each
  * followed by a line break, its reasoning and another line break. */

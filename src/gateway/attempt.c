@@ -211,6 +211,9 @@ void attempt_complete(struct attempt *attempt) {
     struct buf *events = fresh_events(attempt);
     if (!attempt->has_content && !attempt->reading.knows_input && !reading_is_finished(&attempt->reading)) {
         fail(attempt, FAULT_UPSTREAM_CUT, "ended its stream with nothing in it");
+    } else if (attempt->interpreter && !reading_is_finished(&attempt->reading) &&
+               interpreter_is_amid_call(attempt->interpreter)) {
+        fail(attempt, FAULT_UPSTREAM_CUT, "ended its stream in the middle of a tool call");
     } else if (attempt->interpreter) {
         interpreter_flush(attempt->interpreter, events);
         pass_on_translated(attempt, events, MESSAGE_PREAMBLE);

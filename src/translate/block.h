@@ -25,8 +25,9 @@ struct block {
     struct str provider_id, id, name;
     const struct alias *alias; /* NULL for a function under its own name */
 
-    bool is_ended; /* the provider will add no more */
-    bool is_whole; /* a call's arguments are known to be an object */
+    bool is_ended;       /* the provider will add no more */
+    bool is_whole;       /* a call's arguments are known to be an object */
+    bool is_named_again; /* after a call was whole, which may or may not begin another */
     bool is_open;
 };
 

@@ -154,9 +154,46 @@ static void write_assistant_turn(struct buf *out, const struct part *first, cons
         buf_append(out, STR(",\"type\":\"function\",\"function\":{"));
         json_put_escaped(out, "name", part->name);
         part_write_arguments(out, part);
-        buf_append(out, STR("}}"));
+        json_close(out, '}');
+        if (part->seal.signature.len) {
+            json_put_raw(out, "extra_content", STR("{\"google\":{"));
+            json_put_escaped(out, "thought_signature", part->seal.signature);
+            buf_append(out, STR("}}"));
+        }
+        json_close(out, '}');
     }
     buf_append(out, has_calls ? STR("]}") : STR("}"));
+}
+
+/* Chat allows nothing between calls and their results, so system text that stands there goes after them. */
+static void postpone_system_text(struct conversation *conversation) {
+    struct part **link = &conversation->parts, *waiting = NULL, **waiting_end = &waiting;
+    size_t pending = 0;
+    enum role speaker = ROLE_USER;
+    for (;;) {
+        struct part *part = *link;
+        if (!part || (part->role == ROLE_ASSISTANT && speaker == ROLE_USER))
+            pending = 0; /* the rest were never answered */
+        if (waiting && !pending) {
+            *waiting_end = part;
+            *link = waiting;
+            link = waiting_end;
+            waiting = NULL;
+            waiting_end = &waiting;
+        }
+        if (!part)
+            return;
+        if (pending && part->role <= ROLE_DEVELOPER) {
+            *link = part->next;
+            *waiting_end = part;
+            waiting_end = &part->next;
+            continue;
+        }
+        pending += part->kind == PART_CALL;
+        pending -= pending && part->kind == PART_RESULT;
+        speaker = part->role;
+        link = &part->next;
+    }
 }
 
 static void write_messages(const struct conversation *conversation, struct buf *out) {
@@ -195,6 +232,7 @@ static void write_tools(const struct conversation *conversation, struct buf *out
 
 void chat_encode(struct conversation *conversation, struct buf *out) {
     const struct json *const *values = conversation->values;
+    postpone_system_text(conversation);
     write_messages(conversation, out);
     if (conversation->tools)
         write_tools(conversation, out);

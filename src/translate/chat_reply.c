@@ -1,4 +1,5 @@
 /* Chat's replies, to and from the neutral form. */
+#include "dialect/parts.h"
 #include "translate/block.h"
 
 static void hear_reasoning(struct interpreter *interpreter, struct str text, struct str field) {
@@ -37,20 +38,35 @@ static void hear_details(struct interpreter *interpreter, const struct json *det
     }
 }
 
-/* Some servers number every call 0, some give no ids, and some repeat the id and the name in each fragment.
- */
-static void hear_fragment(struct interpreter *interpreter, const struct json *fragment, bool is_delta) {
+static struct str wire_name_of(const struct block *call) {
+    return call->alias ? call->alias->wire_name : call->name;
+}
+
+/* Some servers number every call 0, some give no ids, and some repeat the id and the name in each fragment,
+ * even in an empty last one. So the same name begins another call only once other arguments begin. */
+static bool begins_another(struct interpreter *interpreter, struct block *call, struct str id,
+                           struct str name, const struct json *arguments) {
+    if (name.len && id.len && call->provider_id.len && !str_equal(id, call->provider_id))
+        return true;
+    struct str text = str_trim(json_escaped(arguments));
+    bool starts_object = json_is(arguments, JSON_OBJECT) || str_starts_with(text, STR("{"));
+    bool is_named = name.len || call->is_named_again;
+    bool has_other_name = name.len && !id.len && call->name.len && !str_equal(name, wire_name_of(call));
+    call->is_named_again = is_named && !text.len;
+    return ((is_named && starts_object) || has_other_name) && call_is_whole(interpreter, call, NULL);
+}
+
+/* `signature` is for a call that has none of its own. */
+static void hear_fragment(struct interpreter *interpreter, const struct json *fragment, bool is_delta,
+                          struct str signature) {
     const struct json *function = JSON_GET(fragment, "function"),
                       *arguments = JSON_GET(function, "arguments");
     struct str id = json_escaped(JSON_GET(fragment, "id")), name = json_escaped(JSON_GET(function, "name"));
     int64_t key = count_of(JSON_GET(fragment, "index"));
     struct block *call = is_delta ? find_call(interpreter, key) : NULL;
-    bool has_other_id = call && id.len && call->provider_id.len && !str_equal(id, call->provider_id);
-    bool starts_object =
-        json_is(arguments, JSON_OBJECT) || str_starts_with(json_escaped(arguments), STR("{"));
-    if (!call || (name.len &&
-                  (has_other_id || ((starts_object || !id.len) && call_is_whole(interpreter, call, NULL)))))
-        call = hear_call(interpreter, key, id, name, STR(""));
+    if (!call || begins_another(interpreter, call, id, name, arguments))
+        call = hear_call(interpreter, key, id, call && !name.len ? wire_name_of(call) : name,
+                         chat_thought_signature(fragment).len ? chat_thought_signature(fragment) : signature);
     else if (!call->name.len)
         call->name = interpreter_keep(interpreter, name);
     if (json_is(arguments, JSON_OBJECT))
@@ -72,7 +88,8 @@ void chat_listen(struct interpreter *interpreter, const struct json *message) {
     hear_content(interpreter, JSON_GET(delta, "content"), BLOCK_TEXT);
     hear_text(interpreter, BLOCK_REFUSAL, json_escaped(JSON_GET(delta, "refusal")));
     JSON_EACH (fragment, JSON_GET(delta, "tool_calls"))
-        hear_fragment(interpreter, fragment, is_delta);
+        hear_fragment(interpreter, fragment, is_delta,
+                      interpreter->call_count ? STR("") : chat_thought_signature(delta));
 
     struct str reason = json_escaped(JSON_GET(choice, "finish_reason"));
     if (reason.len)

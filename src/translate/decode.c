@@ -144,7 +144,7 @@ void conversation_add_reasoning(struct conversation *conversation, struct str te
     struct seal seal;
     if (!open_seal(conversation, sealed, &seal))
         return;
-    if (seal.kind == SEAL_THOUGHT)
+    if (seal_is_of_call(seal.kind))
         conversation->next_call_seal = seal;
     else
         conversation_add(conversation, PART_REASONING, text)->seal = seal;
@@ -164,7 +164,7 @@ struct seal conversation_unload(struct conversation *conversation, const struct 
         is_whole = json_is_escaped(sealed) && json_is_escaped(text);
         if (!is_whole || !open_seal(conversation, sealed, &seal))
             continue;
-        if (seal.kind == SEAL_THOUGHT)
+        if (seal_is_of_call(seal.kind))
             own = seal;
         else
             conversation_add(conversation, PART_REASONING, text)->seal = seal;

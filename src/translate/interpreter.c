@@ -115,11 +115,13 @@ static const struct alias *find_alias(const struct interpreter *interpreter, str
 
 struct block *hear_call(struct interpreter *interpreter, int64_t key, struct str id, struct str name,
                         struct str signature) {
+    struct seal seal = {interpreter->from->id == DIALECT_CHAT ? SEAL_CHAT_THOUGHT : SEAL_THOUGHT,
+                        .signature = signature};
     /* Codex won't run its custom `exec` under an id of over 256 bytes, so reasoning carries the signature. */
     const struct alias *alias = signature.len ? find_alias(interpreter, name) : NULL;
     if (alias && alias->kind == TOOL_CUSTOM && voice_of(interpreter)->has_signature_field) {
-        hear_seal(interpreter, (struct seal){SEAL_THOUGHT, .signature = signature});
-        signature = STR("");
+        hear_seal(interpreter, seal);
+        seal.signature = STR("");
     }
     struct block *call = add_block(interpreter, BLOCK_CALL);
     if (!call)
@@ -128,8 +130,8 @@ struct block *hear_call(struct interpreter *interpreter, int64_t key, struct str
     call->number = interpreter->call_count++;
     call->provider_id = interpreter_keep(interpreter, id);
     call->name = interpreter_keep(interpreter, name);
-    if (signature.len)
-        set_seal(interpreter, call, (struct seal){SEAL_THOUGHT, .signature = signature});
+    if (seal.signature.len)
+        set_seal(interpreter, call, seal);
     return call;
 }
 
@@ -274,6 +276,14 @@ void interpreter_begin(struct interpreter *interpreter, struct buf *out) {
     if (!interpreter->envelope->has_begun)
         voice_of(interpreter)->begin(interpreter, out);
     interpreter->envelope->has_begun = true;
+}
+
+bool interpreter_is_amid_call(struct interpreter *interpreter) {
+    for (size_t i = interpreter->live; i < block_count(interpreter); i++)
+        if (block_at(interpreter, i)->kind == BLOCK_CALL &&
+            !call_is_whole(interpreter, block_at(interpreter, i), NULL))
+            return true;
+    return false;
 }
 
 void interpreter_flush(struct interpreter *interpreter, struct buf *out) {

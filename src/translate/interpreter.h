@@ -38,6 +38,9 @@ void interpreter_take(struct interpreter *interpreter, const struct json *messag
 /* Appends the opening events, unless they have gone. */
 void interpreter_begin(struct interpreter *interpreter, struct buf *out);
 
+/* Whether a tool call still lacks some of its arguments. */
+bool interpreter_is_amid_call(struct interpreter *interpreter);
+
 /* The reply is complete. Appends the last events of its blocks, which may show a problem. */
 void interpreter_flush(struct interpreter *interpreter, struct buf *out);
 
