@@ -185,8 +185,6 @@ static void survey_extras(const struct json **fields, struct request *request) {
         request->runs_tools |= !is_own_tool(tool);
     for (unsigned field = WEB_SEARCH_OPTIONS; field < FIELD_COUNT; field++)
         request->runs_tools |= json_is_set(fields[field]);
-    JSON_EACH (modality, fields[MODALITIES])
-        request->audio |= !JSON_SAYS(modality, "text");
     request->service = service_of(fields[SERVICE_TIER]);
 }
 
@@ -218,7 +216,8 @@ bool chat_read_request(const struct json *body, struct arena *arena, struct requ
     survey_extras(fields, request);
     survey_cache_markers(&survey, body);
     find_thinking_budgets(body, request);
-    return read_output_bounds(&survey, body, fields, fault) && read_streaming(fields, request, fault) &&
+    return read_modalities(fields[MODALITIES], "modalities", request, fault) &&
+           read_output_bounds(&survey, body, fields, fault) && read_streaming(fields, request, fault) &&
            survey_finish(&survey, fault);
 }
 

@@ -77,8 +77,8 @@ static bool read_generation(struct survey *survey, const struct json *body, cons
     const struct json *budget = find(find(config, "thinkingConfig", repeated), "thinkingBudget", repeated);
     if (json_is(budget, JSON_NUMBER))
         request->thinking_values[0] = budget->raw;
-    JSON_EACH (modality, find(config, "responseModalities", repeated))
-        request->audio |= !JSON_SAYS(modality, "TEXT");
+    if (!read_modalities(find(config, "responseModalities", repeated), "responseModalities", request, fault))
+        return false;
     if (!read_count(find(config, "candidateCount", repeated), "candidateCount", MOST_CHOICES,
                     &request->choices, fault))
         return false;

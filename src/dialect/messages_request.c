@@ -104,17 +104,35 @@ static void survey_content(struct survey *survey, const struct json *content, co
     }
 }
 
-static void survey_tool(struct request *request, const struct json *tool) {
+/* A provider's tool that names a model, which is billed at its own price. */
+static bool survey_advisor(struct survey *survey, const struct json *tool, struct fault *fault) {
+    static const struct str names[] = {STR_INIT("model"), STR_INIT("max_tokens")};
+    const struct json *found[COUNT_OF(names)] = {0};
+    struct request *request = survey->request;
+    if (!find_fields(tool, names, COUNT_OF(names), found, fault))
+        return false;
+    if (!json_is_set(found[0]))
+        return true;
+    if (request->advisor.len)
+        return FAIL_FIELD(fault, "tools", "\"tools\" may hold only one advisor.");
+    survey_text(survey, found[0], &request->advisor);
+    return read_count(found[1], "tools[].max_tokens", MOST_TOKENS, &request->advisor_cap, fault);
+}
+
+static bool survey_tool(struct survey *survey, const struct json *tool, struct fault *fault) {
     static const char *const run_by_client[] = {"bash_", "text_editor_", "computer_", "memory_"};
+    bool is_providers = false;
     JSON_EACH (member, tool) {
         if (!IS_NAMED(member, "type") || !json_is_set(member) || JSON_SAYS(member, "custom"))
             continue;
         bool is_clients = false;
         for (size_t i = 0; i < COUNT_OF(run_by_client); i++)
             is_clients |= str_starts_with(json_escaped(member), str_from(run_by_client[i]));
-        request->runs_tools |= !is_clients;
-        request->hidden_tokens += DESIGNED_TOOL_TOKENS;
+        is_providers |= !is_clients;
+        survey->request->hidden_tokens += DESIGNED_TOOL_TOKENS;
     }
+    survey->request->runs_tools |= is_providers;
+    return !is_providers || survey_advisor(survey, tool, fault);
 }
 
 static void survey_state(struct survey *survey, const struct json **fields) {
@@ -129,8 +147,6 @@ static void survey_state(struct survey *survey, const struct json **fields) {
 
 static void survey_extras(struct survey *survey, const struct json **fields) {
     struct request *request = survey->request;
-    JSON_EACH (tool, fields[TOOLS])
-        survey_tool(request, tool);
     JSON_EACH (edits, fields[CONTEXT_MANAGEMENT])
         JSON_EACH (edit, edits) /* compaction is a call of its own, which the cap doesn't bound */
             request->runs_tools |= !str_starts_with(json_escaped(JSON_GET(edit, "type")), STR("clear_"));
@@ -165,10 +181,17 @@ bool messages_read_request(const struct json *body, struct arena *arena, struct 
                 if (IS_NAMED(content, "content"))
                     survey_content(&survey, content, message);
     }
+    JSON_EACH (tool, fields[TOOLS])
+        if (!survey_tool(&survey, tool, fault))
+            return false;
     survey_state(&survey, fields);
     survey_extras(&survey, fields);
     survey_cap(&survey, body, fields[MAX_TOKENS]);
     request->never_writes_cache = !survey_cache_markers(&survey, body);
-    return read_count(fields[MAX_TOKENS], "max_tokens", MOST_TOKENS, &request->cap, fault) &&
+    int64_t cap;
+    bool only_warms_cache = json_to_count(fields[MAX_TOKENS], &cap) && cap == 0;
+    request->choices = !only_warms_cache;
+    return (only_warms_cache ||
+            read_count(fields[MAX_TOKENS], "max_tokens", MOST_TOKENS, &request->cap, fault)) &&
            read_flag(fields[STREAM], "stream", &request->stream, fault) && survey_finish(&survey, fault);
 }

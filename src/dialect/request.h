@@ -85,6 +85,8 @@ struct request {
     int64_t prompts;         /* each of which may fill the context window */
     int64_t predicted_bytes; /* may be billed as output, beyond the cap */
     int64_t hidden_tokens;   /* that the provider adds for tools of its own design */
+    struct str advisor;      /* a model that the provider may consult; empty if there is none */
+    int64_t advisor_cap;     /* 0 if it has none */
     enum service service;
     bool stream, wants_usage, wants_reasoning, is_unstored;
 

@@ -25,7 +25,7 @@ static void count_item(const struct json *item, struct reading *reading) {
     const struct json *type = JSON_GET(item, "type"), *action = JSON_GET(JSON_GET(item, "action"), "type");
     reading->usage.searches += JSON_SAYS(type, "web_search_call") && (!action || JSON_SAYS(action, "search"));
     reading->file_searches += JSON_SAYS(type, "file_search_call");
-    reading->containers |= JSON_SAYS(type, "code_interpreter_call");
+    reading->containers |= JSON_SAYS(type, "code_interpreter_call") || container_of(item).len;
 }
 
 static void mark_response(const struct json *response, struct reading *reading) {

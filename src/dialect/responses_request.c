@@ -66,6 +66,19 @@ static void survey_containers(struct survey *survey, const char *field, const st
     }
 }
 
+/* Whether a shell, or a call of one, says that the client runs it, and says nothing else. */
+static bool is_local(const struct json *shell, bool unless_said) {
+    bool is_said = false;
+    JSON_EACH (member, shell) {
+        if (!IS_NAMED(member, "environment") || !json_is_set(member))
+            continue;
+        if (!has_only_types(member, "local"))
+            return false;
+        is_said = true;
+    }
+    return is_said || unless_said;
+}
+
 static bool survey_tools(struct survey *survey, const struct json *tools, struct fault *fault) {
     JSON_EACH (tool, tools) {
         if (has_only_types(tool, "image_generation"))
@@ -73,6 +86,7 @@ static bool survey_tools(struct survey *survey, const struct json *tools, struct
                               "The tool image_generation has no price in Weir, so no budget could cover it.");
         bool is_clients =
             has_only_types(tool, "local_shell apply_patch computer computer_use_preview") ||
+            (has_only_types(tool, "shell") && is_local(tool, false)) ||
             (has_only_types(tool, "tool_search") && JSON_SAYS(JSON_GET(tool, "execution"), "client"));
         survey->request->hidden_tokens += is_clients ? DESIGNED_TOOL_TOKENS : 0;
         survey->request->runs_tools |= !is_clients && !has_only_types(tool, "function custom namespace");
@@ -125,14 +139,17 @@ static bool survey_item(struct survey *survey, const struct json *item, struct f
                              "local_shell_call_output "
                              "apply_patch_call apply_patch_call_output computer_call computer_call_output")) {
         /* Of a provider's own tool, whose results it may have kept. */
-        survey->request->has_outside_input |= !(is_sealed && str_find(type, STR("compaction")));
+        bool is_all_here = (is_sealed && str_find(type, STR("compaction"))) ||
+                           (str_is_among(type, "shell_call shell_call_output") && is_local(item, true));
+        survey->request->has_outside_input |= !is_all_here;
         survey_relic(survey, RELIC_BOND, "input[].id", fields[ID], NULL);
     }
 
     JSON_EACH (member, item) {
         if (str_equal(member->key, STR("call_id"))) {
             survey_call_id(survey, member);
-        } else if (IS_NAMED(member, "content") || IS_NAMED(member, "output")) {
+        } else if (IS_NAMED(member, "content") ||
+                   (IS_NAMED(member, "output") && !str_equal(type, STR("shell_call_output")))) {
             survey_part(survey, member);
             JSON_EACH (part, member->type == JSON_ARRAY ? member : NULL)
                 survey_part(survey, part);

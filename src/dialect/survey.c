@@ -79,6 +79,24 @@ bool has_only_types(const struct json *object, const char *types) {
     return has_one;
 }
 
+bool read_modalities(const struct json *modalities, const char *name, struct request *request,
+                     struct fault *fault) {
+    if (!json_is_set(modalities))
+        return true;
+    for (const struct json *each = modalities; each < modalities + modalities->size; each++) {
+        struct str kind = json_escaped(each);
+        if (each->type == JSON_ARRAY || str_equal_nocase(kind, STR("text")))
+            continue;
+        if (!str_equal_nocase(kind, STR("audio")))
+            return FAIL_FIELD(fault, name,
+                              "\"%s\" may hold only text and audio. Other output has no price in Weir, so no "
+                              "budget could cover it.",
+                              name);
+        request->audio = true;
+    }
+    return true;
+}
+
 enum service service_of(const struct json *tier) {
     struct str name = json_escaped(tier);
     if (str_is_among(name, "default on_demand standard STANDARD"))
@@ -91,7 +109,7 @@ enum service service_of(const struct json *tier) {
     return str_equal(name, STR("ultrafast")) ? SERVICE_ULTRAFAST : SERVICE_UNSAID;
 }
 
-static void read_text(struct survey *survey, const struct json *value, struct str *text) {
+void survey_text(struct survey *survey, const struct json *value, struct str *text) {
     struct buf unescaped = {0};
     *text = json_text(value, &unescaped);
     if (unescaped.at || unescaped.failure)
@@ -110,9 +128,9 @@ bool survey_start(struct survey *survey, const struct json *body, const struct j
     request->service = SERVICE_UNSAID;
     if (model) {
         request->model_value = model->raw;
-        read_text(survey, model, &request->model);
+        survey_text(survey, model, &request->model);
     }
-    read_text(survey, user, &request->user);
+    survey_text(survey, user, &request->user);
     return true;
 }
 

@@ -21,6 +21,10 @@ bool read_count(const struct json *value, const char *name, int64_t most, int64_
 /* Whether an object has a "type", and each that it has is among `types`: a provider may go by any of them. */
 bool has_only_types(const struct json *object, const char *types);
 
+/* Of the kinds of output that are asked for, in a list or alone. It refuses any that no price covers. */
+bool read_modalities(const struct json *modalities, const char *name, struct request *request,
+                     struct fault *fault);
+
 enum service service_of(const struct json *tier);
 
 struct survey {
@@ -37,6 +41,9 @@ struct survey {
 bool survey_start(struct survey *survey, const struct json *body, const struct json *model,
                   const struct json *user, struct fault *fault);
 bool survey_finish(struct survey *survey, struct fault *fault);
+
+/* A string's text, unescaped, which lasts as long as the request. */
+void survey_text(struct survey *survey, const struct json *value, struct str *text);
 
 /* Notes where the cap is, or else where in `object` it would go. */
 void survey_cap(struct survey *survey, const struct json *object, const struct json *cap);

@@ -195,6 +195,25 @@ static enum verdict apply_guard(const struct quotation *asked, const struct quot
     return VERDICT_REFUSED;
 }
 
+/* One consultation, in which the advisor reads all that the target could. It is priced as its bill will be.
+ */
+static void hold_advisor(const struct quotation *asked, const struct quote *quote, struct ticket *ticket) {
+    const struct request *request = asked->request;
+    struct nearest nearest;
+    const struct catalog_entry *known = catalog_find(asked->catalog, NULL, request->advisor, &nearest);
+    const struct facts *facts = known ? &known->facts : &asked->target->facts;
+    int64_t input =
+        facts->context_window == UNSET ? quote->input_bound : MIN(quote->input_bound, facts->context_window);
+    int64_t most = facts->max_output_tokens == UNSET ? UNKNOWN_MOST_OUTPUT_TOKENS : facts->max_output_tokens;
+    int64_t output = request->advisor_cap ? request->advisor_cap : most;
+    struct dearest rates = price_dearest(
+        &facts->price, &(struct exposure){input, SERVICE_DEFAULT, .long_cache = request->long_cache});
+    int64_t cost = saturate((int128)input * rates.input_rate + (int128)output * rates.output_rate);
+    ticket->input.in[UNIT_TOKENS] += input + output;
+    ticket->input.in[UNIT_USD] =
+        saturate((int128)ticket->input.in[UNIT_USD] + quote_with_surcharge(request->is_regional, cost));
+}
+
 static void fill_ticket(const struct quotation *asked, const struct quote *quote, struct ticket *ticket) {
     const struct request *request = asked->request;
     const struct price *price = &asked->target->facts.price;
@@ -212,6 +231,8 @@ static void fill_ticket(const struct quotation *asked, const struct quote *quote
     ticket->input.in[UNIT_TOKENS] = quote->input_bound + uncapped;
     ticket->input.in[UNIT_USD] =
         saturate((int128)quote->input_bound * rates.input_rate + (int128)uncapped * rates.output_rate + fees);
+    if (request->advisor.len)
+        hold_advisor(asked, quote, ticket);
     ticket->per_output = (struct amount){
         {[UNIT_USD] = request->choices * rates.output_rate, [UNIT_TOKENS] = request->choices}};
     ticket->expected_tokens = quote->input_estimate + ticket->least_cap * request->choices;

@@ -164,6 +164,8 @@ static void read_thinking(struct conversation *conversation, const struct json *
 
 static void decode(struct conversation *conversation, const struct json *body) {
     const struct json *const *values = conversation->values;
+    if (!conversation->request->choices)
+        conversation_refuse(conversation, "max_tokens", STR("0"));
     conversation_start_message(conversation, ROLE_SYSTEM);
     add_content(conversation, values[FEATURE_SYSTEM]);
     JSON_EACH (message, values[FEATURE_TURNS]) {
