@@ -8,22 +8,25 @@ enum {
 
 static const struct json_limits no_limits = {SIZE_MAX, SIZE_MAX}; /* the client's text has passed them once */
 
-static bool speaks(const struct target *target, enum dialect_id id) {
-    return target->dialects >> id & 1;
+static bool has(unsigned set, enum dialect_id id) {
+    return set >> id & 1;
 }
 
-const struct dialect *passage_dialect(const struct target *target, const struct asking *asking) {
+/* The best dialect to ask a target in, but for those in the set `tried`; NULL if there is none. */
+static const struct dialect *choose_dialect(const struct target *target, const struct asking *asking,
+                                            unsigned tried) {
     static const enum dialect_id preferred[] = {DIALECT_CHAT, DIALECT_MESSAGES, DIALECT_GEMINI,
                                                 DIALECT_RESPONSES};
-    if (speaks(target, asking->dialect->id))
-        return asking->dialect;
+    unsigned left = target->dialects & ~tried;
+    if (has(target->dialects, asking->dialect->id))
+        return tried ? NULL : asking->dialect;
     if (asking->request.action > ACTION_COUNT || !can_translate(asking->dialect, &chat_dialect))
         return NULL;
     /* Chat can't carry OpenAI's reasoning from one turn to the next. */
-    if (asking->request.wants_reasoning && target->facts.reasons && speaks(target, DIALECT_RESPONSES))
+    if (asking->request.wants_reasoning && target->facts.reasons && has(left, DIALECT_RESPONSES))
         return &responses_dialect;
     for (size_t i = 0; i < COUNT_OF(preferred); i++)
-        if (speaks(target, preferred[i]))
+        if (has(left, preferred[i]))
             return dialects[preferred[i]];
     return NULL;
 }
@@ -102,17 +105,15 @@ static bool refuse_dialect(const struct asking *asking, const struct target *tar
                       STR_SHOWN(asking->request.model), asking->dialect->title);
 }
 
-bool passage_prepare(struct passage *passage, struct asking *asking, const struct target *target,
-                     struct station *station, struct fault *fault) {
+static bool prepare_in(const struct dialect *dialect, struct passage *passage, struct asking *asking,
+                       struct station *station, struct fault *fault) {
     passage_release(passage);
-    passage->target = target;
+    passage->dialect = dialect;
     passage->request = &asking->request;
-    passage->prompt.is_counted = passage->prompt.is_recounted = false;
     passage->body.quota = station->gateway->site.requests;
     bool sheds = false;
-    bool ok =
-        ((passage->dialect = passage_dialect(target, asking)) || refuse_dialect(asking, target, fault)) &&
-        sort_relics(passage, asking, &sheds, fault);
+    bool ok = (dialect || refuse_dialect(asking, passage->target, fault)) &&
+              sort_relics(passage, asking, &sheds, fault);
     if (ok && sheds)
         request_shed(&asking->request, &passage->body);
     if (ok && passage->dialect != asking->dialect)
@@ -120,6 +121,25 @@ bool passage_prepare(struct passage *passage, struct asking *asking, const struc
     asking->tree = NULL;
     if (ok && (sheds || passage->dialect != asking->dialect))
         ok = read_again(passage, asking, station, fault);
+    return ok;
+}
+
+bool passage_prepare(struct passage *passage, struct asking *asking, const struct target *target,
+                     struct station *station, struct fault *fault) {
+    passage->target = target;
+    passage->prompt.is_counted = passage->prompt.is_recounted = false;
+    const struct dialect *dialect = choose_dialect(target, asking, 0);
+    bool ok = prepare_in(dialect, passage, asking, station, fault);
+
+    /* What one dialect refuses, another may carry. If none does, the first one's reason is given. */
+    for (unsigned tried = 0; !ok && dialect && fault->kind == FAULT_BAD_REQUEST;) {
+        struct fault later;
+        tried |= 1U << dialect->id;
+        dialect = choose_dialect(target, asking, tried);
+        ok = dialect && prepare_in(dialect, passage, asking, station, &later);
+        if (dialect && !ok && later.kind != FAULT_BAD_REQUEST)
+            *fault = later;
+    }
     return ok &&
            (prompt_sample(&passage->prompt, passage->request, &station->random) || FAIL_NO_MEMORY(fault));
 }

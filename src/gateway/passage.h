@@ -26,9 +26,6 @@ struct passage {
     struct buf body;
 };
 
-/* The dialect in which a target would be asked; NULL if there is none. */
-const struct dialect *passage_dialect(const struct target *target, const struct asking *asking);
-
 /* The asking's relics must have been traced. It first releases what the passage held. */
 bool passage_prepare(struct passage *passage, struct asking *asking, const struct target *target,
                      struct station *station, struct fault *fault);

@@ -64,17 +64,22 @@ static void add_sound(struct conversation *conversation, const struct json *soun
 static void add_part(struct conversation *conversation, const struct json *part) {
     struct str type = json_escaped(JSON_GET(part, "type"));
     const struct json *value = json_member(part, type);
-    if (str_is_among(type, "text refusal") && json_is(value, JSON_STRING))
+    if (str_is_among(type, "text refusal") && json_is(value, JSON_STRING)) {
         conversation_add(conversation, PART_TEXT, json_escaped(value));
-    else if (str_equal(type, STR("image_url")))
+    } else if (str_equal(type, STR("image_url"))) {
         conversation_add_image(conversation, json_is(value, JSON_STRING) ? value : JSON_GET(value, "url"),
                                JSON_GET(value, "detail"));
-    else if (str_equal(type, STR("file")))
+        conversation_drop_others(conversation, value, "messages[].content[].image_url.", "url detail");
+    } else if (str_equal(type, STR("file"))) {
         conversation_add_file(conversation, value);
-    else if (str_equal(type, STR("input_audio")))
+        conversation_drop_others(conversation, value, "messages[].content[].file.",
+                                 "file_data file_url filename");
+    } else if (str_equal(type, STR("input_audio"))) {
         add_sound(conversation, value);
-    else
+        conversation_drop_others(conversation, value, "messages[].content[].input_audio.", "data format");
+    } else {
         conversation_refuse(conversation, "messages[].content[]", type);
+    }
     conversation_mark(conversation, part);
     conversation_drop_others(
         conversation, part, "messages[].content[].",
@@ -101,11 +106,14 @@ static void add_call(struct conversation *conversation, const struct json *call,
     part->input = json_is(arguments, JSON_OBJECT) ? arguments : NULL;
     part->seal = seal;
     conversation_drop_others(conversation, call, "messages[].tool_calls[].", "id type index function custom");
+    conversation_drop_others(conversation, inner, "messages[].tool_calls[].function.",
+                             "name arguments input");
 }
 
 static void add_message(struct conversation *conversation, const struct json *message) {
     const struct json *role = JSON_GET(message, "role"), *content = JSON_GET(message, "content");
     const struct json *calls = JSON_GET(message, "tool_calls"), *refusal = JSON_GET(message, "refusal");
+    conversation_expect(conversation, "messages[].tool_calls", calls, JSON_ARRAY);
     if (JSON_SAYS(role, "tool")) {
         conversation_start_message(conversation, ROLE_USER);
         conversation_add_result(conversation, JSON_GET(message, "tool_call_id"), content, add_content);
@@ -147,7 +155,7 @@ static void decode(struct conversation *conversation, const struct json *body) {
     if (json_is(JSON_GET(body, "web_search_options"), JSON_OBJECT)) /* even an empty one asks for a search */
         conversation_refuse(conversation, "web_search_options", STR(""));
     const struct json *format = conversation->values[FEATURE_FORMAT];
-    conversation_read_format(conversation, format, JSON_GET(format, "json_schema"));
+    conversation_read_format(conversation, "response_format.", format, JSON_GET(format, "json_schema"));
     conversation_read_choice(conversation, conversation->values[FEATURE_TOOL_CHOICE]);
     conversation->shows_thinking = conversation->thinks && conversation->to->dialect->id != DIALECT_RESPONSES;
 }

@@ -50,6 +50,7 @@ enum feature {
     FEATURE_FILE_NAME,
     FEATURE_SOUND,
     FEATURE_FAILED_RESULT,
+    FEATURE_PREFILL,
     FEATURE_COUNT,
 };
 
@@ -103,6 +104,9 @@ struct tool {
     struct str name, description;
     const struct json *schema; /* NULL for none, or for a custom tool's */
     const struct json *cache_marker;
+    struct str given_name;
+    const struct json *definition; /* until a namesake comes, and the digest is made from it */
+    uint64_t digest;
     enum tool_kind kind;
     bool is_strict;
     struct tool *next;
@@ -149,6 +153,8 @@ struct conversation {
     enum effort effort;
     int64_t thinking_budget; /* 0 if there is none */
     bool thinks, shows_thinking, wants_json, offers_search, has_markers;
+    bool is_finding_tools;   /* among the turns, where a tool may come again */
+    bool user_has_last_word; /* even if the message has nothing in it */
     const struct json *schema,
         *schema_holder; /* of the answer; the second may have its name and strictness */
 
@@ -184,6 +190,9 @@ void conversation_drop_others(struct conversation *conversation, const struct js
 /* `name` is never freed. `what` may be empty. */
 void conversation_refuse(struct conversation *conversation, const char *name, struct str what);
 void conversation_reject(struct conversation *conversation, const char *name, const char *expected);
+/* Rejects a value that is set, and is not the array or the object that `type` asks for. */
+void conversation_expect(struct conversation *conversation, const char *name, const struct json *value,
+                         enum json_type type);
 
 /* For decoders. */
 
@@ -220,11 +229,13 @@ struct str conversation_wire_name(struct conversation *conversation, struct str 
 void conversation_weigh_search(struct conversation *conversation);
 /* OpenAI's forms of tool_choice and of the answer's format. */
 void conversation_read_choice(struct conversation *conversation, const struct json *choice);
-void conversation_read_format(struct conversation *conversation, const struct json *format,
-                              const struct json *holder);
+void conversation_read_format(struct conversation *conversation, const char *prefix,
+                              const struct json *format, const struct json *holder);
 
 /* For encoders. */
 
+/* Whether it is text that the destination refuses, and so is left out. */
+bool conversation_omits(const struct conversation *conversation, const struct part *part);
 /* Writes the values that are copied as they are. */
 void conversation_write_values(const struct conversation *conversation, struct buf *out);
 void conversation_write_stops(const struct conversation *conversation, struct buf *out, const char *key);

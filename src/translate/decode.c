@@ -40,6 +40,8 @@ bool conversation_start_named_message(struct conversation *conversation, const s
     for (unsigned i = 0; i < COUNT_OF(names); i++) {
         if (str_equal(json_escaped(role), str_from(names[i]))) {
             conversation_start_message(conversation, i);
+            conversation->user_has_last_word =
+                i >= ROLE_USER ? i == ROLE_USER : conversation->user_has_last_word;
             return true;
         }
     }
@@ -59,6 +61,7 @@ struct part *conversation_add(struct conversation *conversation, enum part_kind 
                             "user for media and tools' results, and assistant for reasoning and tool calls");
     *part = (struct part){kind, conversation->role, conversation->starts_message, .text = text};
     conversation->starts_message = false;
+    conversation->user_has_last_word &= part->role != ROLE_ASSISTANT;
     *conversation->parts_end = conversation->newest = part;
     conversation->parts_end = &part->next;
     return part;
@@ -285,6 +288,29 @@ static struct str describe_custom_tool(struct conversation *conversation, struct
     return conversation_keep(conversation, text);
 }
 
+static uint64_t digest_of_tool(const struct json *definition) {
+    uint64_t digest = 0;
+    JSON_EACH (member, definition)
+        if (json_is_set(member) &&
+            str_is_among(member->key, "description parameters input_schema format strict"))
+            digest += mark_of(json_span(member));
+    return digest;
+}
+
+/* Several searches may each bring the same tool, even after it has changed. The first one stands. */
+static void weigh_namesake(struct conversation *conversation, struct tool *tool,
+                           const struct json *definition, struct str name, enum tool_kind kind) {
+    tool->digest = tool->definition ? digest_of_tool(tool->definition) : tool->digest;
+    tool->definition = NULL;
+    bool has_changed = tool->digest != digest_of_tool(definition);
+    if (kind != tool->kind || !str_equal(name, tool->given_name) ||
+        (has_changed && !conversation->is_finding_tools))
+        conversation_reject(conversation, "tools",
+                            "a list in which no two tools have one name, counting namespace__name");
+    else if (has_changed)
+        conversation_drop(conversation, "input[].tools");
+}
+
 struct tool *conversation_add_tool(struct conversation *conversation, const struct json *definition,
                                    struct str namespace, enum tool_kind kind, const struct json *schema) {
     struct str name = kind == TOOL_SEARCH ? STR("tool_search") : json_escaped(JSON_GET(definition, "name"));
@@ -300,15 +326,20 @@ struct tool *conversation_add_tool(struct conversation *conversation, const stru
         conversation, definition, "tools[].",
         "type name description parameters input_schema strict format cache_control execution");
 
-    /* Several searches may each bring the same tool. */
     struct tool *tool = map_get(&conversation->tools_by_name, wire_name);
+    if (tool)
+        weigh_namesake(conversation, tool, definition, name, kind);
     if (tool || conversation->failed || !(tool = allocate(conversation, &conversation->arena, sizeof *tool)))
         return tool;
     if (!map_put(&conversation->tools_by_name, wire_name, tool))
         conversation->scratch.failure = BUF_NO_MEMORY;
-    *tool =
-        (struct tool){wire_name, json_escaped(JSON_GET(definition, "description")),
-                      json_is_set(schema) ? schema : NULL, marker_of(conversation, definition), .kind = kind};
+    *tool = (struct tool){wire_name,
+                          json_escaped(JSON_GET(definition, "description")),
+                          json_is_set(schema) ? schema : NULL,
+                          marker_of(conversation, definition),
+                          name,
+                          definition,
+                          .kind = kind};
     tool->is_strict =
         json_is(JSON_GET(definition, "strict"), JSON_TRUE) && conversation_use(conversation, FEATURE_STRICT);
     if (kind == TOOL_CUSTOM)
@@ -327,6 +358,8 @@ void conversation_read_choice(struct conversation *conversation, const struct js
     struct str name = json_escaped(JSON_GET(named ? named : choice, "name"));
     if (!choice)
         return;
+    conversation_drop_others(conversation, choice, "tool_choice.", "type function custom name namespace");
+    conversation_drop_others(conversation, named, "tool_choice.function.", "name");
     conversation->choice = JSON_SAYS(choice, "auto")                            ? CHOICE_AUTO
                            : JSON_SAYS(choice, "none")                          ? CHOICE_NONE
                            : str_is_among(json_escaped(choice), "required any") ? CHOICE_ANY
@@ -337,15 +370,23 @@ void conversation_read_choice(struct conversation *conversation, const struct js
         conversation_wire_name(conversation, json_escaped(JSON_GET(choice, "namespace")), name);
 }
 
-void conversation_read_format(struct conversation *conversation, const struct json *format,
-                              const struct json *holder) {
+void conversation_read_format(struct conversation *conversation, const char *prefix,
+                              const struct json *format, const struct json *holder) {
     const struct json *type = JSON_GET(format, "type"), *schema = JSON_GET(holder, "schema");
+    bool has_schema = JSON_SAYS(type, "json_schema");
+    conversation_drop_others(conversation, format, prefix,
+                             !has_schema        ? "type"
+                             : holder == format ? "type name description schema strict"
+                                                : "type json_schema");
+    if (has_schema && holder != format)
+        conversation_drop_others(conversation, holder, "response_format.json_schema.",
+                                 "name description schema strict");
     if (!format || JSON_SAYS(type, "text"))
         return;
     conversation->wants_json = true;
     if (JSON_SAYS(type, "json_object")) {
         conversation_use(conversation, FEATURE_JSON_MODE);
-    } else if (JSON_SAYS(type, "json_schema") && json_is(schema, JSON_OBJECT)) {
+    } else if (has_schema && json_is(schema, JSON_OBJECT)) {
         conversation->schema = schema;
         conversation->schema_holder = holder;
         if (conversation->to->dialect->id >= DIALECT_MESSAGES && json_is_set(JSON_GET(holder, "description")))

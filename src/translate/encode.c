@@ -8,6 +8,18 @@ enum {
     LONGEST_USER_BYTES = 64
 };
 
+/* Anthropic refuses a text of white space alone, and Gemini an empty one. */
+bool conversation_omits(const struct conversation *conversation, const struct part *part) {
+    enum dialect_id to = conversation->to->dialect->id;
+    if (part->kind != PART_TEXT || to != DIALECT_MESSAGES)
+        return part->kind == PART_TEXT && to == DIALECT_GEMINI && !part->text.len;
+    for (struct str rest = part->text; rest.len;)
+        if (!str_take_prefix(&rest, STR(" ")) && !str_take_prefix(&rest, STR("\\n")) &&
+            !str_take_prefix(&rest, STR("\\r")) && !str_take_prefix(&rest, STR("\\t")))
+            return false;
+    return true;
+}
+
 void conversation_write_values(const struct conversation *conversation, struct buf *out) {
     for (unsigned feature = FEATURE_TEMPERATURE; feature < FEATURE_STOP; feature++)
         if (conversation->values[feature])

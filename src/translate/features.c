@@ -49,6 +49,7 @@ const char *const feature_fates[FEATURE_COUNT][DIALECT_EMBEDDINGS] = {
     [FEATURE_FILE_NAME] = {"filename", "filename", "title", DROP},
     [FEATURE_SOUND] = {"input_audio", REFUSE, REFUSE, "inlineData"},
     [FEATURE_FAILED_RESULT] = {DROP, DROP, "is_error", "response.error"},
+    [FEATURE_PREFILL] = {DROP, DROP, "a last turn of the assistant's", DROP},
 };
 
 static void write_cell(struct buf *out, struct str text) {

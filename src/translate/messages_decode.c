@@ -40,6 +40,7 @@ static const struct field fields[] = {
     {STR_INIT("messages[].content[].source.file_id"), FEATURE_FORBIDDEN, NULL},
     {STR_INIT("messages[].content[].thinking"), FEATURE_SEALED_REASONING, NULL},
     {STR_INIT("messages[].content[].is_error"), FEATURE_FAILED_RESULT, NULL},
+    {STR_INIT("messages[-1].role=assistant"), FEATURE_PREFILL, NULL},
     {STR_INIT("tools[].strict"), FEATURE_STRICT, NULL},
     {STR_INIT("tools[].web_search"), FEATURE_SPARE_SEARCH, NULL},
     {.idle = NULL},
@@ -50,6 +51,8 @@ static void add_content(struct conversation *conversation, const struct json *co
 static void add_media(struct conversation *conversation, const struct json *block, enum part_kind kind) {
     const struct json *source = JSON_GET(block, "source"), *type = JSON_GET(source, "type");
     struct str title = json_escaped(JSON_GET(block, "title"));
+    conversation_drop_others(conversation, source, "messages[].content[].source.",
+                             "type data media_type url content");
     if (kind == PART_FILE && str_is_among(json_escaped(type), "text content")) {
         if (title.len)
             conversation_add(conversation, PART_TEXT, title);
@@ -140,7 +143,14 @@ static void read_choice(struct conversation *conversation, const struct json *ch
     if (JSON_SAYS(type, "tool") && JSON_SAYS(JSON_GET(choice, "name"), "web_search") &&
         conversation->offers_search)
         conversation_refuse(conversation, "tools[]", STR("web_search"));
-    conversation_read_choice(conversation, JSON_SAYS(type, "tool") || !type ? choice : type);
+    if (JSON_SAYS(type, "tool") && json_escaped(JSON_GET(choice, "name")).len) {
+        conversation->choice = CHOICE_NAMED;
+        conversation->chosen_tool =
+            conversation_wire_name(conversation, STR(""), json_escaped(JSON_GET(choice, "name")));
+    } else {
+        conversation_read_choice(conversation, type ? type : choice);
+    }
+    conversation_drop_others(conversation, choice, "tool_choice.", "type name disable_parallel_tool_use");
     if (json_is(is_serial, JSON_TRUE) && conversation_use(conversation, FEATURE_SERIAL_CALLS))
         conversation->values[FEATURE_SERIAL_CALLS] = is_serial;
 }
@@ -149,6 +159,8 @@ static void read_choice(struct conversation *conversation, const struct json *ch
 static void read_thinking(struct conversation *conversation, const struct json *thinking) {
     if (!thinking)
         return;
+    conversation_expect(conversation, "thinking", thinking, JSON_OBJECT);
+    conversation_drop_others(conversation, thinking, "thinking.", "type budget_tokens display");
     if (JSON_SAYS(JSON_GET(thinking, "type"), "disabled")) {
         conversation_drop_feature(conversation, FEATURE_THINKING);
         return;
@@ -179,7 +191,10 @@ static void decode(struct conversation *conversation, const struct json *body) {
     conversation_weigh_search(conversation);
     read_choice(conversation, values[FEATURE_TOOL_CHOICE]);
     read_thinking(conversation, values[FEATURE_THINKING]);
-    conversation_read_format(conversation, values[FEATURE_FORMAT], values[FEATURE_FORMAT]);
+    const struct json *format = values[FEATURE_FORMAT];
+    bool is_at_top = format == JSON_GET(body, "output_format");
+    conversation_read_format(conversation, is_at_top ? "output_format." : "output_config.format.", format,
+                             format);
 }
 
 const struct decoder messages_decoder = {fields, decode};

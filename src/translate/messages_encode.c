@@ -16,17 +16,6 @@ static bool takes_effort(struct str model) {
     return version[0] > 4 || (version[0] == 4 && version[1] >= 6);
 }
 
-/* Anthropic refuses a text of white space alone. */
-static bool is_blank(const struct part *part) {
-    if (part->kind != PART_TEXT)
-        return false;
-    for (struct str rest = part->text; rest.len;)
-        if (!str_take_prefix(&rest, STR(" ")) && !str_take_prefix(&rest, STR("\\n")) &&
-            !str_take_prefix(&rest, STR("\\r")) && !str_take_prefix(&rest, STR("\\t")))
-            return false;
-    return true;
-}
-
 static void write_media(struct buf *out, const struct part *part) {
     json_put_escaped(out, "type", part->kind == PART_IMAGE ? STR("image") : STR("document"));
     json_open(out, "source", '{');
@@ -43,7 +32,7 @@ static void write_media(struct buf *out, const struct part *part) {
 
 static void write_block(struct conversation *conversation, struct buf *out, const struct part *part,
                         bool is_nested) {
-    if (is_blank(part))
+    if (conversation_omits(conversation, part))
         return;
     json_open(out, NULL, '{');
     if (part->kind == PART_TEXT) {

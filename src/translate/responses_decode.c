@@ -75,6 +75,7 @@ static void add_content(struct conversation *conversation, const struct json *co
 }
 
 static void add_tools(struct conversation *conversation, const struct json *tools, struct str namespace) {
+    conversation_expect(conversation, "tools", tools, JSON_ARRAY);
     JSON_EACH (tool, tools) {
         struct str type = json_escaped(JSON_GET(tool, "type"));
         bool is_search = str_equal(type, STR("tool_search"));
@@ -87,6 +88,7 @@ static void add_tools(struct conversation *conversation, const struct json *tool
                                   JSON_GET(tool, "parameters"));
         } else if (str_equal(type, STR("namespace"))) {
             add_tools(conversation, JSON_GET(tool, "tools"), json_escaped(JSON_GET(tool, "name")));
+            conversation_drop_others(conversation, tool, "tools[].namespace.", "type name description tools");
             if (json_escaped(JSON_GET(tool, "description")).len)
                 conversation_drop(conversation, "tools[].namespace.description");
         } else if (is_search) {
@@ -162,6 +164,7 @@ static void decode(struct conversation *conversation, const struct json *body) {
     (void)body;
     const struct json *const *values = conversation->values, *input = values[FEATURE_TURNS];
     add_tools(conversation, values[FEATURE_TOOLS], STR(""));
+    conversation->is_finding_tools = true;
     conversation_start_message(conversation, ROLE_SYSTEM);
     if (values[FEATURE_SYSTEM])
         add_content(conversation, values[FEATURE_SYSTEM]);
@@ -171,10 +174,11 @@ static void decode(struct conversation *conversation, const struct json *body) {
     JSON_EACH (item, input)
         add_item(conversation, item);
 
+    conversation_expect(conversation, "include", values[FEATURE_SEALED_REASONING], JSON_ARRAY);
     JSON_EACH (included, values[FEATURE_SEALED_REASONING])
         if (!JSON_SAYS(included, "reasoning.encrypted_content"))
             conversation_drop(conversation, "include");
-    conversation_read_format(conversation, values[FEATURE_FORMAT], values[FEATURE_FORMAT]);
+    conversation_read_format(conversation, "text.format.", values[FEATURE_FORMAT], values[FEATURE_FORMAT]);
     conversation_read_choice(conversation, values[FEATURE_TOOL_CHOICE]);
     conversation_weigh_search(conversation);
 }

@@ -72,6 +72,12 @@ void conversation_reject(struct conversation *conversation, const char *name, co
     conversation->failed = true;
 }
 
+void conversation_expect(struct conversation *conversation, const char *name, const struct json *value,
+                         enum json_type type) {
+    if (json_is_set(value) && value->type != type)
+        conversation_reject(conversation, name, type == JSON_ARRAY ? "an array" : "an object");
+}
+
 static const char *fate_of(const struct destination *to, enum feature feature) {
     bool is_chat = to->dialect->id == DIALECT_CHAT,
          is_openai_like = is_chat || to->dialect->id == DIALECT_RESPONSES;
@@ -155,6 +161,18 @@ static void read_effort(struct conversation *conversation) {
     conversation->shows_thinking = conversation->values[FEATURE_SUMMARY];
 }
 
+/* Without a blank last turn of the user's, the model would be asked to go on with its own. */
+static void check_last_turn(struct conversation *conversation) {
+    enum role last = ROLE_USER;
+    PART_EACH (part, conversation->parts)
+        last = part->role >= ROLE_USER && !conversation_omits(conversation, part) ? part->role : last;
+    if (last == ROLE_ASSISTANT && conversation->user_has_last_word)
+        conversation_refuse(conversation, field_of(conversation, FEATURE_TURNS)->name.at,
+                            STR("a blank last turn"));
+    else if (last == ROLE_ASSISTANT && conversation->decoder == &messages_decoder)
+        conversation_use(conversation, FEATURE_PREFILL);
+}
+
 bool translate_request(const struct dialect *from, const struct json *body, const struct request *request,
                        const struct destination *to, struct json_reader *spare, struct legend *legend,
                        struct buf *out, struct fault *fault) {
@@ -163,7 +181,11 @@ bool translate_request(const struct dialect *from, const struct json *body, cons
     conversation.tools_end = &conversation.tools;
     read_fields(&conversation, body, STR(""));
     read_effort(&conversation);
+    conversation_expect(&conversation, "tools", conversation.values[FEATURE_TOOLS], JSON_ARRAY);
+    if (!json_is(conversation.values[FEATURE_USER], JSON_STRING))
+        conversation_drop_feature(&conversation, FEATURE_USER);
     conversation.decoder->decode(&conversation, body);
+    check_last_turn(&conversation);
     if (!conversation.tools && conversation.choice >= CHOICE_ANY)
         conversation_reject(&conversation, "tool_choice", "left out if there is no tool to call");
 
