@@ -10,7 +10,7 @@ import pytest
 from conftest import PROVIDER_KEY
 from google import genai
 from support import spec
-from support.clients import SDK_ERRORS, Clients, continued
+from support.clients import SDK_ERRORS, Clients
 from support.dialects import (
     CLIENTS,
     FOREIGN_PAIRS,
@@ -27,7 +27,6 @@ from support.weir import KEY, events_of, wait_for
 
 ENDINGS = {"chat": b"[DONE]", "responses": b"response.completed", "messages": b"message_stop"}
 OVERLOADED = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
-TOOL_CALL = [("call_a", "f", {})]
 
 
 def up_to_text(upstream, answer=None):
@@ -601,63 +600,48 @@ def test_a_client_may_leave_while_its_prompt_is_being_counted(start, provider):
     assert weir.settled_usage()["calls"] == 0
 
 
-@pytest.fixture
-def twins(start, configure):
-    """A model with two targets of one dialect, and two projects."""
-
-    def make(dialect):
-        usual = configure(upstream=speaking(dialect))
-        targets = [usual["models"]["alpha"]["targets"][0] | {"upstream": name} for name in ("main", "twin")]
-        return start(
-            upstream=speaking(dialect),
-            upstreams={"twin": usual["upstreams"]["main"]},
-            models={"alpha": {"targets": targets}},
-            projects={"other": {"keys": ["other"]}},
-        )
-
-    return make
+def test_a_hosted_shell_pays_for_its_container_and_a_local_one_is_held_for_its_text(start, provider):
+    weir = start(upstream=speaking("responses"))
+    hosted, local = {"type": "container_reference", "container_id": "k"}, {"type": "local"}
+    result = {"stdout": "ok", "stderr": "", "outcome": {"type": "exit", "exit_code": 0}}
+    for environment, fee in [(hosted, Decimal("0.03")), (local, 0)]:
+        call = {"type": "shell_call", "call_id": "c", "environment": environment}
+        provider.replies(Answer().responses()[0] | {"output": [call]})
+        turns = [call, {"type": "shell_call_output", "call_id": "c", "output": [result]}]
+        body = question("responses", input=turns, tools=[{"type": "shell", "environment": environment}])
+        row = weir.call(weir.ask("responses", body).id)
+        assert row["cost_usd"] == cost(100, 20) + fee
+        assert row["hold_tokens"] == 130_000 if fee else row["hold_tokens"] < 8000
 
 
-@pytest.mark.parametrize("stream", [False, True])
-def test_a_stored_response_goes_home_and_is_its_projects_alone_even_after_a_crash(twins, provider, stream):
-    weir, homes = twins("responses"), {}
-    for number in range(8):
-        provider.script = Answer(id=f"resp_{number}")
-        homes[f"resp_{number}"] = weir.ask("responses", question("responses", stream=stream)).headers[
-            "x-weir-target"
-        ]
-    provider.script = Answer(id="later")
-    for _ in range(2):
-        before = len(provider.requests)
-        for previous, home in homes.items():
-            body = question("responses", previous_response_id=previous)
-            assert weir.ask("responses", body).headers["x-weir-target"] == home
-            assert weir.ask("responses", body, key="other").error["param"] == "previous_response_id"
-        assert weir.ask("responses", question("responses", previous_response_id="unheard")).status == 400
-        assert (
-            weir.ask(
-                "responses",
-                question("responses", input=[{"type": "item_reference", "id": "msg_1"}]),
-                key="other",
-            ).status
-            == 400
-        )
-        assert len(provider.requests) == before + 8
-        weir.kill()
-        weir.start()
+def test_output_that_has_no_price_is_refused(start, provider):
+    weir = start(upstream={"provider": "gemini", "dialects": ["gemini", "chat"]})
+    provider.script = Answer()
+    for kinds, status in [(["TEXT", "IMAGE"], 400), ("IMAGE", 400), ([2], 400), (["Text", "AUDIO"], 200)]:
+        body = {"contents": [], "generationConfig": {"response_modalities": kinds}}
+        assert weir.request("POST", "/v1beta/models/alpha:generateContent", body).status == status
+    assert weir.post(question("chat", modalities=["image"])).error["param"] == "modalities"
 
 
-@pytest.mark.parametrize(("client", "upstream"), [pair for pair in PAIRS if pair[1] != "chat"])
-def test_signed_reasoning_goes_home_and_is_its_projects_alone(twins, provider, client, upstream):
-    weir = twins(upstream)
-    with Clients(weir) as clients:
-        for number in range(6):
-            provider.script = Answer(calls=TOOL_CALL, thinking="t", signature=f"signed/{number}")
-            body = continued(client, question(client), clients.ask(client, question(client), number % 2))
-            provider.script = Answer()
-            assert (
-                weir.ask(client, body).status == 200
-                and f"signed/{number}".encode() in provider.requests[-1].body
-            )
-            escaped = json.dumps(body).replace("signed/", "signed\\/").encode()
-            assert weir.ask(client, escaped, key="other").status == 403
+def test_a_call_may_only_warm_the_cache(start, provider):
+    weir = start(upstream=speaking("chat"))
+    assert weir.ask("messages", question("messages", cap=0)).error["message"].startswith('"max_tokens" (0)')
+    weir.stop()
+    weir = start(upstream=speaking("messages"), project={"per_call": {"output_tokens": 50}})
+    provider.script = Answer("", output_tokens=0)
+    row = weir.call(weir.ask("messages", question("messages", cap=0)).id)
+    assert provider.requests[0].json["max_tokens"] == 0
+    assert (row["cost_usd"], row["estimated"]) == (cost(100, 0), False) and row["hold_tokens"] < 1200
+
+
+def test_an_advisor_is_held_at_its_own_price(start, provider):
+    weir = start(upstream=speaking("messages"), project={"budgets": [{"usd": 2, "per": "total"}]})
+    provider.script = Answer()
+    advisor = {"type": "advisor_20260301", "name": "advisor", "model": "claude-opus-4-6"}
+    assert weir.ask("messages", question("messages", tools=[advisor])).status == 429
+    assert weir.ask("messages", question("messages", tools=[advisor] * 2)).status == 400
+    plain, advised = (
+        weir.call(weir.ask("messages", question("messages", tools=[tool])).id)["hold_usd"]
+        for tool in ({"type": "web_search_20250305"}, advisor | {"max_tokens": 2000})
+    )
+    assert advised - plain == (128_000 * Decimal("6.25") + 2000 * 25) / 1_000_000

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import time
 
 import pytest
 from support import spec
@@ -121,6 +122,19 @@ ODD_CALLS = {
         fragment(0, '{"a":', id="x", name="f"),
         fragment(0, "1}", id="x", name="f"),
         fragment(1, '{"a":2}', id="y", name="f"),
+    ],
+    "repeating their names with no ids, to an empty end": [
+        fragment(0, "", id="x", name="f"),
+        fragment(0, '{"a":1}', name="f"),
+        fragment(0, "", name="f"),
+        fragment(1, '{"a":2}', id="y", name="f"),
+        fragment(1, "", name="f"),
+    ],
+    "with no ids or numbers, and names apart": [
+        fragment(None, "", name="f"),
+        fragment(None, '{"a":1}'),
+        fragment(None, "", name="f"),
+        fragment(None, '{"a":2}'),
     ],
     "named late": [
         fragment(0, "", id="x"),
@@ -660,3 +674,149 @@ def test_no_other_upstream_is_sent_a_signature_or_unsigned_reasoning(
 
 def test_the_table_of_fields_is_current():
     assert run("check", "--translations").stdout == (ROOT / "docs/fields.md").read_text()
+
+
+@pytest.mark.parametrize("client", ["responses", "messages"])
+def test_a_stream_that_ends_within_a_call_is_an_error(weir, provider, client):
+    for arguments, status in [('{"a":', "failed"), ("", "failed"), ('{"a":1}', "complete")]:
+        provider.streams(fragment(0, arguments, id="x", name="f"), DONE)
+        reply = weir.ask(client, question(client, stream=True))
+        ended = reply.events[-1]["type"] in ("message_stop", "response.completed")
+        closed = bool(re.search(b"content_block_stop|output_item.done", reply.body))
+        assert (weir.call(reply.id)["status"], ended, closed) == (status, *[status == "complete"] * 2)
+
+
+def test_system_text_does_not_part_calls_from_their_results(relay):
+    def item(word):
+        if word[0] == "c":
+            return {"type": "function_call", "call_id": word[1], "name": "f", "arguments": "{}"}
+        if word[0] == "r":
+            return {"type": "function_call_output", "call_id": word[1], "output": word}
+        return {"role": {"d": "developer", "u": "user", "a": "assistant"}[word[0]], "content": word}
+
+    for given, expected in [
+        ("u1 c1 d1 r1", ["u1", 1, "r1", "d1"]),
+        ("c1 d1 c2 r1 d2 r2 u1 d3", [2, "r1", "r2", "d1\n\nd2", "u1", "d3"]),
+        ("c1 d1 u1 a1 d2 u2", [1, "u1", "d1", "a1", "d2", "u2"]),
+        ("c1 d1", [1, "d1"]),
+    ]:
+        _, sent = relay("responses", "chat", question("responses", input=list(map(item, given.split()))))
+        assert [each["content"] or len(each["tool_calls"]) for each in sent["messages"]] == expected
+
+
+def namespace(name, *tools):
+    return {
+        "type": "namespace",
+        "name": name,
+        "tools": [{"type": "function", "name": each} for each in tools],
+    }
+
+
+def test_names_that_would_be_repeated_are_bounded(relay):
+    for tool, status in [
+        (namespace("n" * 256, "f" * 256), 200),
+        (namespace("n" * 257, "f"), 400),
+        (namespace("n", "f" * 257), 400),
+    ]:
+        assert relay("responses", "chat", question("responses", tools=[tool]))[0].status == status
+
+
+@pytest.mark.parametrize(
+    ("member", "expected"),
+    [
+        ('"const":1', {"enum": [1], "type": "number"}),
+        ('"definitions":{}', {"$defs": {}}),
+        ('"allOf":[{}]', {"anyOf": [{}]}),
+    ],
+)
+def test_a_repeated_keyword_costs_no_more_than_its_bytes(start, provider, member, expected):
+    weir = start(upstream=speaking("gemini"))
+    provider.script = Answer()
+    body = json.dumps(question("chat", tools=[{"function": {"name": "f", "parameters": "X"}}]))
+    began = time.monotonic()
+    weir.ask("chat", body.replace('"X"', "{" + ",".join([member] * 60_000) + "}").encode())
+    assert time.monotonic() - began < 5 and len(provider.requests[0].body) < 1000
+    assert (
+        provider.requests[0].json["tools"][0]["functionDeclarations"][0]["parametersJsonSchema"] == expected
+    )
+
+
+def test_what_one_of_a_targets_dialects_refuses_goes_in_another(start, provider):
+    weir = start(upstream={"provider": "openai"}, target={"reasons": True})
+    provider.script = Answer()
+    body = question("messages", thinking={"type": "enabled", "budget_tokens": 1024})
+    link = [{"type": "document", "source": {"type": "url", "url": "https://example.com/a.pdf"}}]
+    for each in (body, body | {"stop_sequences": ["END"]}, question("messages", link)):
+        assert weir.ask("messages", each).status == 200
+    assert [each.target for each in provider.requests] == [
+        "/v1/responses",
+        "/v1/chat/completions",
+        "/v1/responses",
+    ]
+    assert (provider.requests[1].json["stop"], provider.requests[1].json["reasoning_effort"]) == (
+        ["END"],
+        "low",
+    )
+    neither = body | question("messages", link, stop_sequences=["END"])
+    assert weir.ask("messages", neither).error["message"].startswith('"stop_sequences"')
+
+
+def test_two_tools_cannot_have_one_name(relay):
+    tool = {"type": "function", "name": "a__b"}
+    changed = tool | {"description": "d"}
+    for other, status in [
+        (namespace("a", "b"), 400),
+        (changed, 400),
+        (tool | {"type": "custom"}, 400),
+        (tool, 200),
+    ]:
+        assert relay("responses", "chat", question("responses", tools=[tool, other]))[0].status == status
+    found = [{"type": "additional_tools", "tools": [changed]}, {"role": "user", "content": "q"}]
+    reply, sent = relay("responses", "chat", question("responses", tools=[tool], input=found))
+    assert (reply.dropped, len(sent["tools"])) == ({"input[].tools"}, 1)
+
+
+def test_a_prefill_is_neither_made_nor_lost_in_silence(relay):
+    turns = [{"role": "user", "content": "q"}, {"role": "assistant", "content": "a"}]
+    for upstream, blank in [("messages", " "), ("gemini", ""), ("responses", [])]:
+        reply, _ = relay(
+            "chat", upstream, question("chat", messages=[*turns, {"role": "user", "content": blank}])
+        )
+        assert "a blank last turn" in reply.error["message"]
+    assert relay("messages", "chat", question("messages", messages=turns))[0].dropped == {
+        "messages[-1].role=assistant"
+    }
+
+
+def test_members_of_nested_objects_do_not_vanish(relay):
+    image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PNG}", "x": 1}}
+    body = question(
+        "chat",
+        [image],
+        tools=TOOLS["chat"],
+        tool_choice={"type": "function", "function": {"name": "weather", "x": 1}, "x": 1},
+        response_format={
+            "type": "json_schema",
+            "json_schema": {"name": "n", "schema": SCHEMA, "x": 1},
+            "x": 1,
+        },
+    )
+    assert relay("chat", "responses", body)[0].dropped == {
+        "messages[].content[].image_url.x",
+        "tool_choice.x",
+        "tool_choice.function.x",
+        "response_format.x",
+        "response_format.json_schema.x",
+    }
+    body = question(
+        "messages",
+        tools=TOOLS["messages"],
+        tool_choice={"type": "auto", "x": 1},
+        thinking={"type": "enabled", "budget_tokens": 1024, "x": 1},
+    )
+    assert relay("messages", "gemini", body)[0].dropped == {"tool_choice.x", "thinking.x"}
+    for client in CLIENTS:
+        assert (
+            relay(client, "gemini", question(client, tools="x"))[0].error["message"]
+            == '"tools" must be an array.'
+        )
