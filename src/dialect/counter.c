@@ -60,8 +60,10 @@ static int64_t count_heading(struct counter *counter, struct str name, const str
     struct buf *line = &counter->scratch;
     line->len = 0;
     buf_append(line, name);
-    buf_append(line, type ? STR(":") : STR(""));
-    buf_append(line, json_escaped(type));
+    if (type) {
+        buf_append(line, STR(":"));
+        buf_append(line, json_escaped(type));
+    }
     buf_append(line, STR(":"));
     json_unescape(line, json_escaped(description));
     line->len -= line->len && line->at[line->len - 1] == '.';

@@ -113,21 +113,22 @@ static void open_text_file(struct conversation *conversation, struct part *file)
 void conversation_add_file(struct conversation *conversation, const struct json *file) {
     const struct json *data = JSON_GET(file, "file_data"), *link = JSON_GET(file, "file_url"),
                       *name = JSON_GET(file, "filename");
-    if (!json_escaped(data).len && !json_escaped(link).len) {
+    struct str bytes = json_escaped(data);
+    if (!bytes.len && !json_escaped(link).len) {
         conversation_refuse(conversation, "file_id", STR("a file that is stored at a provider"));
         return;
     }
-    bool is_bare = json_escaped(data).len && !str_starts_with(json_escaped(data), STR("data:"));
+    bool is_bare = bytes.len && !str_starts_with(bytes, STR("data:"));
     struct part *part = conversation_add_media(conversation, PART_FILE,
-                                               is_bare                  ? NULL
-                                               : json_escaped(data).len ? data
-                                                                        : link);
+                                               is_bare     ? NULL
+                                               : bytes.len ? data
+                                                           : link);
     if (is_bare) {
-        part->text = json_escaped(data);
+        part->text = bytes;
         part->media_type = STR("application/pdf");
     }
     conversation_use(conversation, part->text.len ? FEATURE_FILE : FEATURE_FILE_LINK);
-    if (str_starts_with(part->media_type, STR("text")))
+    if (part->media_type.at && str_starts_with(part->media_type, STR("text")))
         open_text_file(conversation, part);
     if (json_escaped(name).len && part->kind == PART_TEXT)
         conversation_drop(conversation, "filename");

@@ -101,7 +101,7 @@ static void add_block(struct conversation *conversation, const struct json *bloc
         conversation_add_reasoning(conversation, json_escaped(JSON_GET(block, "thinking")),
                                    json_escaped(JSON_GET(block, "signature")));
     } else if (str_is_among(type, "image document")) {
-        add_media(conversation, block, type.at[0] == 'i' ? PART_IMAGE : PART_FILE);
+        add_media(conversation, block, str_equal(type, STR("image")) ? PART_IMAGE : PART_FILE);
     } else if (str_equal(type, STR("tool_reference"))) { /* every tool is loaded already */
         buf_append(&conversation->scratch, STR("This tool can now be called: "));
         buf_append(&conversation->scratch, json_escaped(JSON_GET(block, "tool_name")));

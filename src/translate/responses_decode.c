@@ -82,9 +82,9 @@ static void add_tools(struct conversation *conversation, const struct json *tool
         if (str_is_among(type, "function custom") ||
             (is_search && JSON_SAYS(JSON_GET(tool, "execution"), "client"))) {
             conversation_add_tool(conversation, tool, namespace,
-                                  is_search           ? TOOL_SEARCH
-                                  : type.at[0] == 'c' ? TOOL_CUSTOM
-                                                      : TOOL_FUNCTION,
+                                  is_search                        ? TOOL_SEARCH
+                                  : str_equal(type, STR("custom")) ? TOOL_CUSTOM
+                                                                   : TOOL_FUNCTION,
                                   JSON_GET(tool, "parameters"));
         } else if (str_equal(type, STR("namespace"))) {
             add_tools(conversation, JSON_GET(tool, "tools"), json_escaped(JSON_GET(tool, "name")));
@@ -136,9 +136,9 @@ static void add_item(struct conversation *conversation, const struct json *item)
             add_content(conversation, JSON_GET(item, "content"));
     } else if (str_is_among(type, "function_call custom_tool_call tool_search_call")) {
         add_call(conversation, item,
-                 type.at[0] == 'f'   ? TOOL_FUNCTION
-                 : type.at[0] == 'c' ? TOOL_CUSTOM
-                                     : TOOL_SEARCH);
+                 str_equal(type, STR("function_call"))      ? TOOL_FUNCTION
+                 : str_equal(type, STR("custom_tool_call")) ? TOOL_CUSTOM
+                                                            : TOOL_SEARCH);
     } else if (str_is_among(type, "function_call_output custom_tool_call_output")) {
         conversation_add_result(conversation, JSON_GET(item, "call_id"), JSON_GET(item, "output"),
                                 add_content);

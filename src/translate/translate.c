@@ -24,8 +24,9 @@ void legend_note_dropped(struct legend *legend, struct str prefix, struct str na
     prefix.len = MIN(prefix.len, LONGEST_DROPPED_NAME);
     size_t len = 0;
     for (; len < prefix.len + MIN(name.len, LONGEST_DROPPED_NAME); len++) {
-        char byte = len < prefix.len ? prefix.at[len] : name.at[len - prefix.len];
-        text[len] = byte > ' ' && byte < 0x7F && byte != ',' ? byte : '?';
+        text[len] = *(len < prefix.len ? &prefix.at[len] : &name.at[len - prefix.len]);
+        if (text[len] <= ' ' || text[len] >= 0x7F || text[len] == ',')
+            text[len] = '?';
     }
     struct str entry = legend->dropped.len < MOST_DROPPED_BYTES ? (struct str){text, len} : STR("...");
     for (struct str rest = buf_str(&legend->dropped); rest.len;)
