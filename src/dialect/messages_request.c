@@ -1,4 +1,6 @@
 /* Reading a request in Anthropic's Messages dialect. */
+#include <sys/param.h>
+
 #include "dialect/parts.h"
 #include "dialect/survey.h"
 
@@ -113,10 +115,17 @@ static bool survey_advisor(struct survey *survey, const struct json *tool, struc
         return false;
     if (!json_is_set(found[0]))
         return true;
-    if (request->advisor.len)
-        return FAIL_FIELD(fault, "tools", "\"tools\" may hold only one advisor.");
-    survey_text(survey, found[0], &request->advisor);
-    return read_count(found[1], "tools[].max_tokens", MOST_TOKENS, &request->advisor_cap, fault);
+    struct str model;
+    int64_t cap = 0;
+    survey_text(survey, found[0], &model);
+    if (!read_count(found[1], "tools[].max_tokens", MOST_TOKENS, &cap, fault))
+        return false;
+    if (request->advisor.len && !str_equal(request->advisor, model))
+        return FAIL_FIELD(fault, "tools", "A request may name only one model as its advisor.");
+    bool was_uncapped = request->advisor.len && !request->advisor_cap;
+    request->advisor_cap = was_uncapped || !cap ? 0 : MAX(request->advisor_cap, cap);
+    request->advisor = model;
+    return true;
 }
 
 static bool survey_tool(struct survey *survey, const struct json *tool, struct fault *fault) {
@@ -133,6 +142,20 @@ static bool survey_tool(struct survey *survey, const struct json *tool, struct f
     }
     survey->request->runs_tools |= is_providers;
     return !is_providers || survey_advisor(survey, tool, fault);
+}
+
+/* A turn may define tools too: in a tool_addition, or among a compaction's tool_changes. */
+static bool survey_added_tools(struct survey *survey, const struct json *holder, struct fault *fault) {
+    JSON_EACH (member, holder) {
+        if (member->type < JSON_ARRAY)
+            continue;
+        bool leads_on = holder->type == JSON_ARRAY || IS_NAMED(member, "content") ||
+                        IS_NAMED(member, "tool") || IS_NAMED(member, "tool_changes");
+        if (leads_on ? !survey_added_tools(survey, member, fault)
+                     : IS_NAMED(member, "definition") && !survey_tool(survey, member, fault))
+            return false;
+    }
+    return true;
 }
 
 static void survey_state(struct survey *survey, const struct json **fields) {
@@ -184,6 +207,8 @@ bool messages_read_request(const struct json *body, struct arena *arena, struct 
     JSON_EACH (tool, fields[TOOLS])
         if (!survey_tool(&survey, tool, fault))
             return false;
+    if (!survey_added_tools(&survey, fields[MESSAGES], fault))
+        return false;
     survey_state(&survey, fields);
     survey_extras(&survey, fields);
     survey_cap(&survey, body, fields[MAX_TOKENS]);

@@ -639,7 +639,9 @@ def test_an_advisor_is_held_at_its_own_price(start, provider):
     provider.script = Answer()
     advisor = {"type": "advisor_20260301", "name": "advisor", "model": "claude-opus-4-6"}
     assert weir.ask("messages", question("messages", tools=[advisor])).status == 429
-    assert weir.ask("messages", question("messages", tools=[advisor] * 2)).status == 400
+    added = {"type": "tool_addition", "tool": {"type": "tool_definition", "definition": advisor}}
+    assert weir.ask("messages", question("messages", [added])).status == 429
+    assert weir.ask("messages", question("messages", [added], tools=[advisor | {"model": "b"}])).status == 400
     plain, advised = (
         weir.call(weir.ask("messages", question("messages", tools=[tool])).id)["hold_usd"]
         for tool in ({"type": "web_search_20250305"}, advisor | {"max_tokens": 2000})
