@@ -275,6 +275,18 @@ def target_for(recording, catalog):
     } | {name: facts[name] for name in ("tokenizer", "runs_tools") if name in facts}
 
 
+def disown_signatures(request):
+    """Those that a recorded reply gave are the first project's, so another would be refused for them."""
+    for message in request["messages"]:
+        holders = [
+            each.get("extra_content", {}).get("google", {})
+            for each in [message, *(message.get("tool_calls") or [])]
+        ]
+        for holder in holders + (message.get("reasoning_details") or []):
+            for name in holder.keys() & {"signature", "data", "thought_signature"}:
+                holder[name] = holder[name] and holder[name][::-1]
+
+
 def test_no_hold_is_below_a_recorded_bill(start, provider, corpus):
     """With -s, it prints how loose the holds are, and how near the estimates."""
     catalog = json.loads((ROOT / "data/catalog.json").read_text())["models"]
@@ -304,6 +316,7 @@ def test_no_hold_is_below_a_recorded_bill(start, provider, corpus):
             continue
         assert not row["passed_hold"] and row["cost_usd"] <= row["hold_usd"], name
 
+        disown_signatures(request)
         uncapped = {k: v for k, v in request.items() if not re.fullmatch("max_.*tokens|stream.*", k)}
         body = json.dumps(uncapped | {"model": name}, ensure_ascii=False, separators=(",", ":")).encode()
         provider.replies(completion())
