@@ -4,7 +4,8 @@
 
 static void swap_letters(char *at, const char *end, const char *from, const char *to) {
     for (; at < end; at++)
-        *at = *at == from[0] ? to[0] : *at == from[1] ? to[1] : *at;
+        if (*at == from[0] || *at == from[1])
+            *at = to[*at == from[1]];
 }
 
 void base64url_encode(struct buf *out, struct str bytes) {

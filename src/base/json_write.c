@@ -3,7 +3,7 @@
 #include "base/calendar.h"
 
 static void separate(struct buf *out) {
-    char last = out->len ? out->at[out->len - 1] : '[';
+    int last = out->len ? (unsigned char)out->at[out->len - 1] : '[';
     if (last != '{' && last != '[' && last != ':' && last != ' ')
         buf_append(out, STR(","));
 }

@@ -80,7 +80,6 @@ struct routing_rule {
     } fault;
     struct traffic traffic;
     const struct model *model; /* NULL to keep the one that was asked for */
-    bool has_timeouts, has_retry;
 };
 
 struct key {

@@ -36,6 +36,11 @@ static const struct setting fault_settings[] = {
 static const struct section match_section = {.settings = match_settings};
 static const struct section fault_section = {.settings = fault_settings};
 
+static const struct traffic unsaid = {{UNSET, UNSET, UNSET, UNSET},
+                                      .retry = {UNSET, .backoff_ms = UNSET, .max_backoff_ms = UNSET,
+                                                .max_wait_ms = UNSET, .max_concurrent = UNSET,
+                                                .hedge_after_ms = UNSET}};
+
 static bool finish_choice(void *object, const struct node *node, struct settings_reader *reader) {
     struct config *config = reader->context;
     struct routing_rule *rule = object;
@@ -43,9 +48,7 @@ static bool finish_choice(void *object, const struct node *node, struct settings
         return settings_fail(reader, node, "breaker", "a breaker belongs to a model, and not to a route");
     if (rule->model_name.len && !(rule->model = config_find_model(reader, node, "model", rule->model_name)))
         return false;
-    config->inherited_traffic = rule->model ? &rule->model->traffic : &config->traffic;
-    rule->has_timeouts = node_member(node, "timeouts");
-    rule->has_retry = node_member(node, "retry");
+    config->inherited_traffic = &unsaid;
     return true;
 }
 
@@ -62,7 +65,7 @@ static const struct setting route_settings[] = {
     {"match", SETTING_SECTION, AT(match), .of = &match_section},
     {"(choice)", SETTING_INLINE, 0, .of = &choice_section},
     {"traffic", SETTING_INLINE, AT(traffic), .of = &traffic_section,
-     .help = "Its own `timeouts` and `retry`."},
+     .help = "The `timeouts` and `retry` that differ from those of each model that the call goes to."},
     {"fault", SETTING_SECTION, AT(fault), .of = &fault_section},
     {0},
 };

@@ -1,5 +1,4 @@
-/* The settings of timeouts, retries and breakers, which a model inherits from the top level, and a route from
- * its model. */
+/* The settings of timeouts, retries and breakers, which a model inherits from the top level. */
 #include "config/config.h"
 
 #define HOUR_MS INT64_C(3600000)

@@ -131,9 +131,8 @@ static void on_head(struct fetch *fetch, const struct reply_head *reply) {
 }
 
 /* Sends `bytes` on, behind any that were held back. */
-static void pass_on(struct attempt *attempt, struct str bytes, enum message_kind kind) {
-    attempt->has_content |= bytes.len || attempt->reply.len;
-    attempt->envelope->has_begun |= attempt->has_content;
+static void send_on(struct attempt *attempt, struct str bytes, enum message_kind kind) {
+    attempt->envelope->has_begun |= bytes.len || attempt->reply.len;
     if (attempt->reply.len == 0 && !shows_key(attempt->upstream, bytes)) {
         attempt->ops->events(attempt, bytes, kind);
         return;
@@ -146,6 +145,11 @@ static void pass_on(struct attempt *attempt, struct str bytes, enum message_kind
     else
         attempt->ops->events(attempt, buf_str(&joined), kind);
     buf_release(&joined);
+}
+
+static void pass_on(struct attempt *attempt, struct str bytes, enum message_kind kind) {
+    attempt->has_content |= bytes.len || attempt->reply.len;
+    send_on(attempt, bytes, kind);
 }
 
 static void end_with_reply(struct attempt *attempt, enum ending ending) {
@@ -204,7 +208,7 @@ void attempt_open_stream(struct attempt *attempt) {
     if (attempt->interpreter && !events->failure)
         attempt->ops->events(attempt, buf_str(events), MESSAGE_PREAMBLE);
     else if (attempt->is_stream && attempt->reply.len)
-        pass_on(attempt, STR(""), MESSAGE_PREAMBLE);
+        send_on(attempt, STR(""), MESSAGE_PREAMBLE);
 }
 
 void attempt_complete(struct attempt *attempt) {
@@ -228,6 +232,9 @@ static void take_own_block(struct attempt *attempt, const struct sse_block *bloc
                            bool is_whole) {
     if (kind == MESSAGE_USAGE && !attempt->asking->request.wants_usage)
         return;
+    if (kind == MESSAGE_PREAMBLE && attempt->envelope->has_begun &&
+        str_find(block->data, STR("\"response.created\"")))
+        return; /* the client has had another attempt's */
     bool commits = kind == MESSAGE_CONTENT || kind == MESSAGE_UNREADABLE || kind == MESSAGE_LAST;
     if (attempt->has_content || commits || attempt->reply.len + block->raw.len > HELD_BACK_BYTES)
         pass_on(attempt, block->raw, kind);

@@ -97,6 +97,10 @@ static struct leg *add_leg(struct call *call, const struct stop_off *stop) {
     leg->brief = &call->brief;
     leg->stop = *stop;
     leg->next = before;
+    leg->guard = account_guard(call->brief.key);
+    LEG_EACH (other, call)
+        if (leg->guard.pico_usd != UNSET && other->attempt.started_ms)
+            leg->guard.pico_usd = MAX(leg->guard.pico_usd - other->claim.entry.pico_usd, 0);
     leg->claim.entry.id = call->next_id++;
     leg->envelope = (struct envelope){call->id, .created_s = (call->id >> ID_TIME_SHIFT) / 1000000};
     if (before && before->envelope.has_begun) { /* a keep-alive has opened the stream */
@@ -178,6 +182,10 @@ static void downgrade(struct call *call) {
 
 static void on_leg_ended(struct leg *leg) {
     struct call *call = call_of(leg);
+    if (call->finishing == leg) {
+        call->finishing = NULL;
+        call->give_up_ms = NEVER;
+    }
     if (leg->ending == ENDING_COMPLETE || leg->attempt.has_content) {
         call->leg = leg;
         end_as_leg_did(call);
@@ -203,8 +211,8 @@ static void on_leg_changed(struct leg *leg) {
     }
     if (leg->state == LEG_SENT) {
         call->attempts++;
-        if (leg->stop.retry->hedge_after_ms && !call->has_hedged)
-            call->hedge_ms = now_of(call) + leg->stop.retry->hedge_after_ms;
+        if (leg->stop.retry.hedge_after_ms && !call->has_hedged)
+            call->hedge_ms = now_of(call) + leg->stop.retry.hedge_after_ms;
         if (call->brief.asking.request.stream && call->heartbeat_ms == NEVER)
             call->heartbeat_ms = heartbeat_due_ms(call);
     }
@@ -217,6 +225,7 @@ static void relay(struct call *call, struct str events) {
     struct sink *sink = call->sink;
     if (!sink)
         return;
+    CHECK(call->leg);
     if (!call->is_open) {
         call->is_open = true;
         sink->ops->open(sink, call);
@@ -231,6 +240,7 @@ static void commit_to(struct call *call, struct leg *winner) {
     LEG_EACH (leg, call)
         if (leg != winner)
             leg_stop(leg, ENDING_CANCELLED);
+    call->finishing = call->finishing == winner ? winner : NULL;
     call->hedge_ms = NEVER;
     buf_release(&winner->passage.body);
     buf_release(&winner->attempt.headers);
@@ -239,9 +249,9 @@ static void commit_to(struct call *call, struct leg *winner) {
 }
 
 static void expect_more(struct call *call) {
-    call->heartbeat_ms = call->is_finishing ? NEVER : heartbeat_due_ms(call);
+    call->heartbeat_ms = call->finishing ? NEVER : heartbeat_due_ms(call);
     call->give_up_ms =
-        call->is_finishing ? now_of(call) + call->leg->attempt.upstream->finish_timeout_ms : NEVER;
+        call->finishing ? now_of(call) + call->finishing->attempt.upstream->finish_timeout_ms : NEVER;
     set_timer(call);
 }
 
@@ -253,9 +263,9 @@ static void on_leg_events(struct leg *leg, struct str bytes, enum message_kind k
     if (call->body.at && leg->attempt.has_content)
         commit_to(call, leg);
     if (kind == MESSAGE_CONTENT)
-        call->is_finishing = reading_is_finished(&leg->attempt.reading);
-    if (call->is_finishing ? kind == MESSAGE_CONTENT
-                           : bytes.len > 0) /* comments don't prolong a finished stream */
+        call->finishing = reading_is_finished(&leg->attempt.reading) ? leg : NULL;
+    if (call->finishing ? kind == MESSAGE_CONTENT
+                        : bytes.len > 0) /* comments don't prolong a finished stream */
         expect_more(call);
 }
 
@@ -291,9 +301,12 @@ void call_abandon(struct call *call) {
     const struct leg *leg = live_leg(call);
     call->sink->call = NULL;
     call->sink = NULL;
-    if (call->is_finishing) {
+    if (call->finishing) {
         call_resume(call);
     } else if (!call->brief.asking.request.stream && leg && leg->attempt.fetch.delivered) {
+        LEG_EACH (other, call)
+            if (!other->attempt.fetch.delivered)
+                leg_stop(other, ENDING_CANCELLED);
         call->hedge_ms = NEVER;
         call->give_up_ms = now_of(call) + leg->attempt.fetch.idle_timeout_ms;
         set_timer(call);
@@ -308,8 +321,8 @@ void call_abort_all(struct station *station) {
     station->is_stopping = true;
     LIST_EACH (link, &station->calls) {
         struct call *call = CONTAINER_OF(link, struct call, link);
-        if (call->is_finishing && !call->is_over)
-            attempt_complete(&call->leg->attempt);
+        if (call->finishing && !call->is_over)
+            attempt_complete(&call->finishing->attempt);
         end(call, ENDING_STOPPED, &fault);
     }
 }
@@ -367,9 +380,9 @@ static bool route(struct call *call, const struct order *order, struct fault *fa
         if (itinerary->stages[i].model->has_affinity)
             itinerary->conversation = routing_conversation(brief->asking.tree, brief->key, order->head);
 
-    int64_t overall_ms = itinerary_timeouts(itinerary, call->model)->overall_ms;
-    overall_ms =
-        order->timeout_ms && (!overall_ms || order->timeout_ms < overall_ms) ? order->timeout_ms : overall_ms;
+    int64_t overall_ms = itinerary_timeouts(itinerary, call->model).overall_ms;
+    call->has_callers_deadline = order->timeout_ms && (!overall_ms || order->timeout_ms < overall_ms);
+    overall_ms = call->has_callers_deadline ? order->timeout_ms : overall_ms;
     brief->deadline_ms = overall_ms ? call->started_ms + overall_ms : NEVER;
     if (rule && rule->fault.delay_ms && befalls(call, rule->fault.delay_share))
         call->injected |= INJECTED_DELAY;
@@ -420,7 +433,6 @@ bool call_start(struct station *station, struct order *order, struct sink *sink,
     brief->view = station_view(station);
     brief->view->users++;
     brief->key = order->key;
-    brief->guard = account_guard(order->key);
     call->id = call->next_id = order->id;
     call->started_ms = now_of(call);
     call->delayed_until_ms = call->hedge_ms = call->heartbeat_ms = call->give_up_ms = NEVER;
@@ -452,19 +464,38 @@ static bool has_come(const struct call *call, int64_t *due_ms) {
     return is_due;
 }
 
+/* A caller's own deadline is like a hang-up, or it would be a way to have plain calls for next to nothing.
+ * The operator's counts against a target that had most of the time and gave nothing. */
+static void time_out(struct call *call, enum ending ending, int64_t allowed_ms) {
+    struct sink *sink = call->sink;
+    struct leg *live = live_leg(call);
+    struct fault fault;
+    fault_set(&fault, FAULT_UPSTREAM_TIMEOUT, NULL, "The call timed out: it did not end within %s.",
+              duration_format(allowed_ms).text);
+    if (call->has_callers_deadline && sink && !call->brief.asking.request.stream && live &&
+        live->attempt.fetch.delivered) {
+        call->leg = live;
+        sink->ops->fail(sink, call, &fault);
+        call_abandon(call);
+        return;
+    }
+    LEG_EACH (leg, call)
+        if (ending == ENDING_TIMED_OUT && !call->has_callers_deadline && leg->state == LEG_SENT &&
+            !leg->attempt.has_content && now_of(call) - (int64_t)leg->attempt.started_ms >= allowed_ms / 2)
+            leg->failure = FAILURE_TIMEOUT;
+    end(call, ending, &fault);
+}
+
 static void on_timer(struct timer *timer) {
     struct call *call = CONTAINER_OF(timer, struct call, timer);
     bool is_paused = call->leg && call->leg->attempt.is_paused; /* then the silence is ours */
     int64_t allowed_ms = call->brief.deadline_ms - call->started_ms;
-    struct fault fault;
     bool is_late = has_come(call, &call->brief.deadline_ms),
          gives_up = has_come(call, &call->give_up_ms) && !is_paused;
-    if ((is_late || gives_up) && call->is_finishing && call->leg) {
-        attempt_complete(&call->leg->attempt);
+    if ((is_late || gives_up) && call->finishing) {
+        attempt_complete(&call->finishing->attempt);
     } else if (is_late || gives_up) {
-        fault_set(&fault, FAULT_UPSTREAM_TIMEOUT, NULL, "The call timed out: it did not end within %s.",
-                  duration_format(allowed_ms).text);
-        end(call, is_late ? ENDING_TIMED_OUT : ENDING_CANCELLED, &fault);
+        time_out(call, is_late ? ENDING_TIMED_OUT : ENDING_CANCELLED, allowed_ms);
     }
     if (has_come(call, &call->delayed_until_ms))
         set_out(call);

@@ -8,7 +8,8 @@ struct call;
 struct sink;
 
 /* Where a call's answer goes. It gets `reply` or `fail`; or `open`, any number of `write`, and `close`. Each
- * way, the call has been settled before the last, and is gone after it. None of them may call the call. */
+ * way, the call is no longer the sink's after the last. It has been settled by then, unless the order's own
+ * timeout ended a plain one. None of them may call the call. */
 struct sink_ops {
     void (*reply)(struct sink *sink, const struct call *call, const struct answer *answer);
     void (*fail)(struct sink *sink, const struct call *call, const struct fault *fault);
@@ -45,14 +46,15 @@ struct call {
     struct buf body;
     struct arena arena;
     const struct model *model, *cheaper;
-    struct leg *legs; /* newest first */
+    struct leg *legs;      /* newest first */
+    struct leg *finishing; /* the one that has given its finish reason, and has yet to end */
     int64_t next_id, downgrade_at;
 
     /* One timer serves them all, and the legs. Each is NEVER if it isn't wanted. */
     struct timer timer;
     int64_t started_ms, delayed_until_ms, hedge_ms, heartbeat_ms, give_up_ms;
     struct task reaper;
-    bool has_timer, has_hedged, is_tracing, is_open, is_finishing, is_over, is_retired;
+    bool has_callers_deadline, has_timer, has_hedged, is_tracing, is_open, is_over, is_retired;
 };
 
 struct order {

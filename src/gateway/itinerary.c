@@ -25,20 +25,45 @@ void itinerary_plan(struct itinerary *itinerary, const struct model *model, stru
             itinerary->stages[itinerary->stage_count++] = (struct stage){.model = *fallback};
 }
 
-const struct timeouts *itinerary_timeouts(const struct itinerary *itinerary, const struct model *model) {
-    return &(itinerary->rule && itinerary->rule->has_timeouts ? &itinerary->rule->traffic : &model->traffic)
-                ->timeouts;
+static void overlay(int64_t *value, int64_t routes) {
+    *value = routes == UNSET ? *value : routes;
 }
 
-static const struct retrying *retrying_of(const struct itinerary *itinerary, const struct model *model) {
-    return &(itinerary->rule && itinerary->rule->has_retry ? &itinerary->rule->traffic : &model->traffic)
-                ->retry;
+struct timeouts itinerary_timeouts(const struct itinerary *itinerary, const struct model *model) {
+    struct timeouts timeouts = model->traffic.timeouts;
+    if (!itinerary->rule)
+        return timeouts;
+    const struct timeouts *routes = &itinerary->rule->traffic.timeouts;
+    overlay(&timeouts.first_token_ms, routes->first_token_ms);
+    overlay(&timeouts.idle_ms, routes->idle_ms);
+    overlay(&timeouts.per_try_ms, routes->per_try_ms);
+    overlay(&timeouts.overall_ms, routes->overall_ms);
+    return timeouts;
+}
+
+static struct retrying retrying_of(const struct itinerary *itinerary, const struct model *model) {
+    struct retrying retry = model->traffic.retry;
+    if (!itinerary->rule)
+        return retry;
+    const struct retrying *routes = &itinerary->rule->traffic.retry;
+    overlay(&retry.attempts, routes->attempts);
+    overlay(&retry.backoff_ms, routes->backoff_ms);
+    overlay(&retry.max_backoff_ms, routes->max_backoff_ms);
+    overlay(&retry.max_wait_ms, routes->max_wait_ms);
+    overlay(&retry.max_concurrent, routes->max_concurrent);
+    overlay(&retry.hedge_after_ms, routes->hedge_after_ms);
+    if (routes->names.at) {
+        retry.failures = routes->failures;
+        retry.statuses = routes->statuses;
+    }
+    return retry;
 }
 
 /* A stage's targets at one moment. */
 struct roll {
     struct checkup checkups[MOST_TARGETS];
     struct candidate candidates[MOST_TARGETS];
+    int64_t now_ms;
     uint64_t usable, ejected, waiting, full, local, home;
     uint64_t doubted; /* ejected, but with no failure since another was: they take any number of probes */
 };
@@ -77,8 +102,9 @@ static bool is_too_small(const struct target *target, int64_t too_small_window) 
 static void call_roll(struct roll *roll, const struct itinerary *itinerary, const struct stage *stage,
                       enum urgency urgency, int64_t now_ms) {
     const struct model *model = stage->model;
-    const struct retrying *retry = retrying_of(itinerary, model);
+    struct retrying retry = retrying_of(itinerary, model);
     uint64_t exact_home = 0;
+    roll->now_ms = now_ms;
     roll->usable = roll->ejected = roll->waiting = roll->full = roll->local = roll->home = roll->doubted = 0;
     for (size_t i = 0; i < model->targets.count; i++) {
         const struct target *target = &model->targets.at[i];
@@ -92,8 +118,8 @@ static void call_roll(struct roll *roll, const struct itinerary *itinerary, cons
         bool is_home = target->provenance.upstream == itinerary->home.upstream;
         bool is_usable = (target->weight || is_home) && !(stage->ruled_out & bit(i)) &&
                          !is_too_small(target, itinerary->too_small_window) &&
-                         (urgency == HEDGE || stage->attempts < retry->attempts) &&
-                         (urgency == FIRST_ATTEMPT || checkup->repeats_in_flight < retry->max_concurrent);
+                         (urgency == HEDGE || stage->attempts < retry.attempts) &&
+                         (urgency == FIRST_ATTEMPT || checkup->repeats_in_flight < retry.max_concurrent);
         roll->usable |= (uint64_t)is_usable << i;
         roll->ejected |= (uint64_t)breaker_is_ejected(&checkup->breaker, &model->traffic.breaker, now_ms)
                          << i;
@@ -169,8 +195,9 @@ static void weigh_resorts(const struct roll *roll, struct stage *stage, bool may
         bool is_ejected = roll->ejected & bit(index);
         struct resort own = {stage, index, is_ejected,
                              is_ejected ? checkup->breaker.open_until_ms : checkup->wait_ms};
-        bool has_room = roll->doubted & bit(index) ||
-                        breaker_has_room_to_probe(&checkup->breaker, &stage->model->traffic.breaker);
+        bool has_room =
+            roll->doubted & bit(index) ||
+            breaker_takes_last_resort(&checkup->breaker, &stage->model->traffic.breaker, roll->now_ms);
         impasse->has_ejected |= is_ejected;
         if (checkup->wait_ms > (is_ejected ? 0 : patience_ms))
             impasse->wait_ms = MIN(impasse->wait_ms, checkup->wait_ms);
@@ -183,12 +210,11 @@ static void weigh_resorts(const struct roll *roll, struct stage *stage, bool may
 
 static void go_to(struct itinerary *itinerary, struct stage *stage, size_t index, enum urgency urgency,
                   uint64_t *random, struct stop_off *next) {
-    const struct retrying *retry = retrying_of(itinerary, stage->model);
+    struct retrying retry = retrying_of(itinerary, stage->model);
     *next = (struct stop_off){stage, &stage->model->targets.at[index],
                               itinerary_timeouts(itinerary, stage->model), .retry = retry};
     if (urgency == RETRY && stage->tried & bit(index)) {
-        int64_t most_ms =
-            MIN(retry->backoff_ms << MIN(MAX(stage->attempts - 1, 0), 20), retry->max_backoff_ms);
+        int64_t most_ms = MIN(retry.backoff_ms << MIN(MAX(stage->attempts - 1, 0), 20), retry.max_backoff_ms);
         next->backoff_ms = most_ms - (int64_t)random_below(random, (uint64_t)most_ms / 2 + 1);
     }
     stage->attempts++;
@@ -204,7 +230,7 @@ bool itinerary_next(struct itinerary *itinerary, enum urgency urgency, int64_t p
          stage++) {
         const struct model *model = stage->model;
         int64_t own_patience_ms =
-            urgency == HEDGE ? 0 : MIN(patience_ms, retrying_of(itinerary, model)->max_wait_ms);
+            urgency == HEDGE ? 0 : MIN(patience_ms, retrying_of(itinerary, model).max_wait_ms);
         call_roll(&roll, itinerary, stage, urgency, station_now_ms(station));
         bool is_last = stage + 1 == itinerary->stages + itinerary->stage_count;
         if (urgency == RETRY && is_last)
@@ -240,7 +266,7 @@ bool itinerary_learn(struct itinerary *itinerary, const struct stop_off *last, e
     stage->last_resorts |= failure == FAILURE_TIMEOUT || failure == FAILURE_THROTTLE ? own : 0;
     if (failure == FAILURE_TOO_LONG)
         itinerary->too_small_window = MAX(itinerary->too_small_window, last->target->facts.context_window);
-    return is_of_target || is_retried(last->retry, failure, status);
+    return is_of_target || is_retried(&last->retry, failure, status);
 }
 
 bool itinerary_has_roomier(const struct itinerary *itinerary, const struct target *target) {

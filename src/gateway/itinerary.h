@@ -28,8 +28,8 @@ void itinerary_plan(struct itinerary *itinerary, const struct model *model, stru
 struct stop_off {
     struct stage *stage;
     const struct target *target;
-    const struct timeouts *timeouts;
-    const struct retrying *retry;
+    struct timeouts timeouts;
+    struct retrying retry;
     int64_t backoff_ms;
 };
 
@@ -55,6 +55,6 @@ bool itinerary_learn(struct itinerary *itinerary, const struct stop_off *last, e
 /* Whether some other target might take a prompt that is too long for this one. */
 bool itinerary_has_roomier(const struct itinerary *itinerary, const struct target *target);
 
-const struct timeouts *itinerary_timeouts(const struct itinerary *itinerary, const struct model *model);
+struct timeouts itinerary_timeouts(const struct itinerary *itinerary, const struct model *model);
 
 #endif

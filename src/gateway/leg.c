@@ -27,7 +27,7 @@ static struct quotation quotation_of(const struct leg *leg) {
                               passage->dialect,
                               passage_can_be_recounted(passage),
                               &config->catalog,
-                              leg->brief->guard,
+                              leg->guard,
                               config->admission.estimate_margin};
 }
 
@@ -76,7 +76,7 @@ static enum failure classify(struct leg *leg, enum ending ending) {
 static void judge_target(struct leg *leg) {
     int64_t now_ms = now_of(leg);
     bool is_throttled = leg->failure == FAILURE_THROTTLE;
-    if (leg->attempt.started_ms &&
+    if (leg->attempt.started_ms && !leg->claim.is_free &&
         (is_throttled || (leg->failure == FAILURE_SERVER && leg->retry_after_ms > 0)))
         visit_cool(&leg->visit,
                    now_ms + (leg->retry_after_ms < 0 ? BLIND_COOLDOWN_MS
@@ -84,12 +84,17 @@ static void judge_target(struct leg *leg) {
     /* A caller can bring about an answer that can't be translated. */
     bool may_be_callers = leg->attempt.interpreter && leg->attempt.interpreter->problem;
     bool is_bad = leg->failure <= FAILURE_ACCOUNT && !is_throttled && !may_be_callers;
+    bool is_good = leg->ending == ENDING_COMPLETE || leg->attempt.has_content;
+    bool was_slow = leg->ending == ENDING_TIMED_OUT || leg->ending == ENDING_CANCELLED;
+    bool counts = leg->attempt.started_ms && !leg->claim.is_free;
+    if (counts && (is_good || was_slow))
+        visit_time(&leg->visit, now_ms - (int64_t)leg->attempt.started_ms, !is_good, now_ms);
     visit_judge(&leg->visit,
-                leg->claim.is_free               ? OUTCOME_UNKNOWN
-                : is_bad                         ? OUTCOME_BAD
-                : leg->ending == ENDING_COMPLETE ? OUTCOME_GOOD
-                                                 : OUTCOME_UNKNOWN,
-                now_ms - (int64_t)leg->attempt.started_ms, now_ms);
+                !counts   ? OUTCOME_UNKNOWN
+                : is_bad  ? OUTCOME_BAD
+                : is_good ? OUTCOME_GOOD
+                          : OUTCOME_UNKNOWN,
+                now_ms);
     const struct usage *usage = &leg->claim.entry.usage;
     visit_end(&leg->visit, leg->attempt.started_ms ? usage_input(usage) + usage_output(usage) : -1, now_ms);
 }
@@ -168,9 +173,11 @@ static int64_t deadline_after(const struct leg *leg, int64_t timeout_ms) {
 
 static void on_events(struct attempt *attempt, struct str bytes, enum message_kind kind) {
     struct leg *leg = leg_of(attempt);
-    if (attempt->has_content && !leg->visit.is_judged) {
-        visit_judge(&leg->visit, OUTCOME_GOOD, now_of(leg) - (int64_t)attempt->started_ms, now_of(leg));
-        leg->due_ms = deadline_after(leg, leg->stop.timeouts->per_try_ms);
+    if (attempt->has_content && !leg->visit.is_timed) {
+        visit_time(&leg->visit, now_of(leg) - (int64_t)attempt->started_ms, false, now_of(leg));
+        if (leg->visit.is_probe) /* others should not wait for its end */
+            visit_judge(&leg->visit, OUTCOME_GOOD, now_of(leg));
+        leg->due_ms = deadline_after(leg, leg->stop.timeouts.per_try_ms);
     }
     leg->brief->ops->events(leg, bytes, kind);
 }
@@ -193,7 +200,7 @@ static void send_off(struct leg *leg) {
     struct brief *brief = leg->brief;
     const struct passage *passage = &leg->passage;
     const struct upstream *upstream = passage->target->upstream;
-    const struct timeouts *timeouts = leg->stop.timeouts;
+    const struct timeouts *timeouts = &leg->stop.timeouts;
     int64_t cap = leg->claim.ticket.cap;
     leg->imposed_cap = cap < leg->quote.natural_cap ? cap : 0;
     struct edits edits = {
@@ -224,12 +231,12 @@ static void send_off(struct leg *leg) {
 }
 
 static void time_out(struct leg *leg) {
-    int64_t per_try_ms = leg->stop.timeouts->per_try_ms;
+    int64_t per_try_ms = leg->stop.timeouts.per_try_ms;
     bool is_per_try = now_of(leg) >= deadline_after(leg, per_try_ms);
     struct fault fault;
     fault_set(&fault, FAULT_UPSTREAM_TIMEOUT, NULL, "The upstream \"%s\" timed out: it %s within %s.",
               leg->attempt.upstream->name.at, is_per_try ? "did not finish" : "sent no content",
-              duration_format(is_per_try ? per_try_ms : leg->stop.timeouts->first_token_ms).text);
+              duration_format(is_per_try ? per_try_ms : leg->stop.timeouts.first_token_ms).text);
     end(leg, ENDING_TIMED_OUT, FAILURE_TIMEOUT, &fault);
 }
 
@@ -370,7 +377,7 @@ static void on_decided(struct claim *claim) {
         count_prompt(leg);
     } else if (verdict == VERDICT_GRANTED) {
         leg->state = LEG_PACING;
-        leg->patient_until_ms = MIN(now_of(leg) + leg->stop.retry->max_wait_ms, leg->brief->deadline_ms);
+        leg->patient_until_ms = MIN(now_of(leg) + leg->stop.retry.max_wait_ms, leg->brief->deadline_ms);
         keep_pace(leg);
     } else if (verdict == VERDICT_RECOUNT) {
         start_recount(leg);
@@ -410,7 +417,7 @@ bool leg_start(struct leg *leg, int64_t downgrade_at) {
     leg->claim.ticket.is_repeat = leg->claim.entry.id % ID_ATTEMPTS != 0;
     leg->claim.label = (struct label){{brief->key->parent->name, brief->key->name, model->name,
                                        target->upstream->name, target->model, brief->tag, brief->user}};
-    visit_begin(&leg->visit, target, &model->traffic.breaker, leg->claim.ticket.is_repeat);
+    visit_begin(&leg->visit, target, &model->traffic.breaker, leg->claim.ticket.is_repeat, now_of(leg));
 
     struct fault fault;
     if (passage_prepare(&leg->passage, &brief->asking, target, brief->station, &fault))

@@ -27,7 +27,6 @@ struct brief {
     struct asking asking;
     struct itinerary itinerary;
     struct account *key;
-    struct guard guard;
     struct str tag, user;
     int64_t deadline_ms; /* or NEVER */
 };
@@ -43,6 +42,7 @@ enum leg_state {
 struct leg {
     struct brief *brief;
     struct stop_off stop;
+    struct guard guard; /* what the call's other attempts have left of it */
     struct leg *next;
 
     enum leg_state state;

@@ -77,17 +77,17 @@ struct checkup target_check(const struct target *target, int64_t now_ms) {
     int64_t own_ms = pacer_wait_ms(&vitals->pacer, NULL, now_ms);
     struct checkup checkup = {
         vitals->breaker,           MAX(own_ms, upstream_ms),         vitals->in_flight,
-        vitals->repeats_in_flight, faded_latency_us(vitals, now_ms), vitals->measured_ms};
+        vitals->repeats_in_flight, faded_latency_us(vitals, now_ms), vitals->answered_ms};
     pthread_mutex_unlock(&vitals->lock);
     return checkup;
 }
 
 void visit_begin(struct visit *visit, const struct target *target, const struct breaking *breaking,
-                 bool is_repeat) {
+                 bool is_repeat, int64_t now_ms) {
     struct vitals *vitals = target->vitals;
     pthread_mutex_lock(&vitals->lock);
-    *visit =
-        (struct visit){target, breaking, .is_repeat = is_repeat, .is_probe = breaker_enter(&vitals->breaker)};
+    *visit = (struct visit){target, breaking, .is_repeat = is_repeat,
+                            .is_probe = breaker_enter(&vitals->breaker, now_ms)};
     vitals->in_flight++;
     vitals->repeats_in_flight += is_repeat;
     pthread_mutex_unlock(&vitals->lock);
@@ -139,7 +139,24 @@ void visit_cool(struct visit *visit, int64_t until_ms) {
     pthread_mutex_unlock(&vitals->lock);
 }
 
-void visit_judge(struct visit *visit, enum outcome outcome, int64_t latency_ms, int64_t now_ms) {
+void visit_time(struct visit *visit, int64_t latency_ms, bool was_given_up, int64_t now_ms) {
+    struct vitals *vitals = visit->target->vitals;
+    if (visit->is_timed)
+        return;
+    visit->is_timed = true;
+    pthread_mutex_lock(&vitals->lock);
+    int64_t sample_us = MAX(latency_ms * 1000, 1),
+            old_us = vitals->latency_us ? vitals->latency_us : sample_us;
+    if (!was_given_up || sample_us >= old_us) {
+        vitals->latency_us = old_us + (sample_us - old_us) / LATENCY_SMOOTHING;
+        vitals->measured_ms = now_ms;
+    }
+    vitals->answered_ms = was_given_up ? vitals->answered_ms : now_ms;
+    vitals->repeats_in_flight -= visit->is_repeat;
+    pthread_mutex_unlock(&vitals->lock);
+}
+
+void visit_judge(struct visit *visit, enum outcome outcome, int64_t now_ms) {
     if (visit->is_judged)
         return;
     visit->is_judged = true;
@@ -148,13 +165,6 @@ void visit_judge(struct visit *visit, enum outcome outcome, int64_t latency_ms, 
     int64_t before_ms = vitals->breaker.open_until_ms;
     breaker_leave(&vitals->breaker, visit->breaking, visit->is_probe, outcome, now_ms);
     int64_t until_ms = vitals->breaker.open_until_ms;
-    vitals->repeats_in_flight -= visit->is_repeat;
-    if (outcome == OUTCOME_GOOD) {
-        int64_t sample_us = MAX(latency_ms * 1000, 1),
-                old_us = vitals->latency_us ? vitals->latency_us : sample_us;
-        vitals->latency_us = old_us + (sample_us - old_us) / LATENCY_SMOOTHING;
-        vitals->measured_ms = now_ms;
-    }
     pthread_mutex_unlock(&vitals->lock);
 
     const struct target *target = visit->target;
@@ -168,9 +178,10 @@ void visit_judge(struct visit *visit, enum outcome outcome, int64_t latency_ms, 
 /* A provider's headers keep the target's own allowance right, but nothing does so for the upstream's. */
 void visit_end(struct visit *visit, int64_t used_tokens, int64_t now_ms) {
     struct vitals *vitals = visit->target->vitals, *upstreams = visit->target->upstream->vitals;
-    visit_judge(visit, OUTCOME_UNKNOWN, 0, now_ms);
+    visit_judge(visit, OUTCOME_UNKNOWN, now_ms);
     pthread_mutex_lock(&vitals->lock);
     vitals->in_flight--;
+    vitals->repeats_in_flight -= visit->is_repeat && !visit->is_timed;
     pthread_mutex_unlock(&vitals->lock);
     leave_lines(visit, false, now_ms);
     if (!visit->has_departed || !upstreams)

@@ -14,6 +14,7 @@ struct vitals {
     struct pacer pacer;
     int64_t in_flight, repeats_in_flight;
     int64_t latency_us, measured_ms; /* to the first content */
+    int64_t answered_ms;
 };
 
 /* Zeros are an empty one. Only one thread uses it at a time. */
@@ -40,11 +41,11 @@ struct visit {
     const struct target *target;
     const struct breaking *breaking;
     struct pace_turn own, upstreams;
-    bool is_repeat, is_probe, is_in_line, has_departed, is_judged;
+    bool is_repeat, is_probe, is_in_line, has_departed, is_timed, is_judged;
 };
 
 void visit_begin(struct visit *visit, const struct target *target, const struct breaking *breaking,
-                 bool is_repeat);
+                 bool is_repeat, int64_t now_ms);
 
 /* Joins the line if it hasn't, and returns how long the attempt must still wait. */
 int64_t visit_wait_ms(struct visit *visit, struct pace demand, int64_t now_ms);
@@ -54,8 +55,12 @@ void visit_depart(struct visit *visit, int64_t now_ms);
 void visit_take_advice(struct visit *visit, const struct advice *advice, int64_t sent_ms, int64_t now_ms);
 void visit_cool(struct visit *visit, int64_t until_ms);
 
-/* Only the first outcome counts. `latency_ms` is for a good one. */
-void visit_judge(struct visit *visit, enum outcome outcome, int64_t latency_ms, int64_t now_ms);
+/* The time to its first content; or, if it `was_given_up`, a time within which none came. Only the first
+ * counts. */
+void visit_time(struct visit *visit, int64_t latency_ms, bool was_given_up, int64_t now_ms);
+
+/* Only the first outcome counts. */
+void visit_judge(struct visit *visit, enum outcome outcome, int64_t now_ms);
 
 /* `used_tokens` is negative if the attempt was never sent. */
 void visit_end(struct visit *visit, int64_t used_tokens, int64_t now_ms);

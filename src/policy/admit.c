@@ -174,7 +174,7 @@ enum verdict admit(struct ticket *ticket, struct moment now, uint64_t round) {
         return VERDICT_RECOUNT;
     if (cap < ticket->least_cap)
         return VERDICT_REFUSED;
-    if (!ticket->is_repeat && (!rates_have_room(ticket, round) || !slots_have_room(ticket))) {
+    if ((!ticket->is_repeat && !rates_have_room(ticket, round)) || !slots_have_room(ticket)) {
         read_gauges(ticket);
         return ticket->obstacle.kind == OBSTACLE_BURST ? VERDICT_REFUSED : VERDICT_WAIT;
     }

@@ -2,8 +2,9 @@
 
 #include <sys/param.h>
 
-bool breaker_enter(struct breaker *breaker) {
+bool breaker_enter(struct breaker *breaker, int64_t now_ms) {
     breaker->probes += breaker->open_until_ms != 0;
+    breaker->entered_ms = now_ms;
     return breaker->open_until_ms;
 }
 

@@ -13,6 +13,7 @@ struct breaker {
     int64_t tripped_ms;    /* when it went from closed to open */
     int64_t failed_ms;     /* the last failure that counted */
     int64_t probes;        /* in flight */
+    int64_t entered_ms;    /* by the latest attempt */
     int64_t interval_end_ms, interval_calls, interval_failures;
 };
 
@@ -26,6 +27,13 @@ static inline bool breaker_has_room_to_probe(const struct breaker *breaker, cons
     return breaker->probes < settings->probes;
 }
 
+/* For a call that has nowhere else to go. A probe that is slow, or still waits for its hold, keeps it out
+ * only briefly. */
+static inline bool breaker_takes_last_resort(const struct breaker *breaker, const struct breaking *settings,
+                                             int64_t now_ms) {
+    return breaker_has_room_to_probe(breaker, settings) || now_ms - breaker->entered_ms >= 1000;
+}
+
 static inline bool breaker_is_ejected(const struct breaker *breaker, const struct breaking *settings,
                                       int64_t now_ms) {
     return settings->failures && breaker->open_until_ms &&
@@ -33,7 +41,7 @@ static inline bool breaker_is_ejected(const struct breaker *breaker, const struc
 }
 
 /* Returns whether the attempt is a probe, which breaker_leave must be told. */
-bool breaker_enter(struct breaker *breaker);
+bool breaker_enter(struct breaker *breaker, int64_t now_ms);
 void breaker_leave(struct breaker *breaker, const struct breaking *settings, bool is_probe,
                    enum outcome outcome, int64_t now_ms);
 

@@ -53,7 +53,7 @@ struct ticket {
     bool bound_is_loose;     /* counting the prompt would lower `input` */
     bool guess_is_rough;     /* and would correct `expected_tokens` */
     bool can_be_recounted;   /* the provider could count it, which might lower `input` */
-    bool is_repeat;          /* of a call that the limits have let in already */
+    bool is_repeat;          /* of a call that the rate limits have let in already */
     int64_t downgrade_at; /* the share of a project's budget, in millionths, from which to answer DOWNGRADE;
                              or 0 */
 

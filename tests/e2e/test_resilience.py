@@ -1,5 +1,6 @@
 """Timeouts, retries, breakers, pacing and hedging."""
 
+import asyncio
 import time
 from email.utils import formatdate
 
@@ -7,7 +8,7 @@ import pytest
 from support.clients import Clients
 from support.dialects import CLIENTS, Answer, named, question, speaking
 from support.fleet import in_turn, model, refusing, resetting, stalling, target
-from support.provider import OPENING, completion, cost, delta, usage
+from support.provider import OPENING, STOP, completion, cost, delta, event, usage
 from support.weir import Reply, chat, text_of, wait_for
 
 OTHER_KEY = "weir-test-other-key"
@@ -165,7 +166,9 @@ def test_rte_2_a_callers_mistakes_do_not_count_against_the_target(fleet):
     fleet.scripts["a"] = refusing(400, "Too long", code="context_length_exceeded")
     assert [weir.post(chat()).status for _ in range(20)] == [400] * 20 and len(fleet.visits) == 20
     fleet.scripts["a"] = stalling
-    assert [weir.post(chat(), headers={"x-weir-timeout": "1ms"}).status for _ in range(20)] == [504] * 20
+    assert [weir.post(chat(stream=True), headers={"x-weir-timeout": "1ms"}).status for _ in range(20)] == [
+        504
+    ] * 20
     assert fleet.state("a")["failures"] == 0
     fleet.scripts = {}
     assert weir.post(chat(), key=OTHER_KEY).status == 200
@@ -319,3 +322,78 @@ def test_a_hedge_that_fails_leaves_the_first_attempt_to_answer(fleet):
         "a/m",
         "a",
     )
+
+
+def test_a_finish_reason_before_an_error_does_not_end_the_next_attempt(fleet):
+    async def late(exchange):
+        await asyncio.sleep(0.3)
+        await Answer()(exchange)
+
+    weir = fleet.start(A_THEN_B, {"a": {"finish_timeout": "100ms"}})
+    fleet.scripts = {
+        "a": lambda exchange: exchange.stream(OPENING, STOP, event({"error": {"code": 500}})),
+        "b": late,
+    }
+    with Clients(weir) as clients:
+        assert clients.ask("messages", question("messages"), True).text == "Hi there"
+
+
+@pytest.mark.parametrize("first", ["chat", "responses"])
+def test_a_responses_stream_that_a_keep_alive_has_opened_opens_only_once(fleet, first):
+    upstreams = {"a": speaking(first), "b": speaking("responses")}
+    weir = fleet.start(impatient("first_token"), upstreams, PATIENT, server={"heartbeat_interval": "50ms"})
+    fleet.scripts["a"] = sending(Answer().events(first)[0], then=stalling)
+    kinds = [each["type"] for each in weir.ask("responses", question("responses", stream=True)).events]
+    assert (kinds.count("response.created"), kinds[-1], fleet.visits) == (1, "response.completed", "ab")
+
+
+def test_a_target_that_outlasts_the_overall_timeout_is_ejected(fleet):
+    weir = fleet.start(A_THEN_B, timeouts={"overall": "1s"}, breaker={"failures": 1})
+    fleet.scripts["a"] = stalling
+    assert weir.post(chat()).status == 504
+    assert fleet.state("a")["breaker"] == "open" and fleet.state("a")["latency_ms"] > 0
+
+
+def test_streams_that_are_cut_after_content_open_the_breaker(fleet):
+    weir = fleet.start(A_THEN_B)
+    fleet.scripts["a"] = sending(OPENING, delta("Hi"), then=closing)
+    assert [weir.post(chat(stream=True)).headers["x-weir-target"] for _ in range(6)] == ["a/m"] * 5 + ["b/m"]
+
+
+def test_rte_3_a_slow_probe_does_not_black_out_the_only_target(fleet):
+    weir = fleet.start(model("a", retry={"attempts": 1}), breaker={"failures": 1})
+    fleet.scripts["a"] = in_turn(refusing(500), stalling, Answer())
+    weir.post(chat())
+    probe = weir.begin(chat(stream=True))
+    wait_for(lambda: fleet.visits == "aa")
+    assert wait_for(lambda: weir.post(chat()).status == 200)
+    probe.close()
+
+
+def test_a_hedge_keeps_to_the_parallel_limit(fleet):
+    weir = fleet.start(A_THEN_B, retry={"hedge_after": "1ms"}, project={"limits": {"parallel": 1}})
+    fleet.scripts["a"] = stalling
+    assert weir.post(chat(stream=True), headers={"x-weir-timeout": "300ms"}).status == 504
+    assert "b" not in fleet.visits
+
+
+def test_the_guard_is_for_all_of_a_calls_attempts(fleet):
+    weir = fleet.start(model("a"), project={"per_call": {"usd": 0.005}})
+    fleet.scripts["a"] = resetting
+    reply = weir.post(chat("word " * 1500, max_tokens=10))
+    assert (reply.status, fleet.visits) == (502, "a") and 0 < weir.call(reply.id)["cost_usd"] <= 0.005
+
+
+def test_a_plain_call_that_its_caller_times_out_is_charged_its_true_bill(fleet):
+    weir = fleet.start(model("a"))
+    release = fleet.provider.gate(Answer(output_tokens=5000))
+    assert weir.post(chat(), headers={"x-weir-timeout": "500ms"}).status == 504
+    release()
+    assert weir.settled_usage()["spent_usd"] == cost(100, 5000)
+
+
+def test_a_throttled_count_does_not_hold_up_answers(fleet):
+    weir = fleet.start(model("a", retry={"attempts": 1}), {"a": speaking("messages")})
+    fleet.scripts["a"] = in_turn(refusing(429, headers={"retry-after": "600"}), Answer())
+    weir.ask("messages/count_tokens", chat())
+    assert weir.ask("messages", question("messages")).status == 200

@@ -231,3 +231,13 @@ def test_the_example_for_istios_users_runs(tmp_path, provider):
         assert weir.post(chat(), headers={"x-model-type": "gpt-4"}).headers["x-weir-target"] == "east/gpt-4.1"
         assert weir.post(chat(), headers={"x-cost-tier": "budget"}).headers["x-weir-target"].endswith("-mini")
         assert weir.post(chat(model="smart"), headers={"x-drill": "outage"}).status == 503
+
+
+def test_a_route_changes_only_the_settings_that_it_names(fleet):
+    weir = fleet.start(
+        model("a", fallbacks=["beta"], retry={"attempts": 2}, timeouts={"first_token": "100ms"}),
+        models={"beta": model("b", retry={"attempts": 4})},
+        routes=[{"model": "alpha", "retry": {"max_wait": "1s"}, "timeouts": {"overall": "1m"}}],
+    )
+    fleet.scripts = {"a": stalling, "b": in_turn(*[refusing(500)] * 3, Answer())}
+    assert weir.post(chat(stream=True)).status == 200 and fleet.visits.count("b") == 4
