@@ -127,8 +127,9 @@ static bool on_write(struct sink *sink, struct str events) {
     return exchange_write(&client_of(sink)->exchange, events);
 }
 
-static void on_close(struct sink *sink) {
+static void on_close(struct sink *sink, const struct call *call) {
+    (void)call;
     exchange_finish(&client_of(sink)->exchange);
 }
 
-const struct sink_ops client_sink_ops = {on_reply, on_fail, on_open, on_write, on_close};
+const struct sink_ops client_sink_ops = {on_reply, on_fail, on_open, on_write, .close = on_close};

@@ -23,6 +23,7 @@ static const struct fault_class classes[] = {
     [FAULT_BUDGET_BUSY] = {429, RETRY_SOON, "budget_busy"},
     [FAULT_RATE_LIMITED] = {429, RETRY_UNSAID, "rate_limit_exceeded"},
     [FAULT_OVER_RATE_LIMIT] = {429, RETRY_NEVER, "rate_limit_exceeded"},
+    [FAULT_QUEUE_FULL] = {429, RETRY_SOON, "queue_full"},
     [FAULT_UPSTREAM_UNREACHABLE] = {502, RETRY_UNSAID, "upstream_unreachable"},
     [FAULT_UPSTREAM_TIMEOUT] = {504, RETRY_UNSAID, "upstream_timeout"},
     [FAULT_UPSTREAM_CUT] = {502, RETRY_UNSAID, "upstream_cut"},

@@ -28,6 +28,7 @@ enum fault_kind {
     FAULT_BUDGET_BUSY,
     FAULT_RATE_LIMITED,
     FAULT_OVER_RATE_LIMIT, /* alone, so that no wait would help */
+    FAULT_QUEUE_FULL,
     /* The provider's, or the network's. */
     FAULT_UPSTREAM_UNREACHABLE,
     FAULT_UPSTREAM_TIMEOUT,

@@ -84,3 +84,11 @@ void json_close_unless_empty(struct buf *out, size_t start, struct str closing) 
     else
         buf_append(out, closing);
 }
+
+void json_put_on_one_line(struct buf *out, const char *key, struct str json) {
+    size_t start = out->len;
+    json_put_raw(out, key, json);
+    for (size_t i = start; i < out->len; i++)
+        if (out->at[i] == '\n' || out->at[i] == '\r')
+            out->at[i] = ' ';
+}

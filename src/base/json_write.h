@@ -36,4 +36,7 @@ void json_put_optional_text(struct buf *out, const char *key, struct str text);
 /* As RFC 3339, or null for INT64_MAX. */
 void json_put_time(struct buf *out, const char *key, int64_t at_ms);
 
+/* The same value with no line break in it. */
+void json_put_on_one_line(struct buf *out, const char *key, struct str json);
+
 #endif

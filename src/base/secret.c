@@ -7,6 +7,8 @@
 #include <openssl/sha.h>
 #include <stdio.h>
 #include <unistd.h>
+#include <openssl/hmac.h>
+#include "base/check.h"
 
 enum {
     SECRET_DIGITS = 48
@@ -44,4 +46,10 @@ bool secret_generate(struct secret_text *secret) {
         return false;
     snprintf(secret->text, sizeof secret->text, "weir-%.*s", SECRET_DIGITS, digest_format(&random).text);
     return true;
+}
+
+struct digest digest_sign(struct str key, struct str message) {
+    struct digest digest;
+    CHECK(HMAC(EVP_sha256(), key.at, (int)key.len, (const unsigned char *)message.at, message.len, digest.bytes, NULL));
+    return digest;
 }

@@ -28,4 +28,7 @@ bool digest_parse(const char *hex, struct digest *digest);
 /* Makes a key of 192 random bits. Fails if the system has no randomness to give. */
 bool secret_generate(struct secret_text *secret);
 
+/* HMAC-SHA-256. */
+struct digest digest_sign(struct str key, struct str message);
+
 #endif

@@ -144,6 +144,7 @@ static const struct setting top_settings[] = {
     {"server", SETTING_SECTION, AT(server), .of = &server_section},
     {"admission", SETTING_SECTION, AT(admission), .of = &admission_section},
     {"ledger", SETTING_SECTION, AT(ledger), .of = &ledger_section},
+    {"jobs", SETTING_SECTION, AT(jobs), .of = &jobs_section},
     {"upstreams", SETTING_MAP, AT(upstreams), .of = &upstream_section,
      .help = "Providers' endpoints, by name."},
     {"models", SETTING_MAP, AT(models), .of = &model_section, .help = "What clients may ask for, by name."},
@@ -262,6 +263,9 @@ void config_free(struct config *config) {
     ARRAY_EACH (upstream, config->upstreams)
         if (upstream->origin.tls != config->system_tls)
             SSL_CTX_free(upstream->origin.tls);
+    ARRAY_EACH (webhook, config->jobs.webhooks)
+        if (webhook->origin.tls != config->system_tls)
+            SSL_CTX_free(webhook->origin.tls);
     SSL_CTX_free(config->system_tls);
     SSL_CTX_free(config->tls.context);
     catalog_release(&config->catalog);

@@ -95,6 +95,19 @@ struct project {
     struct rules rules;
 };
 
+struct webhook {
+    struct str name, url, secret, ca_file;
+    struct str key; /* what the secret stands for */
+    struct origin origin;
+};
+
+struct config_jobs {
+    int64_t max_running, max_queued, max_stored_bytes, deliveries;
+    int64_t backoff_ms, max_backoff_ms, retention_ms, token_ms;
+    int64_t batch_concurrency;
+    ARRAY_OF(struct webhook) webhooks;
+};
+
 struct config {
     struct str listen, data_dir, dns_servers, catalog_file, zone;
     bool providers_from_environment, watch;
@@ -117,6 +130,7 @@ struct config {
     struct config_ledger {
         int64_t max_backlog_bytes, retention_ms, state_retention_ms;
     } ledger;
+    struct config_jobs jobs;
     struct rules rules; /* the gateway's */
     ARRAY_OF(struct upstream) upstreams;
     ARRAY_OF(struct model) models;
@@ -180,5 +194,14 @@ bool config_index_models(struct settings_reader *reader, const struct node *mode
 /* Digests and wipes a key's secret, and refuses one that is used twice. */
 bool key_finish_secret(struct key *key, const struct node *node, const char *field,
                        struct settings_reader *reader);
+
+extern const struct section jobs_section;
+
+/* NULL if there is none of that name. */
+const struct webhook *config_find_webhook(const struct config *config, struct str name);
+
+/* Fills in how to reach `url`, which is the setting `field`. An origin's own `tls` is the config's to free. */
+bool config_find_origin(struct settings_reader *reader, const struct node *node, const char *field, struct str url,
+                        struct str ca_file, struct origin *origin);
 
 #endif

@@ -170,7 +170,7 @@ static bool survey_state(struct survey *survey, const struct json **fields, stru
     if (is_background)
         return FAIL_FIELD(
             fault, "background",
-            "Weir does not run responses in the background. Leave \"background\" out, and stream.");
+            "Only POST /v1/responses can run in the background.");
     if (json_is(conversation, JSON_OBJECT)) {
         conversation = NULL;
         if (!find_fields(fields[CONVERSATION], &STR("id"), 1, &conversation, fault))

@@ -127,7 +127,7 @@ static bool start_leg(struct call *call, enum urgency urgency, struct impasse *i
     struct leg *leg;
     *impasse = (struct impasse){.wait_ms = NEVER};
     while (call->next_id - call->id < ID_ATTEMPTS && now_of(call) - call->started_ms < LAST_ATTEMPT_MS &&
-           itinerary_next(&brief->itinerary, urgency, brief->deadline_ms - now_of(call), brief->station,
+           itinerary_next(&brief->itinerary, urgency, MIN(brief->deadline_ms - now_of(call), leg_patience_ms(brief)), brief->station,
                           &stop, impasse) &&
            now_of(call) + stop.backoff_ms < brief->deadline_ms && (leg = add_leg(call, &stop))) {
         if (leg_start(leg, call->next_id == call->id + 1 ? call->downgrade_at : 0))
@@ -192,7 +192,7 @@ static void on_leg_ended(struct leg *leg) {
     } else if (leg->claim.ticket.verdict == VERDICT_DOWNGRADE) {
         downgrade(call);
     } else {
-        bool may_go_on = learn_from(call, leg) && call->sink && !call->brief.station->is_stopping;
+        bool may_go_on = learn_from(call, leg) && !call->is_unwanted && !call->brief.station->is_stopping;
         call->hedge_ms = NEVER;
         if (!live_leg(call))
             (may_go_on ? go_on : end_as_leg_did)(call);
@@ -297,10 +297,10 @@ void call_resume(struct call *call) {
 
 /* Closing a stream stops the provider, and its bill. A plain request that has left would be billed anyway,
  * and a stream that has finished has been, so those run on until their usage is known. */
-void call_abandon(struct call *call) {
+void call_cancel(struct call *call) {
     const struct leg *leg = live_leg(call);
-    call->sink->call = NULL;
-    call->sink = NULL;
+    struct fault fault;
+    call->is_unwanted = true;
     if (call->finishing) {
         call_resume(call);
     } else if (!call->brief.asking.request.stream && leg && leg->attempt.fetch.delivered) {
@@ -311,8 +311,15 @@ void call_abandon(struct call *call) {
         call->give_up_ms = now_of(call) + leg->attempt.fetch.idle_timeout_ms;
         set_timer(call);
     } else {
-        end(call, ENDING_CANCELLED, NULL);
+        fault_set(&fault, FAULT_STOPPING, NULL, "The call was cancelled.");
+        end(call, ENDING_CANCELLED, &fault);
     }
+}
+
+void call_abandon(struct call *call) {
+    call->sink->call = NULL;
+    call->sink = NULL;
+    call_cancel(call);
 }
 
 void call_abort_all(struct station *station) {
@@ -369,7 +376,7 @@ static bool route(struct call *call, const struct order *order, struct fault *fa
     const struct config *config = brief->view->config;
     const struct request *request = &brief->asking.request;
     const struct routing_rule *rule = itinerary->rule =
-        routing_find_rule(config, brief->key, request->model, order->head);
+        routing_find_rule(config, brief->key, request->model, &order->heading);
     if (!(call->model = routing_find_model(config, brief->key,
                                            rule && rule->model ? rule->model->name : request->model, fault)))
         return false;
@@ -378,12 +385,14 @@ static bool route(struct call *call, const struct order *order, struct fault *fa
         call->cheaper = routing_cheaper_model(config, brief->key, call->model, &call->downgrade_at);
     for (size_t i = 0; i < itinerary->stage_count && !itinerary->conversation; i++)
         if (itinerary->stages[i].model->has_affinity)
-            itinerary->conversation = routing_conversation(brief->asking.tree, brief->key, order->head);
+            itinerary->conversation = routing_conversation(brief->asking.tree, brief->key, &order->heading);
 
     int64_t overall_ms = itinerary_timeouts(itinerary, call->model).overall_ms;
     call->has_callers_deadline = order->timeout_ms && (!overall_ms || order->timeout_ms < overall_ms);
     overall_ms = call->has_callers_deadline ? order->timeout_ms : overall_ms;
     brief->deadline_ms = overall_ms ? call->started_ms + overall_ms : NEVER;
+    if (brief->purpose >= PURPOSE_TRIAL)
+        return true;
     if (rule && rule->fault.delay_ms && befalls(call, rule->fault.delay_share))
         call->injected |= INJECTED_DELAY;
     if (rule && rule->fault.abort_status != UNSET && befalls(call, rule->fault.abort_share))
@@ -433,6 +442,8 @@ bool call_start(struct station *station, struct order *order, struct sink *sink,
     brief->view = station_view(station);
     brief->view->users++;
     brief->key = order->key;
+    brief->purpose = order->purpose;
+    brief->itinerary.ignores_health = order->purpose >= PURPOSE_TRIAL;
     call->id = call->next_id = order->id;
     call->started_ms = now_of(call);
     call->delayed_until_ms = call->hedge_ms = call->heartbeat_ms = call->give_up_ms = NEVER;
@@ -525,10 +536,12 @@ static struct answer injected_abort(const struct call *call, struct buf *space) 
 
 static void answer(struct call *call, struct sink *sink, enum ending ending, const struct fault *fault) {
     struct buf text = {0};
-    if (call->is_open || (ending == ENDING_COMPLETE && call->brief.asking.request.stream)) {
+    if (ending == ENDING_COMPLETE && call->brief.purpose >= PURPOSE_TRIAL) {
+        sink->ops->reply(sink, call, &(struct answer){.status = 200});
+    } else if (ending == ENDING_COMPLETE ? call->brief.asking.request.stream : call->is_open && !sink->ops->takes_errors_whole) {
         answer_end_stream(call->leg, ending, fault, &text);
         relay(call, text.failure ? STR("") : buf_str(&text));
-        sink->ops->close(sink);
+        sink->ops->close(sink, call);
     } else if (fault) {
         sink->ops->fail(sink, call, fault);
     } else {

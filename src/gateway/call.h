@@ -3,6 +3,7 @@
 #define WEIR_GATEWAY_CALL_H
 
 #include "gateway/answer.h"
+#include "gateway/routing.h"
 
 struct call;
 struct sink;
@@ -16,7 +17,8 @@ struct sink_ops {
     void (*open)(struct sink *sink, const struct call *call);
     /* Always takes the events. Returns false to hold the provider back until call_resume. */
     bool (*write)(struct sink *sink, struct str events);
-    void (*close)(struct sink *sink);
+    void (*close)(struct sink *sink, const struct call *call);
+    bool takes_errors_whole; /* by `reply` or `fail`, even after `open` */
 };
 
 struct sink {
@@ -54,7 +56,7 @@ struct call {
     struct timer timer;
     int64_t started_ms, delayed_until_ms, hedge_ms, heartbeat_ms, give_up_ms;
     struct task reaper;
-    bool has_callers_deadline, has_timer, has_hedged, is_tracing, is_open, is_over, is_retired;
+    bool has_callers_deadline, has_timer, has_hedged, is_unwanted, is_tracing, is_open, is_over, is_retired;
 };
 
 struct order {
@@ -67,8 +69,9 @@ struct order {
     bool is_beta;
     struct buf body;                /* the call takes it over, even if it can't start */
     struct str tag, user;           /* for reports; either may be empty */
-    const struct http_reader *head; /* for rules to match; may be NULL */
+    struct heading heading;
     int64_t timeout_ms;             /* the caller's own; 0 for none */
+    enum purpose purpose;
 };
 
 /* If it succeeds, the sink may have had its answer already. */
@@ -78,6 +81,9 @@ void call_resume(struct call *call);
 
 /* The sink has gone. */
 void call_abandon(struct call *call);
+
+/* The same, but the sink stays to learn the cost. */
+void call_cancel(struct call *call);
 
 /* Ends every call of a station that is stopping. */
 void call_abort_all(struct station *station);

@@ -95,3 +95,11 @@ bool gateway_reload(struct gateway *gateway, struct buf *unheeded, struct fault 
         unheeded->len ? ", but these need a restart: " : "", STR_SHOWN(buf_str(unheeded)));
     return true;
 }
+
+struct config *gateway_share_config(struct gateway *gateway) {
+    pthread_mutex_lock(&gateway->config_lock);
+    struct config *config = gateway->config;
+    config->users++;
+    pthread_mutex_unlock(&gateway->config_lock);
+    return config;
+}

@@ -25,6 +25,9 @@ bool gateway_init(struct gateway *gateway, struct config *config, struct fault *
 bool gateway_open(struct gateway *gateway, struct fault *fault);
 void gateway_close(struct gateway *gateway);
 
+/* The config in force, until config_drop. Safe from any thread. */
+struct config *gateway_share_config(struct gateway *gateway);
+
 /* On the clerk's thread: reads the config's file again, and puts it in force for new calls. If it fails,
  * nothing has changed. Appends the names of the settings that have changed but need a restart to `unheeded`.
  */
@@ -35,11 +38,16 @@ struct view {
     struct config *config;
     struct list link;
     size_t users;
-    struct pool pools[]; /* one for each upstream */
+    size_t pool_count;
+    struct pool pools[]; /* one for each upstream, and then for each webhook */
 };
 
 static inline struct pool *view_pool(struct view *view, const struct upstream *upstream) {
     return &view->pools[upstream - view->config->upstreams.at];
+}
+
+static inline struct pool *view_webhook_pool(struct view *view, const struct webhook *webhook) {
+    return &view->pools[view->config->upstreams.count + (size_t)(webhook - view->config->jobs.webhooks.at)];
 }
 
 struct station {

@@ -110,7 +110,7 @@ static void call_roll(struct roll *roll, const struct itinerary *itinerary, cons
         const struct target *target = &model->targets.at[i];
         const struct checkup *checkup = &roll->checkups[i];
         const int64_t *rates = target->facts.price.base.rates;
-        roll->checkups[i] = target_check(target, now_ms);
+        roll->checkups[i] = itinerary->ignores_health ? (struct checkup){0} : target_check(target, now_ms);
         roll->candidates[i] =
             (struct candidate){MAX(target->weight, 1), checkup->in_flight, checkup->latency_us,
                                INPUT_PER_OUTPUT * rates[BUCKET_INPUT] + rates[BUCKET_OUTPUT],

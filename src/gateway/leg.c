@@ -373,11 +373,13 @@ static void on_decided(struct claim *claim) {
     enum verdict verdict = claim->ticket.verdict;
     bool counts_itself = claim->is_free && (leg->passage.dialect != leg->brief->asking.dialect ||
                                             !passage_can_be_recounted(&leg->passage));
-    if (verdict == VERDICT_COUNT_FIRST || (verdict == VERDICT_GRANTED && counts_itself)) {
+    if (verdict == VERDICT_AFFORDABLE) {
+        end(leg, ENDING_COMPLETE, FAILURE_NONE, NULL);
+    } else if (verdict == VERDICT_COUNT_FIRST || (verdict == VERDICT_GRANTED && counts_itself)) {
         count_prompt(leg);
     } else if (verdict == VERDICT_GRANTED) {
         leg->state = LEG_PACING;
-        leg->patient_until_ms = MIN(now_of(leg) + leg->stop.retry.max_wait_ms, leg->brief->deadline_ms);
+        leg->patient_until_ms = MIN(now_of(leg) + MIN(leg->stop.retry.max_wait_ms, leg_patience_ms(leg->brief)), leg->brief->deadline_ms);
         keep_pace(leg);
     } else if (verdict == VERDICT_RECOUNT) {
         start_recount(leg);
@@ -414,6 +416,9 @@ bool leg_start(struct leg *leg, int64_t downgrade_at) {
     leg->claim.decided = on_decided;
     leg->claim.ticket.key = brief->key;
     leg->claim.ticket.downgrade_at = downgrade_at;
+    leg->claim.ticket.is_background = brief->purpose == PURPOSE_JOB;
+    leg->claim.ticket.is_trial = brief->purpose >= PURPOSE_TRIAL;
+    leg->claim.ticket.is_quote = brief->purpose == PURPOSE_QUOTE;
     leg->claim.ticket.is_repeat = leg->claim.entry.id % ID_ATTEMPTS != 0;
     leg->claim.label = (struct label){{brief->key->parent->name, brief->key->name, model->name,
                                        target->upstream->name, target->model, brief->tag, brief->user}};

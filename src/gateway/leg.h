@@ -19,6 +19,13 @@ struct leg_ops {
     void (*changed)(struct leg *leg);
 };
 
+enum purpose {
+    PURPOSE_CALL,
+    PURPOSE_JOB,   /* it gives way to calls, and is refused where they would wait */
+    PURPOSE_TRIAL, /* it stops at learning that the rules and the budgets allow it */
+    PURPOSE_QUOTE, /* it stops at learning what it would cost */
+};
+
 /* What all the legs of a call share. */
 struct brief {
     const struct leg_ops *ops;
@@ -27,9 +34,15 @@ struct brief {
     struct asking asking;
     struct itinerary itinerary;
     struct account *key;
+    enum purpose purpose;
     struct str tag, user;
     int64_t deadline_ms; /* or NEVER */
 };
+
+/* A job that queued for a provider's limit would stand in the way of calls. */
+static inline int64_t leg_patience_ms(const struct brief *brief) {
+    return brief->purpose == PURPOSE_JOB ? 500 : NEVER;
+}
 
 enum leg_state {
     LEG_ASKING,

@@ -129,21 +129,6 @@ static void refresh_credential(struct credential *credential) {
     credential->ends_ms = credential->listed_ends_ms == SECRET_REVOKED ? SECRET_REVOKED : ends_ms;
 }
 
-void member_refresh(struct member *member) {
-    if (member->declared_secret)
-        refresh_credential(member->declared_secret);
-    for (struct credential *each = member->listed_secrets; each; each = each->next_listed)
-        refresh_credential(each);
-    LIST_EACH (link, &member->children)
-        member_refresh(CONTAINER_OF(link, struct member, link));
-}
-
-void roster_refresh(struct roster *roster) {
-    for (size_t i = 0; i < CHAINS; i++)
-        for (struct credential *each = roster->chains[i]; each; each = each->next)
-            refresh_credential(each);
-}
-
 /* When the last of a key's secrets stops: NEVER, a time, or SECRET_REVOKED. */
 static int64_t key_ends_ms(const struct member *key) {
     if (key->is_declared)
@@ -152,6 +137,23 @@ static int64_t key_ends_ms(const struct member *key) {
     for (const struct credential *each = key->listed_secrets; each; each = each->next_listed)
         ends_ms = each->declared_for ? ends_ms : MAX(ends_ms, each->listed_ends_ms);
     return ends_ms;
+}
+
+void member_refresh(struct member *member) {
+    if (member->declared_secret)
+        refresh_credential(member->declared_secret);
+    for (struct credential *each = member->listed_secrets; each; each = each->next_listed)
+        refresh_credential(each);
+    member->account->ends_ms = account_scope(member->account) == SCOPE_KEY && member_exists(member) ? key_ends_ms(member) : SECRET_REVOKED;
+    LIST_EACH (link, &member->children)
+        member_refresh(CONTAINER_OF(link, struct member, link));
+}
+
+void roster_refresh(struct roster *roster) {
+    for (size_t i = 0; i < CHAINS; i++)
+        for (struct credential *each = roster->chains[i]; each; each = each->next)
+            refresh_credential(each);
+    member_refresh(roster->gateway);
 }
 
 enum key_status key_status_of(const struct member *key) {

@@ -44,18 +44,44 @@ const struct model *routing_find_model(const struct config *config, struct accou
     return NULL;
 }
 
+static const struct str session_headers[] = {STR_INIT("x-weir-session"), STR_INIT("x-claude-code-session-id")};
+
+static struct str header_of(const struct heading *heading, struct str name) {
+    if (heading->head)
+        return http_header(heading->head, name);
+    for (struct str lines = heading->kept; lines.len;) {
+        struct str line = str_take_until(&lines, '\n');
+        if (str_equal_nocase(str_take_until(&line, ':'), name))
+            return str_trim(line);
+    }
+    return (struct str){0};
+}
+
+static void keep_header(const struct http_reader *head, struct str name, struct buf *out) {
+    struct str value = http_header(head, name);
+    if (value.at && !header_of(&(struct heading){.kept = buf_str(out)}, name).at)
+        http_write_header(out, name, value);
+}
+
+void heading_keep(const struct http_reader *head, const struct config *config, struct buf *out) {
+    for (size_t i = 0; i < COUNT_OF(session_headers); i++)
+        keep_header(head, session_headers[i], out);
+    ARRAY_EACH (rule, config->routes)
+        ARRAY_EACH (header, rule->match.headers)
+            keep_header(head, header->name, out);
+}
+
 static bool allows(struct str pattern, struct str text) {
     return !pattern.len || (text.at && model_matches(pattern, text));
 }
 
 const struct routing_rule *routing_find_rule(const struct config *config, const struct account *key,
-                                             struct str model, const struct http_reader *head) {
+                                             struct str model, const struct heading *heading) {
     ARRAY_EACH (rule, config->routes) {
-        struct str target = head ? http_target(head) : STR("");
         bool matches = allows(rule->match.model, model) && allows(rule->match.project, key->parent->name) &&
-                       allows(rule->match.path, str_take_until(&target, '?'));
+                       allows(rule->match.path, heading->path);
         ARRAY_EACH (header, rule->match.headers)
-            matches = matches && head && allows(header->pattern, http_header(head, header->name));
+            matches = matches && allows(header->pattern, header_of(heading, header->name));
         if (matches)
             return rule;
     }
@@ -75,12 +101,11 @@ static uint64_t hash_turn(uint64_t hash, const struct json *turn) {
 }
 
 uint64_t routing_conversation(const struct json *body, const struct account *key,
-                              const struct http_reader *head) {
-    static const struct str headers[] = {STR_INIT("x-weir-session"), STR_INIT("x-claude-code-session-id")};
+                              const struct heading *heading) {
     uint64_t hash = hash_text(0, key->parent->name);
-    for (size_t i = 0; head && i < COUNT_OF(headers); i++)
-        if (http_header(head, headers[i]).len)
-            return hash_text(hash, http_header(head, headers[i]));
+    for (size_t i = 0; i < COUNT_OF(session_headers); i++)
+        if (header_of(heading, session_headers[i]).len)
+            return hash_text(hash, header_of(heading, session_headers[i]));
     if (json_escaped(JSON_GET(body, "prompt_cache_key")).len)
         return hash_turn(hash, JSON_GET(body, "prompt_cache_key"));
 

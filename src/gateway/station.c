@@ -12,18 +12,17 @@ static int connect_locally(void *server) {
 }
 
 static struct view *open_view(struct station *station) {
-    struct gateway *gateway = station->gateway;
-    pthread_mutex_lock(&gateway->config_lock);
-    struct config *config = gateway->config;
-    config->users++;
-    pthread_mutex_unlock(&gateway->config_lock);
-
-    struct view *view = calloc(1, sizeof *view + config->upstreams.count * sizeof(struct pool));
+    struct config *config = gateway_share_config(station->gateway);
+    size_t pool_count = config->upstreams.count + config->jobs.webhooks.count;
+    struct view *view = calloc(1, sizeof *view + pool_count * sizeof(struct pool));
     if (!view) {
         config_drop(config);
         return NULL;
     }
     view->config = config;
+    view->pool_count = pool_count;
+    ARRAY_EACH (webhook, config->jobs.webhooks)
+        pool_init(view_webhook_pool(view, webhook), &webhook->origin, &station->resolver);
     ARRAY_EACH (upstream, config->upstreams) {
         struct pool *pool = view_pool(view, upstream);
         pool_init(pool, &upstream->origin, &station->resolver);
@@ -36,7 +35,7 @@ static struct view *open_view(struct station *station) {
 /* A lookup can't be cancelled, and writes to its pool when it ends. */
 static bool is_in_use(const struct view *view) {
     bool is_looking_up = false;
-    for (size_t i = 0; i < view->config->upstreams.count; i++)
+    for (size_t i = 0; i < view->pool_count; i++)
         is_looking_up |= list_is_linked(&view->pools[i].host.lookup);
     return view->users || is_looking_up;
 }
@@ -46,7 +45,7 @@ static void close_old_views(struct station *station) {
         struct view *view = CONTAINER_OF(link, struct view, link);
         if (is_in_use(view))
             continue;
-        for (size_t i = 0; i < view->config->upstreams.count; i++)
+        for (size_t i = 0; i < view->pool_count; i++)
             pool_fini(&view->pools[i]);
         list_remove(link);
         config_drop(view->config);

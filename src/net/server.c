@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
+#include <errno.h>
+#include <fcntl.h>
 
 enum {
     CONGESTED_BYTES = 64 * 1024,
@@ -12,6 +14,7 @@ enum {
     DIRECT_READ_BYTES = 4 * 1024,
     BODY_BYTES_PER_MS = 64, /* a body that keeps up this rate never times out */
     LINGER_MS = 5000,
+    MOST_SPOOLS = 32,
     SPARE_CONNECTIONS = 128, /* past the limit, kept only long enough to say so */
 };
 
@@ -23,10 +26,43 @@ static const struct server_limits *limits_of(const struct exchange *exchange) {
     return &exchange->server->site->limits;
 }
 
+static void close_spool(struct exchange *exchange) {
+    if (!exchange->spool.most_bytes)
+        return;
+    close(exchange->spool.fd);
+    exchange->server->site->spools--;
+    exchange->spool = (struct spool){0};
+}
+
+static bool fits_spool(size_t bytes, size_t most_bytes, struct fault *fault) {
+    return bytes <= most_bytes || FAIL(fault, FAULT_BODY_TOO_LARGE, "The upload is larger than the limit of %zu bytes.", most_bytes);
+}
+
+bool exchange_spool(struct exchange *exchange, const char *directory, size_t most_bytes, struct fault *fault) {
+    if (!fits_spool(http_body_remaining(&exchange->request), most_bytes, fault))
+        return false;
+    if (exchange->server->site->spools >= MOST_SPOOLS)
+        return FAIL(fault, FAULT_OVERLOADED, "Weir is taking as many uploads as it may. Try again shortly.");
+    int fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return FAIL(fault, FAULT_STORE, "Weir cannot store the upload: %s.", strerror(errno));
+    exchange->server->site->spools++;
+    exchange->spool = (struct spool){fd, .most_bytes = most_bytes};
+    return true;
+}
+
+static bool write_spool(struct spool *spool, struct str piece, struct fault *fault) {
+    errno = ENOSPC;
+    return fits_spool(spool->bytes += piece.len, spool->most_bytes, fault) &&
+           (write(spool->fd, piece.at, piece.len) == (ssize_t)piece.len ||
+            FAIL(fault, FAULT_STORE, "Weir cannot store the upload: %s.", strerror(errno)));
+}
+
 static void hang_up(struct exchange *exchange) {
     if (exchange->conn.state == CONN_CLOSED)
         return;
     list_remove(&exchange->link);
+    close_spool(exchange);
     exchange->server->site->connections--;
     conn_close(&exchange->conn);
     if (exchange->state == EXCHANGE_ANSWERING)
@@ -92,7 +128,7 @@ static void take_head(struct exchange *exchange) {
     /* Room is taken as the body comes, or a few idle clients could claim all that there is. */
     uint64_t announced = http_body_remaining(request), most = (uint64_t)limits_of(exchange)->max_body_bytes;
     exchange->body.ceiling = announced ? MIN(announced, most) : most;
-    if (!buf_reserve(&exchange->body, announced > most ? announced : MIN(announced, FIRST_BODY_BYTES))) {
+    if (!exchange->spool.most_bytes && !buf_reserve(&exchange->body, announced > most ? announced : MIN(announced, FIRST_BODY_BYTES))) {
         refuse_body(exchange);
     } else if (expectation.len && http_is_1_1(request)) {
         buf_append(&exchange->conn.out, STR("HTTP/1.1 100 Continue\r\n\r\n"));
@@ -102,15 +138,22 @@ static void take_head(struct exchange *exchange) {
 
 static void take_body(struct exchange *exchange, struct str piece) {
     struct buf *body = &exchange->body;
-    if (body->at && piece.at == body->at + body->len)
+    struct fault fault;
+    if (exchange->spool.most_bytes) {
+        if (!write_spool(&exchange->spool, piece, &fault)) {
+            refuse(exchange, &fault);
+            return;
+        }
+    } else if (body->at && piece.at == body->at + body->len) {
         body->len += piece.len; /* it was read into place */
-    else
+    } else {
         buf_append(body, piece);
+    }
     if (body->failure) {
         refuse_body(exchange);
         return;
     }
-    int64_t allowed_ms = limits_of(exchange)->body_timeout_ms + (int64_t)body->len / BODY_BYTES_PER_MS;
+    int64_t allowed_ms = limits_of(exchange)->body_timeout_ms + (int64_t)(body->len + exchange->spool.bytes) / BODY_BYTES_PER_MS;
     int64_t left_ms = allowed_ms - (int64_t)(loop_now_ms(exchange->conn.loop) - exchange->body_started_ms);
     timer_set(&exchange->conn.deadline, MAX(0, MIN(left_ms, limits_of(exchange)->body_timeout_ms)));
 }
@@ -121,6 +164,7 @@ static void take_request(struct exchange *exchange) {
     timer_clear(&exchange->conn.deadline);
     exchange->server->handler->request(exchange);
     http_forget_head(&exchange->request);
+    close_spool(exchange);
     buf_release(&exchange->body);
 }
 

@@ -17,7 +17,7 @@ struct server_site {
     struct server_limits limits;
     _Atomic(SSL_CTX *) tls; /* NULL for plain HTTP */
     struct quota *requests, *replies;
-    _Atomic int64_t connections;
+    _Atomic int64_t connections, spools;
     pthread_mutex_t tls_lock; /* over changing `tls` for another, and starting a session with it */
 };
 
@@ -38,6 +38,10 @@ struct exchange {
     struct http_reader request;
     struct buf body;      /* the handler may take it */
     struct buf pipelined; /* what came after the request in hand */
+    struct spool {
+        int fd;
+        size_t bytes, most_bytes; /* the second is 0 if there is none */
+    } spool;
     uint64_t body_started_ms;
     enum exchange_state state;
     bool keep_alive, chunked, head_only, congested;
@@ -83,6 +87,9 @@ void server_drain(struct server *server);
 
 /* Closes every connection now. */
 void server_fini(struct server *server);
+
+/* From `head`: the body goes to a nameless file in `directory`, and not to memory. The file is closed once `request` returns. */
+bool exchange_spool(struct exchange *exchange, const char *directory, size_t most_bytes, struct fault *fault);
 
 /* Starts the answer, and returns the buffer for its further headers. Follow it with exchange_send, or with
  * exchange_stream, any number of exchange_write and exchange_finish. None of them calls the handler. */

@@ -76,6 +76,10 @@ static bool budgets_have_room(struct ticket *ticket, int64_t cap, struct moment 
     return true;
 }
 
+static int64_t kept_from(const struct ticket *ticket, int64_t limit) {
+    return ticket->is_background && limit > 1 ? MAX(limit / 4, 1) : 0;
+}
+
 static int64_t demand(const struct ticket *ticket, enum flow flow) {
     return flow == FLOW_TOKENS ? ticket->expected_tokens : !ticket->is_repeat;
 }
@@ -116,6 +120,7 @@ static bool rates_have_room(struct ticket *ticket, uint64_t round) {
                 continue;
             int64_t needed = demand(ticket, flow) - (flow == FLOW_TOKENS ? ticket->guessed_tokens : 0);
             int64_t ahead = flow == FLOW_TOKENS ? promised_to_another(account, ticket, round) : 0;
+            ahead += MAX(MIN(kept_from(ticket, rate->burst), rate->burst - needed - ahead), 0);
             int64_t wait_ms = needed > rate->burst
                                   ? NEVER
                                   : throttle_wait_ms(&account->throttles[flow], rate, ahead + needed);
@@ -138,7 +143,7 @@ static bool rates_have_room(struct ticket *ticket, uint64_t round) {
 static bool slots_have_room(struct ticket *ticket) {
     ACCOUNT_EACH (account, ticket->key) {
         int64_t parallel = account->rules->limits.parallel;
-        if (parallel != UNSET && account->in_flight >= parallel) {
+        if (parallel != UNSET && account->in_flight >= parallel - kept_from(ticket, parallel)) {
             ticket->obstacle = (struct obstacle){
                 .kind = OBSTACLE_PARALLEL, .account = account, .left = parallel, .clears_in_ms = NEVER};
             return false;
@@ -167,6 +172,8 @@ enum verdict admit(struct ticket *ticket, struct moment now, uint64_t round) {
 
     if (ticket->downgrade_at && has_spent_share(ticket->key->parent, ticket->downgrade_at))
         return VERDICT_DOWNGRADE;
+    if (ticket->is_quote)
+        return ticket->bound_is_loose || ticket->guess_is_rough ? VERDICT_COUNT_FIRST : VERDICT_AFFORDABLE;
     int64_t cap = affordable_cap(ticket);
     if (cap < ticket->cap && ticket->bound_is_loose)
         return VERDICT_COUNT_FIRST;
@@ -174,6 +181,8 @@ enum verdict admit(struct ticket *ticket, struct moment now, uint64_t round) {
         return VERDICT_RECOUNT;
     if (cap < ticket->least_cap)
         return VERDICT_REFUSED;
+    if (ticket->is_trial)
+        return rates_have_room(ticket, round) || ticket->obstacle.kind != OBSTACLE_BURST ? VERDICT_AFFORDABLE : VERDICT_REFUSED;
     if ((!ticket->is_repeat && !rates_have_room(ticket, round)) || !slots_have_room(ticket)) {
         read_gauges(ticket);
         return ticket->obstacle.kind == OBSTACLE_BURST ? VERDICT_REFUSED : VERDICT_WAIT;

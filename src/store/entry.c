@@ -20,15 +20,16 @@ const char *const label_part_names[] = {"project",        "key", "model", "upstr
 
 static const char hex_digits[] = "0123456789abcdef";
 
-struct id_text id_format(int64_t id) {
-    struct id_text out = {"req_"};
+struct id_text id_format_as(struct str prefix, int64_t id) {
+    struct id_text out = {""};
+    memcpy(out.text, prefix.at, prefix.len);
     for (size_t i = 0; i < ID_DIGITS; i++)
-        out.text[strlen("req_") + i] = hex_digits[id >> 4 * (ID_DIGITS - 1 - i) & 0xF];
+        out.text[prefix.len + i] = hex_digits[id >> 4 * (ID_DIGITS - 1 - i) & 0xF];
     return out;
 }
 
-bool id_parse(struct str text, int64_t *id) {
-    if (!str_take_prefix(&text, STR("req_")) || text.len != ID_DIGITS || text.at[0] > '6')
+bool id_parse_as(struct str prefix, struct str text, int64_t *id) {
+    if (!str_take_prefix(&text, prefix) || text.len != ID_DIGITS || text.at[0] > '6')
         return false;
     *id = 0;
     for (size_t i = 0; i < ID_DIGITS; i++) {

@@ -19,12 +19,20 @@ static inline int64_t id_at(int64_t at_ms) {
 }
 
 struct id_text {
-    char text[24];
+    char text[32];
 };
 
-/* As clients see it: "req_" and 16 hexadecimal digits. */
-struct id_text id_format(int64_t id);
-bool id_parse(struct str text, int64_t *id);
+/* As clients see it: a short prefix and 16 hexadecimal digits. */
+struct id_text id_format_as(struct str prefix, int64_t id);
+bool id_parse_as(struct str prefix, struct str text, int64_t *id);
+
+static inline struct id_text id_format(int64_t id) {
+    return id_format_as(STR("req_"), id);
+}
+
+static inline bool id_parse(struct str text, int64_t *id) {
+    return id_parse_as(STR("req_"), text, id);
+}
 
 /* These numbers, the flags and the order of an entry's fields are stored. Add only at the ends. */
 enum ending {

@@ -16,9 +16,13 @@ static void execute(struct sql *sql, const char *text) {
         sql_fail(sql, sqlite3_errmsg(sql->db));
 }
 
-void sql_roll_back(struct sql *sql) {
+void sql_reset_all(struct sql *sql) {
     for (sqlite3_stmt *statement = NULL; (statement = sqlite3_next_stmt(sql->db, statement));)
         sqlite3_reset(statement);
+}
+
+void sql_roll_back(struct sql *sql) {
+    sql_reset_all(sql);
     if (!sqlite3_get_autocommit(sql->db))
         sqlite3_exec(sql->db, "ROLLBACK", NULL, NULL, NULL);
 }

@@ -44,6 +44,9 @@ int64_t sql_run(struct sql *sql, sqlite3_stmt *statement);
 /* Lasts until the next row. */
 struct str sql_text(sqlite3_stmt *statement, int column);
 
+/* Stops every statement that is part way through its rows. */
+void sql_reset_all(struct sql *sql);
+
 void sql_fail(struct sql *sql, const char *cause);
 
 /* Reports and forgets a failure, after rolling back any transaction. */

@@ -1,0 +1,176 @@
+#include "batch/batch.h"
+
+#include "batch/line.h"
+#include "jobs/event.h"
+
+enum {
+    MOST_FED = 512, /* in a round */
+    MOST_FED_BYTES = 8 * 1024 * 1024,
+    PROGRESS_STEPS = 100,
+};
+
+static void save(struct keeper *keeper, const struct batch *batch) {
+    sqlite3_stmt *statement = sql_prepare_with(&keeper->queue.sql, "REPLACE INTO batches VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", batch->numbers, COUNT_OF(batch->numbers));
+    sql_bind_texts(statement, 1 + COUNT_OF(batch->numbers), &batch->metadata, 1);
+    sql_run(&keeper->queue.sql, statement);
+}
+
+bool batch_find(struct keeper *keeper, int64_t id, struct batch *batch) {
+    sqlite3_stmt *query = SQL_WITH(&keeper->queue.sql, "SELECT * FROM batches WHERE job = ?", id);
+    if (!sql_row(&keeper->queue.sql, query))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(batch->numbers); i++)
+        batch->numbers[i] = sqlite3_column_int64(query, (int)i);
+    batch->metadata = queue_keep(&keeper->queue, sql_text(query, COUNT_OF(batch->numbers)));
+    sqlite3_reset(query);
+    return true;
+}
+
+bool batch_submit(struct keeper *keeper, struct account *key, const struct wishes *wishes, const struct form *form,
+                  struct batch *batch, struct job *job, struct fault *fault) {
+    *job = (struct job){.kind = JOB_BATCH, .status = JOB_OPEN, .name = form->path};
+    if (!jobs_submit(keeper, key, wishes, form, job, fault))
+        return false;
+    batch->job = job->id;
+    batch->is_hungry = true;
+    save(keeper, batch);
+    return true;
+}
+
+void batch_cancel(struct keeper *keeper, struct batch *batch) {
+    batch->cancelled_ms = batch->cancelled_ms ? batch->cancelled_ms : keeper->now_ms;
+    batch->is_hungry = true;
+    save(keeper, batch);
+}
+
+struct money_text batch_progress(const struct batch *batch) {
+    return money_format((int128)((batch->completed + batch->failed) * 10000 / MAX(batch->total, 1)) * 100000000);
+}
+
+static int64_t step_of(const struct batch *batch) {
+    return (batch->completed + batch->failed) * PROGRESS_STEPS / MAX(batch->total, 1);
+}
+
+static void add_quote(struct keeper *keeper, struct batch *batch, struct str padded) {
+    const struct json *quote = json_read(keeper->json, padded, JSON_REPLY_LIMITS, &(struct fault){0});
+    const struct json *amounts[] = {JSON_GET(quote, "likely_usd"), JSON_GET(quote, "most_usd")};
+    int64_t *sums[] = {&batch->likely_pico_usd, &batch->most_pico_usd};
+    int128 pico_usd;
+    for (size_t i = 0; i < COUNT_OF(sums); i++)
+        if (amounts[i] && decimal_parse(amounts[i]->raw, USD_DECIMALS, &pico_usd))
+            *sums[i] = saturate(*sums[i] + pico_usd);
+}
+
+static void count_line(struct keeper *keeper, struct job *job, struct batch *batch, const struct job *line, struct str result) {
+    int64_t step = step_of(batch);
+    *(line->status == JOB_DONE ? &batch->completed : &batch->failed) += 1;
+    if (batch->is_quote && line->status == JOB_DONE)
+        add_quote(keeper, batch, result);
+    line_store_output(keeper, line, result);
+    job->pico_usd = saturate((int128)job->pico_usd + line->pico_usd);
+    if (step_of(batch) != step) {
+        struct buf members = {0};
+        buf_printf(&members, "\"status\":\"running\",\"progress\":%s", batch_progress(batch).text);
+        json_put_usd(&members, "cost_usd", job->pico_usd);
+        job_log(keeper, job, CHANNEL_OWN, "progress", members.failure ? STR("") : buf_str(&members));
+        buf_release(&members);
+    }
+}
+
+/* While a line waits, its batch shows why. */
+static void on_line_moved(struct keeper *keeper, struct job *line, struct str *result) {
+    struct job job;
+    struct batch batch;
+    if (!queue_find(&keeper->queue, line->parent, &job) || !batch_find(keeper, job.id, &batch))
+        return;
+    job.reason = result ? STR("") : line->reason;
+    if (result)
+        count_line(keeper, &job, &batch, line, *result);
+    batch.is_hungry = true;
+    save(keeper, &batch);
+    job_move(keeper, &job, JOB_OPEN);
+}
+
+static int64_t unfinished(const struct batch *batch) {
+    return batch->fed - batch->completed - batch->failed;
+}
+
+static void cancel_waiting_lines(struct keeper *keeper, const struct job *job) {
+    struct sql *sql = &keeper->queue.sql;
+    for (struct job line = {0}; queue_find(&keeper->queue, sql_run(sql, SQL_WITH(sql,
+        "SELECT id FROM jobs WHERE project = ? AND parent = ? AND id > ? AND status < 2 ORDER BY id LIMIT 1", job->project, job->id, line.id)), &line);)
+        job_cancel(keeper, &line);
+}
+
+/* Returns whether the file may have more. A bad line ends at once, so only good ones count against the concurrency. */
+static bool start_lines(struct keeper *keeper, struct job *job, struct batch *batch) {
+    struct line_reader reader;
+    struct form form;
+    struct str text;
+    bool has_more = batch->fed < batch->total;
+    if (!has_more || unfinished(batch) >= batch->concurrency)
+        return has_more;
+    has_more = line_reader_open(&reader, keeper, batch) && queue_read_form(&keeper->queue, job->id, &form);
+    for (size_t i = 0; has_more && i < COUNT_OF(form.texts); i++)
+        form.texts[i] = queue_keep(&keeper->queue, form.texts[i]);
+    int64_t last_fed = batch->fed + MOST_FED, last_offset = batch->offset + MOST_FED_BYTES;
+    while (has_more && unfinished(batch) < batch->concurrency && !batch->is_hungry && (has_more = line_read(&reader, batch, &text))) {
+        struct job line = line_add(keeper, job, batch, &form, text);
+        batch->fed++;
+        if (job_has_ended(&line))
+            count_line(keeper, job, batch, &line, STR(""));
+        batch->is_hungry = batch->fed == last_fed || batch->offset >= last_offset;
+    }
+    line_reader_close(&reader);
+    return has_more && batch->fed < batch->total;
+}
+
+static void end(struct keeper *keeper, struct job *job, const struct batch *batch) {
+    struct sql *sql = &keeper->queue.sql;
+    bool is_whole = batch->fed == batch->total && !batch->cancelled_ms;
+    if (!is_whole)
+        job_set_reason(keeper, job, batch->cancelled_ms ? "cancelled" : "input_lost",
+                       batch->cancelled_ms ? "The batch was cancelled." : "The batch's file could not be read to its end.");
+    sql_run(sql, SQL_WITH(sql, "UPDATE files SET used_ms = ? WHERE id = ?", keeper->now_ms, batch->file));
+    job_end(keeper, job, is_whole ? JOB_DONE : batch->cancelled_ms ? JOB_CANCELLED : JOB_FAILED, STR(""));
+}
+
+static void feed(struct keeper *keeper) {
+    struct sql *sql = &keeper->queue.sql;
+    struct batch batch;
+    for (struct job job = {0}; queue_find(&keeper->queue,
+        sql_run(sql, SQL_WITH(sql, "SELECT job FROM batches INDEXED BY hungry WHERE is_hungry AND job > ? ORDER BY job LIMIT 1", job.id)), &job) && batch_find(keeper, job.id, &batch);) {
+        if (batch.cancelled_ms) {
+            cancel_waiting_lines(keeper, &job);
+            if (!queue_find(&keeper->queue, job.id, &job) || !batch_find(keeper, job.id, &batch))
+                return;
+        }
+        batch.is_hungry = false;
+        bool has_more = !batch.cancelled_ms && start_lines(keeper, &job, &batch);
+        batch.is_hungry &= has_more;
+        keeper->wants_another_round |= batch.is_hungry != 0;
+        save(keeper, &batch);
+        if (has_more || unfinished(&batch))
+            job_move(keeper, &job, JOB_OPEN);
+        else
+            end(keeper, &job, &batch);
+    }
+}
+
+const struct keeper_ops batch_ops = {on_line_moved, feed, files_prune};
+
+#define OUTPUT "FROM jobs JOIN results ON job = id WHERE project = ? AND parent = ? AND kind = 3 AND (status > 4) = ?"
+
+bool batch_read_output(struct keeper *keeper, const struct job *job, bool wants_errors, int64_t *cursor, size_t most_bytes, struct buf *out) {
+    sqlite3_stmt *query = SQL_WITH(&keeper->queue.sql, "SELECT id, body " OUTPUT " AND id > ? ORDER BY id", job->project, job->id, wants_errors, *cursor);
+    while (out->len < most_bytes && sql_row(&keeper->queue.sql, query)) {
+        *cursor = sqlite3_column_int64(query, 0);
+        buf_append(out, sql_text(query, 1));
+    }
+    return out->len >= most_bytes;
+}
+
+int64_t batch_output_bytes(struct keeper *keeper, const struct job *job, bool wants_errors) {
+    struct sql *sql = &keeper->queue.sql;
+    return sql_run(sql, SQL_WITH(sql, "SELECT sum(length(CAST(body AS BLOB))) " OUTPUT, job->project, job->id, wants_errors));
+}

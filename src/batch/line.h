@@ -1,0 +1,26 @@
+/* One line of a batch: read from the file, made a job, and written out. */
+#ifndef WEIR_BATCH_LINE_H
+#define WEIR_BATCH_LINE_H
+
+#include "batch/batch.h"
+
+struct line_reader {
+    int fd;
+    size_t most_bytes;
+    struct buf window; /* of the file, from `at` */
+    int64_t at;
+};
+
+/* line_reader_close must follow, even after a failure. */
+bool line_reader_open(struct line_reader *reader, const struct keeper *keeper, const struct batch *batch);
+void line_reader_close(struct line_reader *reader);
+
+/* The next that isn't blank, padded; or an empty one in place of one that is too long. False at the file's end. */
+bool line_read(struct line_reader *reader, struct batch *batch, struct str *line);
+
+/* Returns its job, which has failed already if the line is bad. */
+struct job line_add(struct keeper *keeper, const struct job *job, const struct batch *batch, const struct form *shared, struct str text);
+
+void line_store_output(struct keeper *keeper, const struct job *line, struct str result);
+
+#endif

@@ -1,0 +1,144 @@
+/* The keeper's side of a run. */
+#include <stdlib.h>
+
+#include "jobs/job.h"
+#include "jobs/run.h"
+
+enum {
+    MOST_CLAIMS = 1024, /* in a round */
+    CROWDED_PAUSE_MS = 1000, /* at most */
+    BUDGET_PAUSE_MS = 250,
+    FIRST_BUDGET_WAIT_MS = 500, /* it doubles, so that a job which can't fit doesn't keep those behind it back */
+    LONGEST_BUDGET_WAIT_MS = 30000,
+};
+
+static bool take_form(struct run *run, const struct form *form, struct str name) {
+    run->form = *form;
+    run->form.body = STR("");
+    buf_append(&run->body, form->body);
+    bool ok = !run->body.failure && (run->job.name = arena_copy(&run->arena, name)).at;
+    for (struct str *text = run->form.texts; text < run->form.texts + COUNT_OF(form->texts); text++)
+        ok = ok && (!text->len || (*text = arena_copy(&run->arena, *text)).at);
+    return ok;
+}
+
+static void claim(struct keeper *keeper, const struct lane *lane, struct job *job) {
+    struct form form;
+    if (!queue_read_form(&keeper->queue, job->id, &form) || form.dialect >= DIALECT_COUNT || form.action >= ACTIONS) {
+        job_set_reason(keeper, job, "input_lost", "The job's input is not in the store.");
+        job_end(keeper, job, JOB_FAILED, STR(""));
+        return;
+    }
+    struct run *run = calloc(1, sizeof *run);
+    if (run)
+        list_append(&keeper->starting, &run->start.link);
+    if (!run || !take_form(run, &form, job->name)) {
+        sql_fail(&keeper->queue.sql, "out of memory");
+        return;
+    }
+    job->run++;
+    job->deliveries++;
+    job_move(keeper, job, JOB_RUNNING);
+    memcpy(run->job.numbers, job->numbers, sizeof job->numbers);
+    run->key = lane->account;
+}
+
+void runs_claim(struct keeper *keeper) {
+    struct lanes *lanes = &keeper->lanes;
+    struct lane *lane;
+    struct job job;
+    int count = 0;
+    for (; count < MOST_CLAIMS && lanes->running < keeper->config->jobs.max_running &&
+           lanes->running_bytes < keeper->config->server.max_buffered_bytes && (lane = lanes_pick(lanes, keeper->now_ms)); count++) {
+        if (!queue_first(&keeper->queue, lane->id, &job)) { /* someone has removed it by hand */
+            lanes_recount(lanes, &keeper->queue);
+            break;
+        }
+        claim(keeper, lane, &job);
+    }
+    keeper->wants_another_round |= count == MOST_CLAIMS;
+}
+
+void runs_hand_out(struct keeper *keeper, bool is_committed) {
+    for (struct list *link; (link = list_shift(&keeper->starting));) {
+        struct run *run = CONTAINER_OF(link, struct run, start.link);
+        if (!is_committed) {
+            run_free(run);
+            continue;
+        }
+        run->crew = keeper->crews[keeper->next_crew++ % keeper->crew_count];
+        run->crew->pending++;
+        run->start.run = run_start;
+        run->cancel.run = run_cancel;
+        list_append(&keeper->run_chains[run->job.id % JOB_CHAINS], &run->chain);
+        loop_post(run->crew->station->loop, &run->start);
+    }
+}
+
+/* A run is freed when its last report returns, which is after this arrives. */
+void runs_cancel(struct keeper *keeper, int64_t job_id) {
+    LIST_EACH (link, &keeper->run_chains[job_id % JOB_CHAINS]) {
+        struct run *run = CONTAINER_OF(link, struct run, chain);
+        if (run->job.id == job_id && !run->is_cancelled) {
+            run->is_cancelled = true;
+            loop_post(run->crew->station->loop, &run->cancel);
+        }
+    }
+}
+
+static void defer(struct keeper *keeper, struct job *job, const struct run *run) {
+    struct lane *lane = lanes_at(&keeper->lanes, job->owner);
+    job->deliveries--;
+    job->http_status = 0;
+    if (run->outcome == RUN_CROWDED_OUT) {
+        lane_slow(lane, job->reason, keeper->now_ms + MIN(run->retry_in_ms, CROWDED_PAUSE_MS));
+        job->at_ms = keeper->now_ms + MIN(run->retry_in_ms, LONGEST_BUDGET_WAIT_MS);
+        job_move(keeper, job, run->retry_in_ms > CROWDED_PAUSE_MS ? JOB_DELAYED : JOB_QUEUED);
+        return;
+    }
+    int64_t wait_ms = MIN((int64_t)FIRST_BUDGET_WAIT_MS << MIN(job->deferrals, 8), LONGEST_BUDGET_WAIT_MS);
+    job->deferrals++;
+    job->at_ms = keeper->now_ms + MIN(wait_ms, run->retry_in_ms);
+    lane_slow(lane, job->reason, keeper->now_ms + BUDGET_PAUSE_MS);
+    job_move(keeper, job, JOB_DELAYED);
+}
+
+static void record_end(struct keeper *keeper, struct job *job, const struct run *run) {
+    job->reason = buf_str(&run->reason);
+    job->notes = buf_str(&run->notes);
+    job->http_status = run->http_status;
+    job->call_id = run->call_id ? run->call_id : job->call_id;
+    if (run->outcome >= RUN_OVER_BUDGET) {
+        defer(keeper, job, run);
+        return;
+    }
+    struct lane *lane = lanes_at(&keeper->lanes, job->owner);
+    lane->allowance++;
+    lane->reason.len = 0;
+    job->deliveries -= run->outcome == RUN_INTERRUPTED;
+    if (run->outcome <= RUN_FAILED)
+        job_end(keeper, job, run->outcome == RUN_DONE ? JOB_DONE : JOB_FAILED, buf_str(&run->result));
+    else
+        job_redeliver(keeper, job, run->outcome == RUN_BROKE, buf_str(&run->result));
+}
+
+bool run_record(struct chore *report, struct keeper *keeper, struct fault *fault) {
+    (void)fault;
+    struct run *run = CONTAINER_OF(report, struct run, report);
+    struct job job;
+    if (run->reports_end)
+        list_remove(&run->chain);
+    if (!queue_find(&keeper->queue, run->job.id, &job))
+        return true;
+    bool holds_claim = job.status == JOB_RUNNING && job.run == run->job.run;
+    for (unsigned channel = 0; channel < CHANNELS && holds_claim; channel++)
+        queue_log(&keeper->queue, &job, channel, buf_str(&run->reported[channel].events), run->reported[channel].count);
+    job.pico_usd += run->reports_end ? run->pico_usd : 0;
+    if (holds_claim && run->reports_end) {
+        record_end(keeper, &job, run);
+    } else {
+        queue_save(&keeper->queue, &job);
+        keeper_announce(keeper, job.id);
+    }
+    return true;
+}

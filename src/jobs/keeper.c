@@ -1,0 +1,240 @@
+#include "jobs/keeper.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "jobs/job.h"
+#include "jobs/run.h"
+
+enum {
+    TICK_MS = 100,
+    PRUNE_EVERY_MS = 1000,
+    FAILURE_REST_MS = 250,
+    MOST_CHORES = 4096, /* in a round */
+};
+
+static struct chore *chore_of(struct list *link) {
+    return CONTAINER_OF(link, struct chore, task.link);
+}
+
+static bool has_patience(const struct keeper *keeper, const struct chore *chore, int64_t steady_ms) {
+    return steady_ms < chore->patient_until_ms && !chore->is_abandoned && !keeper->is_draining;
+}
+
+bool keeper_await(struct keeper *keeper, int64_t job_id) {
+    struct chore *chore = keeper->chore;
+    if (!has_patience(keeper, chore, steady_now_ms()))
+        return false;
+    chore->awaited = job_id;
+    list_append(&keeper->awaiting_chains[job_id % JOB_CHAINS], &chore->chain);
+    list_append(&keeper->awaiting, &chore->awaiting);
+    return true;
+}
+
+static void stop_awaiting(struct chore *chore) {
+    list_remove(&chore->chain);
+    list_remove(&chore->awaiting);
+}
+
+static void wake(struct keeper *keeper, struct chore *chore) {
+    stop_awaiting(chore);
+    list_remove(&chore->task.link);
+    list_append(&keeper->to_do, &chore->task.link);
+}
+
+void keeper_announce(struct keeper *keeper, int64_t job_id) {
+    LIST_EACH (link, &keeper->awaiting_chains[job_id % JOB_CHAINS])
+        if (CONTAINER_OF(link, struct chore, chain)->awaited == job_id)
+            wake(keeper, CONTAINER_OF(link, struct chore, chain));
+}
+
+static void tick(struct keeper *keeper, int64_t steady_ms) {
+    keeper->tick_ms = steady_ms + TICK_MS;
+    LIST_EACH (link, &keeper->awaiting)
+        if (!has_patience(keeper, CONTAINER_OF(link, struct chore, awaiting), steady_ms))
+            wake(keeper, CONTAINER_OF(link, struct chore, awaiting));
+    jobs_requeue_due(keeper);
+    lanes_tick(&keeper->lanes, keeper->now_ms);
+    if (steady_ms < keeper->prune_ms)
+        return;
+    int64_t before_ms = keeper->now_ms - keeper->config->jobs.retention_ms;
+    keeper->prune_ms = queue_prune(&keeper->queue, before_ms) ? 0 : steady_ms + PRUNE_EVERY_MS;
+    keeper->ops->prune(keeper, before_ms);
+}
+
+static void do_chores(struct keeper *keeper) {
+    for (int count = 0; count < MOST_CHORES && !list_is_empty(&keeper->to_do); count++) {
+        struct chore *chore = keeper->chore = chore_of(list_shift(&keeper->to_do));
+        list_append(&keeper->done, &chore->task.link);
+        chore->ok = chore->run(chore, keeper, &chore->fault);
+    }
+}
+
+static void on_returned(struct task *task) {
+    struct chore *chore = CONTAINER_OF(task, struct chore, task);
+    chore->crew->pending--;
+    chore->done(chore);
+}
+
+static void return_chores(struct keeper *keeper, bool is_committed) {
+    struct list again;
+    list_init(&again);
+    for (struct list *link; (link = list_shift(&keeper->done));) {
+        struct chore *chore = chore_of(link);
+        if (is_committed && list_is_linked(&chore->awaiting))
+            continue;
+        stop_awaiting(chore);
+        if (!is_committed && chore->insists && !keeper->is_draining) {
+            list_append(&again, link);
+            continue;
+        }
+        if (!is_committed)
+            chore->ok = FAIL(&chore->fault, FAULT_STORE, "Weir cannot record jobs just now. Its log says why.");
+        chore->task.run = on_returned;
+        loop_post(chore->crew->station->loop, &chore->task);
+    }
+    list_splice(&keeper->to_do, &again);
+}
+
+static void begin_round(struct keeper *keeper) {
+    if (keeper->config != keeper->gateway->config) {
+        config_drop(keeper->config);
+        keeper->config = gateway_share_config(keeper->gateway);
+    }
+    keeper->now_ms = calendar_now_us() / 1000;
+    keeper->wants_another_round = false;
+    sql_begin(&keeper->queue.sql);
+    if (keeper->is_failing)
+        lanes_recount(&keeper->lanes, &keeper->queue);
+}
+
+static void work_round(struct keeper *keeper) {
+    bool is_draining = keeper->is_draining;
+    int64_t steady_ms = steady_now_ms();
+    begin_round(keeper);
+    if (steady_ms >= keeper->tick_ms)
+        tick(keeper, steady_ms);
+    do_chores(keeper);
+    keeper->ops->feed(keeper);
+    if (!is_draining && keeper->crew_count)
+        runs_claim(keeper);
+
+    struct fault fault;
+    bool is_committed = queue_commit(&keeper->queue, &fault);
+    if (is_committed == keeper->is_failing)
+        LOG(is_committed ? LOG_INFO : LOG_ERROR, "%s", is_committed ? "jobs can be recorded again" : fault.message);
+    keeper->is_failing = !is_committed;
+    runs_hand_out(keeper, is_committed);
+    return_chores(keeper, is_committed);
+    keeper->is_quiet = is_draining;
+    if (!is_committed)
+        uv_sleep(FAILURE_REST_MS);
+}
+
+static void *keep(void *context) {
+    struct keeper *keeper = context;
+    for (bool is_closing = false; !is_closing;) {
+        work_round(keeper);
+        uv_mutex_lock(&keeper->lock);
+        if (list_is_empty(&keeper->inbox) && list_is_empty(&keeper->to_do) && !keeper->wants_another_round && !keeper->is_closing)
+            uv_cond_timedwait(&keeper->bell, &keeper->lock, (uint64_t)MAX(keeper->tick_ms - steady_now_ms(), 1) * 1000000);
+        list_splice(&keeper->to_do, &keeper->inbox);
+        is_closing = keeper->is_closing;
+        uv_mutex_unlock(&keeper->lock);
+    }
+    return NULL;
+}
+
+struct keeper *keeper_open(struct gateway *gateway, const struct keeper_ops *ops, struct fault *fault) {
+    struct keeper *keeper = calloc(1, sizeof *keeper);
+    if (!keeper) {
+        (void)FAIL_NO_MEMORY(fault);
+        return NULL;
+    }
+    const char *data_dir = gateway->first_config->data_dir.at;
+    keeper->gateway = gateway;
+    keeper->ops = ops;
+    snprintf(keeper->files_dir, sizeof keeper->files_dir, "%s/files", data_dir);
+    uv_random(NULL, NULL, &keeper->random, sizeof keeper->random, 0, NULL);
+    uv_mutex_init(&keeper->lock);
+    uv_cond_init(&keeper->bell);
+    struct list *lists[] = {&keeper->inbox, &keeper->to_do, &keeper->done, &keeper->awaiting, &keeper->starting};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        list_init(lists[i]);
+    for (size_t i = 0; i < JOB_CHAINS; i++) {
+        list_init(&keeper->awaiting_chains[i]);
+        list_init(&keeper->run_chains[i]);
+    }
+    if (((keeper->json = json_reader_new()) || FAIL_NO_MEMORY(fault)) && queue_open(&keeper->queue, data_dir, fault)) {
+        begin_round(keeper);
+        lanes_load(&keeper->lanes, &keeper->queue, gateway->store);
+        jobs_recover(keeper);
+        if (queue_commit(&keeper->queue, fault))
+            return keeper;
+    }
+    keeper_close(keeper);
+    return NULL;
+}
+
+bool keeper_start(struct keeper *keeper, struct fault *fault) {
+    keeper->has_thread = pthread_create(&keeper->thread, NULL, keep, keeper) == 0;
+    return keeper->has_thread || FAIL(fault, FAULT_SETUP, "the system has no room for another thread");
+}
+
+void keeper_drain(struct keeper *keeper) {
+    keeper->is_draining = true;
+    uv_cond_signal(&keeper->bell);
+}
+
+void keeper_close(struct keeper *keeper) {
+    if (!keeper)
+        return;
+    uv_mutex_lock(&keeper->lock);
+    keeper->is_closing = true;
+    uv_cond_signal(&keeper->bell);
+    uv_mutex_unlock(&keeper->lock);
+    if (keeper->has_thread)
+        pthread_join(keeper->thread, NULL);
+    lanes_fini(&keeper->lanes);
+    queue_close(&keeper->queue);
+    json_reader_free(keeper->json);
+    config_drop(keeper->config);
+    uv_cond_destroy(&keeper->bell);
+    free(keeper);
+}
+
+static void on_post(struct task *task) {
+    struct crew *crew = CONTAINER_OF(task, struct crew, post);
+    uv_mutex_lock(&crew->keeper->lock);
+    list_splice(&crew->keeper->inbox, &crew->outbox);
+    uv_mutex_unlock(&crew->keeper->lock);
+    uv_cond_signal(&crew->keeper->bell);
+}
+
+void crew_send(struct crew *crew, struct chore *chore) {
+    chore->crew = crew;
+    crew->pending++;
+    list_append(&crew->outbox, &chore->task.link);
+    loop_defer_output(crew->station->loop, &crew->post);
+}
+
+bool crew_open(struct crew *crew, struct keeper *keeper, struct station *station, size_t index, struct fault *fault) {
+    *crew = (struct crew){keeper, station, json_reader_new(), .post.run = on_post};
+    keeper->crews[index] = crew;
+    list_init(&crew->outbox);
+    list_init(&crew->runs);
+    list_init(&crew->unlogged);
+    timer_init(&crew->log_timer, station->loop, runs_send_events);
+    return crew->json || FAIL_NO_MEMORY(fault);
+}
+
+/* In this order, since a round raises `pending` before the keeper falls quiet. */
+bool crew_is_busy(const struct crew *crew) {
+    return !crew->keeper->is_quiet || crew->pending;
+}
+
+void crew_close(struct crew *crew) {
+    if (crew->keeper)
+        timer_close(&crew->log_timer, NULL);
+    json_reader_free(crew->json);
+}

@@ -1,0 +1,59 @@
+/* Whose job runs next. Each key has a lane, and each project one of its own, for its webhooks and its totals. */
+#ifndef WEIR_JOBS_LANE_H
+#define WEIR_JOBS_LANE_H
+
+#include "gateway/gateway.h"
+#include "store/queue.h"
+
+struct load {
+    int64_t unfinished, running, bytes;
+    uint64_t served_in; /* the turn in which it last started one */
+};
+
+struct lane {
+    int64_t id;
+    struct account *account;
+    uintptr_t address; /* of the account */
+    struct lane *project;
+    struct list link;
+    int64_t queued;
+    struct load own, all; /* the second is a project's */
+
+    /* After a refusal it starts few jobs, and twice as many at each tick. */
+    int64_t allowance, stride, paused_until_ms;
+    struct buf reason; /* of the last refusal, while it is slowed */
+};
+
+struct lanes {
+    struct buf by_id; /* pointers */
+    struct map by_address;
+    int64_t stored_count;
+    struct list ready;
+    int64_t running, running_bytes;
+    uint64_t turn;
+};
+
+/* As the clerk. lanes_fini must follow, even after a failure. */
+void lanes_load(struct lanes *lanes, struct queue *queue, struct store *store);
+void lanes_fini(struct lanes *lanes);
+
+/* Works the counts out from what is on disk. */
+void lanes_recount(struct lanes *lanes, struct queue *queue);
+
+/* It is made if need be. NULL only if the queue has failed. */
+struct lane *lanes_open(struct lanes *lanes, struct queue *queue, struct account *account);
+
+/* NULL if there is none. */
+struct lane *lanes_find(const struct lanes *lanes, const struct account *account);
+struct lane *lanes_at(const struct lanes *lanes, int64_t id);
+
+/* Counts `count` jobs like this one, whose `bytes` are their sum, in; or with a `sign` of -1, out. */
+void lanes_count(struct lanes *lanes, const struct job *job, int64_t count, int sign);
+
+/* Takes a turn for the lane that has least running, of the project that has; or returns NULL. */
+struct lane *lanes_pick(struct lanes *lanes, int64_t now_ms);
+
+void lane_slow(struct lane *lane, struct str reason, int64_t until_ms);
+void lanes_tick(struct lanes *lanes, int64_t now_ms);
+
+#endif

@@ -1,0 +1,78 @@
+/* One delivery of a job: claimed by the keeper, carried out on a loop, and recorded by the keeper again. */
+#ifndef WEIR_JOBS_RUN_H
+#define WEIR_JOBS_RUN_H
+
+#include "dialect/gather.h"
+#include "gateway/call.h"
+#include "jobs/keeper.h"
+#include "wire/sse.h"
+
+enum run_outcome {
+    RUN_UNDER_WAY,
+    RUN_DONE,
+    RUN_FAILED,      /* and would again */
+    RUN_BROKE,       /* and may not next time */
+    RUN_INTERRUPTED, /* by a stop, or cancelled */
+    RUN_OVER_BUDGET, /* this and the next were never sent */
+    RUN_CROWDED_OUT,
+};
+
+struct log_batch {
+    struct buf events;
+    int64_t count;
+};
+
+struct run {
+    struct job job; /* as it was claimed, with only its name among the texts */
+    struct form form;
+    struct buf body;
+    struct arena arena;
+    struct account *key;
+    struct crew *crew;
+    struct task start, cancel;
+    struct list chain; /* the keeper's, as is the next */
+    bool is_cancelled;
+
+    /* The loop's. */
+    struct list link, unlogged;
+    struct sink sink;
+    struct sse_reader stream;
+    struct gathering gathering;
+    struct log_batch fresh[CHANNELS];
+    struct notice *notice;
+    bool is_reporting, has_lost_events;
+
+    /* What it came to. The keeper reads these once `reports_end`. */
+    enum run_outcome outcome;
+    struct buf result, reason, notes;
+    int64_t http_status, pico_usd, call_id, retry_in_ms;
+
+    struct chore report;
+    struct log_batch reported[CHANNELS];
+    bool reports_end;
+};
+
+/* On the keeper's thread. Those that are claimed are handed out once that has been committed. */
+void runs_claim(struct keeper *keeper);
+void runs_hand_out(struct keeper *keeper, bool is_committed);
+void runs_cancel(struct keeper *keeper, int64_t job_id);
+bool run_record(struct chore *report, struct keeper *keeper, struct fault *fault);
+
+/* On a loop. */
+void run_start(struct task *start);
+void run_cancel(struct task *cancel);
+void run_end(struct run *run, enum run_outcome outcome);
+void run_fail(struct run *run, const struct fault *fault);
+void run_free(struct run *run);
+void runs_send_events(struct timer *log_timer);
+
+/* Ends those that are no calls, for a stop. */
+void runs_abort(struct crew *crew);
+
+/* Its texts are borrowed, and it has no id, key or body. */
+struct order order_from(const struct form *form);
+
+void webhook_start(struct run *run);
+void webhook_stop(struct run *run);
+
+#endif
