@@ -5,11 +5,18 @@
 
 #include "api/client.h"
 #include "api/ordering.h"
+#include "api/petition.h"
+#include "batch/file.h"
+#include "jobs/run.h"
 
 /* A request that will be refused is read to its end if it is this small, so that its connection can be kept.
  */
 enum {
     FORGIVEN_BODY_BYTES = 8 * 1024
+};
+
+enum {
+    FORM_BYTES = 64 * 1024 /* around an uploaded file */
 };
 
 struct deferred_inquiry {
@@ -51,7 +58,10 @@ static const struct credential *authenticate(struct client *client, struct fault
 
 static bool authorize(struct client *client, enum permission permission, struct fault *fault) {
     client->key = NULL;
-    if (permission == ANYONE || (client->exchange.is_operator && permission != PROJECT_KEY))
+    client->is_anonymous =
+        permission == ANY_KEY_OR_TOKEN && str_find(http_target(&client->exchange.request), STR("token="));
+    if (permission == ANYONE || client->is_anonymous ||
+        (client->exchange.is_operator && permission != PROJECT_KEY))
         return true;
     const struct credential *credential = authenticate(client, fault);
     if (!credential)
@@ -97,8 +107,13 @@ static void admit_head(struct client *client, bool refuses) {
 
 static void on_head(struct exchange *exchange) {
     const struct http_reader *request = &exchange->request;
-    admit_head(client_of(exchange),
-               http_is_chunked(request) || http_body_remaining(request) > FORGIVEN_BODY_BYTES);
+    struct client *client = client_of(exchange);
+    struct fault fault;
+    admit_head(client, http_is_chunked(request) || http_body_remaining(request) > FORGIVEN_BODY_BYTES);
+    if (client->route && client->route->start == start_upload &&
+        !exchange_spool(exchange, client_crew(client)->keeper->files_dir, MOST_FILE_BYTES + FORM_BYTES,
+                        &fault))
+        on_refuse(exchange, &fault);
 }
 
 static void on_inquiry_audit(struct errand *errand) {
@@ -161,18 +176,27 @@ static void on_request(struct exchange *exchange) {
     struct fault fault;
     if (!client->route)
         admit_head(client, true);
-    if (client->route && !(client->route->dialect ? client_start_call : start_inquiry)(client, &fault))
+    const struct route *route = client->route;
+    if (route && !(route->dialect ? client_start_call
+                   : route->start ? route->start
+                                  : start_inquiry)(client, &fault))
         on_refuse(exchange, &fault);
 }
 
 static void on_drained(struct exchange *exchange) {
-    call_resume(client_of(exchange)->sink.call);
+    struct client *client = client_of(exchange);
+    if (client->petition)
+        petition_resume(client->petition);
+    else
+        call_resume(client->sink.call);
 }
 
 static void on_abandoned(struct exchange *exchange) {
     struct client *client = client_of(exchange);
     if (client->sink.call)
         call_abandon(client->sink.call);
+    if (client->petition)
+        petition_abandon(client->petition);
     if (client->waiting_for) {
         client->waiting_for->client = NULL;
         client->waiting_for->inquiry.is_abandoned = true;
@@ -183,13 +207,19 @@ static struct station *station_of(struct server *server) {
     return &CONTAINER_OF(server, struct worker, server)->station;
 }
 
+static struct crew *crew_of(struct server *server) {
+    return &CONTAINER_OF(server, struct worker, server)->crew;
+}
+
 static bool start_worker(struct server *server, struct loop *loop, size_t index, void *context,
                          struct fault *fault) {
     static const struct server_handler handler = {
         sizeof(struct client), on_head, on_request, on_refuse, on_drained, on_abandoned};
-    struct gateway *gateway = context;
+    struct keeper *keeper = context;
+    struct gateway *gateway = keeper->gateway;
     server_init(server, loop, &gateway->site, &handler);
-    if (!station_open(station_of(server), gateway, loop, index, fault))
+    if (!station_open(station_of(server), gateway, loop, index, fault) ||
+        !crew_open(crew_of(server), keeper, station_of(server), index, fault))
         return false;
     if (index == 0)
         watch_start(&CONTAINER_OF(server, struct worker, server)->watch, station_of(server));
@@ -197,19 +227,22 @@ static bool start_worker(struct server *server, struct loop *loop, size_t index,
 }
 
 static bool worker_is_busy(struct server *server) {
-    return station_is_busy(station_of(server));
+    return crew_is_busy(crew_of(server)) || station_is_busy(station_of(server));
 }
 
 static void abort_worker(struct server *server) {
     call_abort_all(station_of(server));
+    runs_abort(crew_of(server));
 }
 
 static void stop_worker(struct server *server) {
     watch_stop(&CONTAINER_OF(server, struct worker, server)->watch);
+    crew_close(crew_of(server));
     station_close(station_of(server));
 }
 
 static void drain_worker(struct server *server) {
+    keeper_drain(crew_of(server)->keeper);
     store_stop_audits(station_of(server)->gateway->store);
 }
 

@@ -4,7 +4,7 @@
 
 #include "net/service.h"
 
-/* Its context is a struct gateway. */
+/* Its context is a struct keeper, which has the gateway. */
 extern const struct service_ops api_service;
 
 #endif

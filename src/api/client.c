@@ -106,13 +106,14 @@ static void on_reply(struct sink *sink, const struct call *call, const struct an
 }
 
 static void on_fail(struct sink *sink, const struct call *call, const struct fault *fault) {
-    struct buf *head = client_start_fault(client_of(sink), fault);
+    struct client *client = client_of(sink);
+    struct buf *head = client_start_fault(client, fault);
     write_call_headers(head, call);
     if (fault->kind == FAULT_RATE_LIMITED || fault->kind == FAULT_OVER_RATE_LIMIT)
         write_rate_headers(head, &call->leg->claim.ticket.obstacle);
     if (fault->kind == FAULT_UPSTREAM_THROTTLED)
         write_wait_headers(head, call->retry_after_ms);
-    client_send_fault(client_of(sink), fault);
+    client_send_fault(client, fault);
 }
 
 static void on_open(struct sink *sink, const struct call *call) {

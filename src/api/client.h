@@ -4,11 +4,13 @@
 
 #include "api/route.h"
 #include "gateway/watch.h"
+#include "jobs/keeper.h"
 
 /* The API on one loop. */
 struct worker {
     struct server server;
     struct station station;
+    struct crew crew;
     struct watch watch; /* on the first loop */
 };
 
@@ -16,15 +18,21 @@ struct client {
     struct exchange exchange;
     struct sink sink;
     struct deferred_inquiry *waiting_for;
+    struct petition *petition;
     /* Of the request in hand. */
     int64_t id;
     const struct route *route;
     const struct dialect *dialect; /* of its errors; NULL for OpenAI's */
     struct account *key;
+    bool is_anonymous;
 };
 
 static inline struct station *client_station(const struct client *client) {
     return &CONTAINER_OF(client->exchange.server, struct worker, server)->station;
+}
+
+static inline struct crew *client_crew(const struct client *client) {
+    return &CONTAINER_OF(client->exchange.server, struct worker, server)->crew;
 }
 
 /* Starts the answer, and returns the buffer for its further headers. */

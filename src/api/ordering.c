@@ -1,5 +1,6 @@
 #include "api/ordering.h"
 
+#include "api/petition.h"
 #include <ctype.h>
 
 /* No header goes on that could choose an account, or hide the usage. */
@@ -63,7 +64,7 @@ bool client_start_call(struct client *client, struct fault *fault) {
                           .is_beta = dialect == &messages_dialect && has_parameter(query, STR("beta=true")),
                           .tag = http_header(request, STR("x-weir-tag")),
                           .user = http_header(request, STR("x-weir-user")),
-                          .head = request};
+                          .heading = {request, .path = path}};
     struct str timeout = http_header(request, STR("x-weir-timeout"));
     if (timeout.len &&
         (!duration_parse(timeout, &order.timeout_ms) || order.timeout_ms < 1 || order.timeout_ms > INT32_MAX))
@@ -77,7 +78,8 @@ bool client_start_call(struct client *client, struct fault *fault) {
               (!space.failure || FAIL_NO_MEMORY(fault));
     if (ok) {
         order.body = buf_take(&client->exchange.body);
-        ok = call_start(station, &order, &client->sink, fault);
+        ok = submission_is_wanted(&order) ? submission_start(client, &order, fault)
+                                          : call_start(station, &order, &client->sink, fault);
     }
     buf_release(&space);
     return ok;

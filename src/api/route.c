@@ -1,7 +1,11 @@
 #include "api/route.h"
+#include "api/petition.h"
 
 #define ADMIN(method, path, function) \
     { method, STR_INIT("/admin" path), ADMIN_KEY, .answer = (function), .needs_clerk = true }
+
+#define KEPT(method, path, function) \
+    { method, STR_INIT("/v1" path), ANY_KEY, .answer = (function), .start = petition_start }
 
 static const struct route routes[] = {
     {HTTP_POST, STR_INIT("/v1/chat/completions"), PROJECT_KEY, .dialect = &chat_dialect},
@@ -21,6 +25,25 @@ static const struct route routes[] = {
     {HTTP_GET, STR_INIT("/v1/calls/*"), ANY_KEY, .answer = answer_call, .needs_clerk = true},
     {HTTP_GET, STR_INIT("/healthz"), ANYONE, .answer = answer_health},
     {HTTP_GET, STR_INIT("/readyz"), ANYONE, .answer = answer_readiness},
+
+    KEPT(HTTP_GET, "/jobs", answer_jobs),
+    KEPT(HTTP_GET, "/jobs/*", answer_job),
+    {HTTP_GET, STR_INIT("/v1/jobs/*/events"), ANY_KEY_OR_TOKEN, .answer = answer_events,
+     .start = petition_start},
+    KEPT(HTTP_POST, "/jobs/*/token", issue_token),
+    KEPT(HTTP_POST, "/jobs/*/cancel", cancel_job),
+    KEPT(HTTP_POST, "/jobs/*/retry", retry_job),
+    KEPT(HTTP_GET, "/responses/*", answer_response),
+    KEPT(HTTP_POST, "/responses/*/cancel", cancel_response),
+    {HTTP_POST, STR_INIT("/v1/files"), PROJECT_KEY, .start = start_upload},
+    KEPT(HTTP_GET, "/files", answer_files),
+    KEPT(HTTP_GET, "/files/*", answer_file),
+    KEPT(HTTP_DELETE, "/files/*", remove_file),
+    KEPT(HTTP_GET, "/files/*/content", answer_file_content),
+    {HTTP_POST, STR_INIT("/v1/batches"), PROJECT_KEY, .start = start_batch},
+    KEPT(HTTP_GET, "/batches", answer_batches),
+    KEPT(HTTP_GET, "/batches/*", answer_batch),
+    KEPT(HTTP_POST, "/batches/*/cancel", cancel_batch),
 
     {HTTP_GET, STR_INIT("/admin/targets"), ADMIN_KEY, .answer = answer_targets},
     ADMIN(HTTP_POST, "/reload", reload_config),
@@ -122,6 +145,7 @@ bool inquiry_audit(struct inquiry *inquiry, struct fault *fault) {
 
 void inquiry_fini(struct inquiry *inquiry) {
     buf_release(&inquiry->out);
+    buf_release(&inquiry->headers);
     arena_release(&inquiry->arena);
 }
 

@@ -7,10 +7,14 @@
 
 enum permission {
     ANYONE,
+    ANY_KEY_OR_TOKEN, /* without a key, the answer must check a token */
     ANY_KEY,
     PROJECT_KEY,
     ADMIN_KEY,
 };
+
+struct client;
+struct keeper;
 
 /* A request that is not a call, and its answer. */
 struct inquiry {
@@ -28,6 +32,14 @@ struct inquiry {
     bool (*audit)(struct inquiry *inquiry, struct ledger *ledger, struct fault *fault);
     void *plan;               /* for `audit`, in the arena */
     atomic_bool is_abandoned; /* the client has gone */
+
+    /* For an answer that is given on the keeper's thread. One that sets `stream_type` is asked again while it
+     * `has_more`. */
+    struct keeper *keeper;
+    struct buf headers;
+    struct str stream_type;
+    int64_t cursor; /* it starts as Last-Event-ID, or -1 */
+    bool has_more, is_open, is_anonymous;
 };
 
 struct route {
@@ -38,6 +50,8 @@ struct route {
     enum action action;
     bool (*answer)(struct inquiry *inquiry, struct fault *fault);
     bool needs_clerk; /* `answer` may block, and runs on the store's thread */
+    /* Takes the request in some other way. It answers, unless it fails. */
+    bool (*start)(struct client *client, struct fault *fault);
 };
 
 const struct route *route_find(llhttp_method_t method, struct str path, struct fault *fault);
@@ -64,6 +78,10 @@ answerer answer_health, answer_readiness, answer_models, answer_model;
 answerer answer_usage, answer_call, answer_targets, reload_config;
 answerer answer_member, answer_projects, answer_keys, add_project, add_key, change_member, remove_member,
     rotate_key, revoke_key;
+answerer answer_jobs, answer_job, answer_events, issue_token, cancel_job, retry_job, answer_response,
+    cancel_response;
+answerer answer_files, answer_file, answer_file_content, remove_file, answer_batches, answer_batch,
+    cancel_batch;
 answerer answer_spend, answer_anomalies, answer_unsettled, void_unsettled, estimate_unsettled;
 
 #endif

@@ -3,12 +3,12 @@
 /* The EVP form of SHA-256 starts OpenSSL's providers, which costs megabytes, and allocates on each use. */
 #define OPENSSL_SUPPRESS_DEPRECATED
 
+#include "base/check.h"
 #include <openssl/crypto.h>
+#include <openssl/hmac.h>
 #include <openssl/sha.h>
 #include <stdio.h>
 #include <unistd.h>
-#include <openssl/hmac.h>
-#include "base/check.h"
 
 enum {
     SECRET_DIGITS = 48
@@ -50,6 +50,7 @@ bool secret_generate(struct secret_text *secret) {
 
 struct digest digest_sign(struct str key, struct str message) {
     struct digest digest;
-    CHECK(HMAC(EVP_sha256(), key.at, (int)key.len, (const unsigned char *)message.at, message.len, digest.bytes, NULL));
+    CHECK(HMAC(EVP_sha256(), key.at, (int)key.len, (const unsigned char *)message.at, message.len,
+               digest.bytes, NULL));
     return digest;
 }

@@ -10,7 +10,9 @@ enum {
 };
 
 static void save(struct keeper *keeper, const struct batch *batch) {
-    sqlite3_stmt *statement = sql_prepare_with(&keeper->queue.sql, "REPLACE INTO batches VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", batch->numbers, COUNT_OF(batch->numbers));
+    sqlite3_stmt *statement =
+        sql_prepare_with(&keeper->queue.sql, "REPLACE INTO batches VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+                         batch->numbers, COUNT_OF(batch->numbers));
     sql_bind_texts(statement, 1 + COUNT_OF(batch->numbers), &batch->metadata, 1);
     sql_run(&keeper->queue.sql, statement);
 }
@@ -26,8 +28,8 @@ bool batch_find(struct keeper *keeper, int64_t id, struct batch *batch) {
     return true;
 }
 
-bool batch_submit(struct keeper *keeper, struct account *key, const struct wishes *wishes, const struct form *form,
-                  struct batch *batch, struct job *job, struct fault *fault) {
+bool batch_submit(struct keeper *keeper, struct account *key, const struct wishes *wishes,
+                  const struct form *form, struct batch *batch, struct job *job, struct fault *fault) {
     *job = (struct job){.kind = JOB_BATCH, .status = JOB_OPEN, .name = form->path};
     if (!jobs_submit(keeper, key, wishes, form, job, fault))
         return false;
@@ -37,14 +39,18 @@ bool batch_submit(struct keeper *keeper, struct account *key, const struct wishe
     return true;
 }
 
-void batch_cancel(struct keeper *keeper, struct batch *batch) {
-    batch->cancelled_ms = batch->cancelled_ms ? batch->cancelled_ms : keeper->now_ms;
-    batch->is_hungry = true;
-    save(keeper, batch);
+void batch_cancel(struct keeper *keeper, const struct job *job) {
+    struct batch batch;
+    if (job_has_ended(job) || !batch_find(keeper, job->id, &batch) || batch.cancelled_ms)
+        return;
+    batch.cancelled_ms = keeper->now_ms;
+    batch.is_hungry = true;
+    save(keeper, &batch);
 }
 
 struct money_text batch_progress(const struct batch *batch) {
-    return money_format((int128)((batch->completed + batch->failed) * 10000 / MAX(batch->total, 1)) * 100000000);
+    return money_format((int128)((batch->completed + batch->failed) * 10000 / MAX(batch->total, 1)) *
+                        100000000);
 }
 
 static int64_t step_of(const struct batch *batch) {
@@ -61,7 +67,8 @@ static void add_quote(struct keeper *keeper, struct batch *batch, struct str pad
             *sums[i] = saturate(*sums[i] + pico_usd);
 }
 
-static void count_line(struct keeper *keeper, struct job *job, struct batch *batch, const struct job *line, struct str result) {
+static void count_line(struct keeper *keeper, struct job *job, struct batch *batch, const struct job *line,
+                       struct str result) {
     int64_t step = step_of(batch);
     *(line->status == JOB_DONE ? &batch->completed : &batch->failed) += 1;
     if (batch->is_quote && line->status == JOB_DONE)
@@ -97,12 +104,18 @@ static int64_t unfinished(const struct batch *batch) {
 
 static void cancel_waiting_lines(struct keeper *keeper, const struct job *job) {
     struct sql *sql = &keeper->queue.sql;
-    for (struct job line = {0}; queue_find(&keeper->queue, sql_run(sql, SQL_WITH(sql,
-        "SELECT id FROM jobs WHERE project = ? AND parent = ? AND id > ? AND status < 2 ORDER BY id LIMIT 1", job->project, job->id, line.id)), &line);)
+    for (struct job line = {0};
+         queue_find(&keeper->queue,
+                    sql_run(sql, SQL_WITH(sql,
+                                          "SELECT id FROM jobs WHERE project = ? AND parent = ? AND id > ? "
+                                          "AND status < 2 ORDER BY id LIMIT 1",
+                                          job->project, job->id, line.id)),
+                    &line);)
         job_cancel(keeper, &line);
 }
 
-/* Returns whether the file may have more. A bad line ends at once, so only good ones count against the concurrency. */
+/* Returns whether the file may have more. A bad line ends at once, so only good ones count against the
+ * concurrency. */
 static bool start_lines(struct keeper *keeper, struct job *job, struct batch *batch) {
     struct line_reader reader;
     struct form form;
@@ -114,7 +127,8 @@ static bool start_lines(struct keeper *keeper, struct job *job, struct batch *ba
     for (size_t i = 0; has_more && i < COUNT_OF(form.texts); i++)
         form.texts[i] = queue_keep(&keeper->queue, form.texts[i]);
     int64_t last_fed = batch->fed + MOST_FED, last_offset = batch->offset + MOST_FED_BYTES;
-    while (has_more && unfinished(batch) < batch->concurrency && !batch->is_hungry && (has_more = line_read(&reader, batch, &text))) {
+    while (has_more && unfinished(batch) < batch->concurrency && !batch->is_hungry &&
+           (has_more = line_read(&reader, batch, &text))) {
         struct job line = line_add(keeper, job, batch, &form, text);
         batch->fed++;
         if (job_has_ended(&line))
@@ -130,7 +144,8 @@ static void end(struct keeper *keeper, struct job *job, const struct batch *batc
     bool is_whole = batch->fed == batch->total && !batch->cancelled_ms;
     if (!is_whole)
         job_set_reason(keeper, job, batch->cancelled_ms ? "cancelled" : "input_lost",
-                       batch->cancelled_ms ? "The batch was cancelled." : "The batch's file could not be read to its end.");
+                       batch->cancelled_ms ? "The batch was cancelled."
+                                           : "The batch's file could not be read to its end.");
     sql_run(sql, SQL_WITH(sql, "UPDATE files SET used_ms = ? WHERE id = ?", keeper->now_ms, batch->file));
     job_end(keeper, job, is_whole ? JOB_DONE : batch->cancelled_ms ? JOB_CANCELLED : JOB_FAILED, STR(""));
 }
@@ -138,8 +153,14 @@ static void end(struct keeper *keeper, struct job *job, const struct batch *batc
 static void feed(struct keeper *keeper) {
     struct sql *sql = &keeper->queue.sql;
     struct batch batch;
-    for (struct job job = {0}; queue_find(&keeper->queue,
-        sql_run(sql, SQL_WITH(sql, "SELECT job FROM batches INDEXED BY hungry WHERE is_hungry AND job > ? ORDER BY job LIMIT 1", job.id)), &job) && batch_find(keeper, job.id, &batch);) {
+    for (struct job job = {0};
+         queue_find(&keeper->queue,
+                    sql_run(sql, SQL_WITH(sql,
+                                          "SELECT job FROM batches INDEXED BY hungry WHERE is_hungry AND job "
+                                          "> ? ORDER BY job LIMIT 1",
+                                          job.id)),
+                    &job) &&
+         batch_find(keeper, job.id, &batch);) {
         if (batch.cancelled_ms) {
             cancel_waiting_lines(keeper, &job);
             if (!queue_find(&keeper->queue, job.id, &job) || !batch_find(keeper, job.id, &batch))
@@ -159,10 +180,13 @@ static void feed(struct keeper *keeper) {
 
 const struct keeper_ops batch_ops = {on_line_moved, feed, files_prune};
 
-#define OUTPUT "FROM jobs JOIN results ON job = id WHERE project = ? AND parent = ? AND kind = 3 AND (status > 4) = ?"
+#define OUTPUT \
+    "FROM jobs JOIN results ON job = id WHERE project = ? AND parent = ? AND kind = 3 AND (status > 4) = ?"
 
-bool batch_read_output(struct keeper *keeper, const struct job *job, bool wants_errors, int64_t *cursor, size_t most_bytes, struct buf *out) {
-    sqlite3_stmt *query = SQL_WITH(&keeper->queue.sql, "SELECT id, body " OUTPUT " AND id > ? ORDER BY id", job->project, job->id, wants_errors, *cursor);
+bool batch_read_output(struct keeper *keeper, const struct job *job, bool wants_errors, int64_t *cursor,
+                       size_t most_bytes, struct buf *out) {
+    sqlite3_stmt *query = SQL_WITH(&keeper->queue.sql, "SELECT id, body " OUTPUT " AND id > ? ORDER BY id",
+                                   job->project, job->id, wants_errors, *cursor);
     while (out->len < most_bytes && sql_row(&keeper->queue.sql, query)) {
         *cursor = sqlite3_column_int64(query, 0);
         buf_append(out, sql_text(query, 1));
@@ -172,5 +196,6 @@ bool batch_read_output(struct keeper *keeper, const struct job *job, bool wants_
 
 int64_t batch_output_bytes(struct keeper *keeper, const struct job *job, bool wants_errors) {
     struct sql *sql = &keeper->queue.sql;
-    return sql_run(sql, SQL_WITH(sql, "SELECT sum(length(CAST(body AS BLOB))) " OUTPUT, job->project, job->id, wants_errors));
+    return sql_run(sql, SQL_WITH(sql, "SELECT sum(length(CAST(body AS BLOB))) " OUTPUT, job->project, job->id,
+                                 wants_errors));
 }

@@ -30,18 +30,20 @@ struct batch {
 extern const struct keeper_ops batch_ops;
 
 /* `form` is what all its lines share. */
-bool batch_submit(struct keeper *keeper, struct account *key, const struct wishes *wishes, const struct form *form,
-                  struct batch *batch, struct job *job, struct fault *fault);
+bool batch_submit(struct keeper *keeper, struct account *key, const struct wishes *wishes,
+                  const struct form *form, struct batch *batch, struct job *job, struct fault *fault);
 bool batch_find(struct keeper *keeper, int64_t id, struct batch *batch);
 
 /* Lines that are running go on to their end. */
-void batch_cancel(struct keeper *keeper, struct batch *batch);
+void batch_cancel(struct keeper *keeper, const struct job *job);
 
 /* From 0 to 1, as JSON. */
 struct money_text batch_progress(const struct batch *batch);
 
-/* Appends about `most_bytes` of the lines that succeeded, or failed, after a cursor that starts at 0. False once there are none. */
-bool batch_read_output(struct keeper *keeper, const struct job *job, bool wants_errors, int64_t *cursor, size_t most_bytes, struct buf *out);
+/* Appends about `most_bytes` of the lines that succeeded, or failed, after a cursor that starts at 0. False
+ * once there are none. */
+bool batch_read_output(struct keeper *keeper, const struct job *job, bool wants_errors, int64_t *cursor,
+                       size_t most_bytes, struct buf *out);
 int64_t batch_output_bytes(struct keeper *keeper, const struct job *job, bool wants_errors);
 
 #endif

@@ -26,8 +26,10 @@ struct file_path file_path(const struct keeper *keeper, int64_t id);
 /* Makes the folder, and removes from it what a crash left. */
 bool files_prepare(struct keeper *keeper, struct fault *fault);
 
-/* Takes the file out of a multipart form, which is in `fd`, and syncs it to its path. It blocks, but is safe from any thread. */
-bool file_receive(const struct keeper *keeper, int fd, struct str content_type, struct arena *arena, struct file *file, struct fault *fault);
+/* Takes the file out of a multipart form, which is in `fd`, and syncs it to its path. It blocks, but is safe
+ * from any thread. */
+bool file_receive(const struct keeper *keeper, int fd, struct str content_type, struct arena *arena,
+                  struct file *file, struct fault *fault);
 
 /* The rest are for the keeper's thread. */
 bool file_add(struct keeper *keeper, struct account *key, struct file *file, struct fault *fault);

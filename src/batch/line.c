@@ -25,7 +25,9 @@ void line_reader_close(struct line_reader *reader) {
 
 static bool read_more(struct line_reader *reader) {
     struct buf *window = &reader->window;
-    ssize_t len = buf_reserve(window, READ_BYTES) ? pread(reader->fd, window->at + window->len, READ_BYTES, reader->at + (int64_t)window->len) : 0;
+    ssize_t len = buf_reserve(window, READ_BYTES) ? pread(reader->fd, window->at + window->len, READ_BYTES,
+                                                          reader->at + (int64_t)window->len)
+                                                  : 0;
     window->len += len > 0 ? (size_t)len : 0;
     return len > 0;
 }
@@ -34,7 +36,8 @@ bool line_read(struct line_reader *reader, struct batch *batch, struct str *line
     struct buf *window = &reader->window;
     bool is_too_long = false, has_more = true;
     for (size_t start = (size_t)(batch->offset - reader->at), searched = start;;) {
-        const char *end = searched < window->len ? memchr(window->at + searched, '\n', window->len - searched) : NULL;
+        const char *end =
+            searched < window->len ? memchr(window->at + searched, '\n', window->len - searched) : NULL;
         if (!end && has_more) {
             is_too_long |= window->len - start > reader->most_bytes;
             start = is_too_long ? window->len : start;
@@ -58,31 +61,46 @@ bool line_read(struct line_reader *reader, struct batch *batch, struct str *line
     }
 }
 
-static bool check_line(struct keeper *keeper, const struct json *line, struct form *form, struct job *job, struct fault *fault) {
-    const struct json *id = JSON_GET(line, "custom_id"), *body = JSON_GET(line, "body"), *method = JSON_GET(line, "method"), *url = JSON_GET(line, "url");
+static bool check_line(struct keeper *keeper, const struct json *line, struct form *form, struct job *job,
+                       struct fault *fault) {
+    const struct json *id = JSON_GET(line, "custom_id"), *body = JSON_GET(line, "body"),
+                      *method = JSON_GET(line, "method"), *url = JSON_GET(line, "url");
     struct buf scratch = {0};
     bool is_elsewhere = url && !str_equal(json_text(url, &scratch), form->path);
     buf_release(&scratch);
     if (!json_escaped(id).len || id->raw.len > LONGEST_CUSTOM_ID + 2)
-        return FAIL(fault, FAULT_BAD_REQUEST, "\"custom_id\" must be a string of 1 to %d bytes.", LONGEST_CUSTOM_ID);
+        return FAIL(fault, FAULT_BAD_REQUEST, "\"custom_id\" must be a string of 1 to %d bytes.",
+                    LONGEST_CUSTOM_ID);
     job->name = queue_keep(&keeper->queue, id->raw);
     if (method && !str_equal_nocase(json_escaped(method), STR("POST")))
         return FAIL(fault, FAULT_BAD_REQUEST, "\"method\" must be POST.");
     if (is_elsewhere)
-        return FAIL(fault, FAULT_BAD_REQUEST, "\"url\" must be the batch's endpoint, %.*s.", STR_SHOWN(form->path));
+        return FAIL(fault, FAULT_BAD_REQUEST, "\"url\" must be the batch's endpoint, %.*s.",
+                    STR_SHOWN(form->path));
     if (!json_is(body, JSON_OBJECT))
         return FAIL(fault, FAULT_BAD_REQUEST, "\"body\" must be an object.");
     form->body = body->raw;
-    return !json_is(JSON_GET(body, "stream"), JSON_TRUE) || FAIL(fault, FAULT_BAD_REQUEST, "A line of a batch cannot stream.");
+    return !json_is(JSON_GET(body, "stream"), JSON_TRUE) ||
+           FAIL(fault, FAULT_BAD_REQUEST, "A line of a batch cannot stream.");
 }
 
-struct job line_add(struct keeper *keeper, const struct job *job, const struct batch *batch, const struct form *shared, struct str text) {
+struct job line_add(struct keeper *keeper, const struct job *job, const struct batch *batch,
+                    const struct form *shared, struct str text) {
     const struct config_server *server = &keeper->config->server;
-    struct job line = {.project = job->project, .parent = job->id, .kind = JOB_LINE, .priority = job->priority, .owner = job->owner};
+    struct job line = {.project = job->project,
+                       .parent = job->id,
+                       .kind = JOB_LINE,
+                       .priority = job->priority,
+                       .owner = job->owner};
     struct form form = *shared;
     struct fault fault;
-    fault_set(&fault, FAULT_BODY_TOO_LARGE, NULL, "It is larger than the limit of %" PRId64 " bytes.", server->limits.max_body_bytes);
-    const struct json *tree = text.len ? json_read(keeper->json, text, (struct json_limits){(size_t)server->max_json_depth + 1, (size_t)server->max_json_values}, &fault) : NULL;
+    fault_set(&fault, FAULT_BODY_TOO_LARGE, NULL, "It is larger than the limit of %" PRId64 " bytes.",
+              server->limits.max_body_bytes);
+    const struct json *tree = text.len ? json_read(keeper->json, text,
+                                                   (struct json_limits){(size_t)server->max_json_depth + 1,
+                                                                        (size_t)server->max_json_values},
+                                                   &fault)
+                                       : NULL;
     bool ok = tree && check_line(keeper, tree, &form, &line, &fault);
 
     /* No header can hold a line break, so this is no caller's idempotency key. */
@@ -112,7 +130,8 @@ void line_store_output(struct keeper *keeper, const struct job *line, struct str
     if (line->http_status) {
         json_open(&out, "response", '{');
         json_put_count(&out, "status_code", line->http_status);
-        json_put_optional_text(&out, "request_id", line->call_id ? str_from(id_format(line->call_id).text) : STR(""));
+        json_put_optional_text(&out, "request_id",
+                               line->call_id ? str_from(id_format(line->call_id).text) : STR(""));
         job_put_result(&out, "body", result);
         json_close(&out, '}');
     } else {

@@ -15,11 +15,13 @@ struct line_reader {
 bool line_reader_open(struct line_reader *reader, const struct keeper *keeper, const struct batch *batch);
 void line_reader_close(struct line_reader *reader);
 
-/* The next that isn't blank, padded; or an empty one in place of one that is too long. False at the file's end. */
+/* The next that isn't blank, padded; or an empty one in place of one that is too long. False at the file's
+ * end. */
 bool line_read(struct line_reader *reader, struct batch *batch, struct str *line);
 
 /* Returns its job, which has failed already if the line is bad. */
-struct job line_add(struct keeper *keeper, const struct job *job, const struct batch *batch, const struct form *shared, struct str text);
+struct job line_add(struct keeper *keeper, const struct job *job, const struct batch *batch,
+                    const struct form *shared, struct str text);
 
 void line_store_output(struct keeper *keeper, const struct job *line, struct str result);
 

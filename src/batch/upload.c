@@ -25,7 +25,8 @@ static struct str read_at(struct upload *upload, int64_t at, int64_t most_bytes)
 
 /* Where `needle` next occurs, or -1. */
 static int64_t find(struct upload *upload, int64_t at, struct str needle) {
-    for (struct str bytes; (bytes = read_at(upload, at, WINDOW_BYTES)).len >= needle.len; at += (int64_t)(bytes.len - needle.len) + 1) {
+    for (struct str bytes; (bytes = read_at(upload, at, WINDOW_BYTES)).len >= needle.len;
+         at += (int64_t)(bytes.len - needle.len) + 1) {
         const char *found = str_find(bytes, needle);
         if (found)
             return at + (found - bytes.at);
@@ -73,12 +74,14 @@ static bool sync_and_close(int fd) {
     return ok;
 }
 
-static bool copy_out(const struct keeper *keeper, struct upload *upload, int64_t start, struct file *file, struct fault *fault) {
+static bool copy_out(const struct keeper *keeper, struct upload *upload, int64_t start, struct file *file,
+                     struct fault *fault) {
     struct str first = read_at(upload, start, MIN(file->bytes, 2));
     if (str_equal(first, STR("\xFF\xFE")) || str_equal(first, STR("\xFE\xFF")))
         return FAIL_FIELD(fault, "file", "The file is UTF-16. Save it as UTF-8.");
     if (file->bytes > MOST_FILE_BYTES)
-        return FAIL(fault, FAULT_BODY_TOO_LARGE, "The file is larger than the limit of %d bytes.", MOST_FILE_BYTES);
+        return FAIL(fault, FAULT_BODY_TOO_LARGE, "The file is larger than the limit of %d bytes.",
+                    MOST_FILE_BYTES);
     int fd = open(file_path(keeper, file->id).text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool ok = fd >= 0, is_in_line = false;
     for (int64_t done = 0; ok && done < file->bytes;) {
@@ -91,19 +94,23 @@ static bool copy_out(const struct keeper *keeper, struct upload *upload, int64_t
     if (!sync_and_close(fd) || !ok || !sync_and_close(open(keeper->files_dir, O_RDONLY | O_CLOEXEC)))
         return FAIL(fault, FAULT_STORE, "Weir cannot store the upload: %s.", strerror(errno));
     return (file->lines && file->lines <= MOST_FILE_LINES) ||
-           FAIL_FIELD(fault, "file", "The file has %lld lines, and a batch takes from 1 to %d.", (long long)file->lines, MOST_FILE_LINES);
+           FAIL_FIELD(fault, "file", "The file has %lld lines, and a batch takes from 1 to %d.",
+                      (long long)file->lines, MOST_FILE_LINES);
 }
 
-bool file_receive(const struct keeper *keeper, int fd, struct str content_type, struct arena *arena, struct file *file, struct fault *fault) {
+bool file_receive(const struct keeper *keeper, int fd, struct str content_type, struct arena *arena,
+                  struct file *file, struct fault *fault) {
     struct str boundary = parameter_of(content_type, STR("boundary"));
     struct upload upload = {.fd = fd};
     if (!boundary.len || boundary.len > LONGEST_BOUNDARY)
-        return FAIL(fault, FAULT_BAD_REQUEST, "Send the file as multipart/form-data, with the fields \"purpose\" and \"file\".");
+        return FAIL(fault, FAULT_BAD_REQUEST,
+                    "Send the file as multipart/form-data, with the fields \"purpose\" and \"file\".");
     snprintf(upload.delimiter, sizeof upload.delimiter, "\r\n--%.*s", STR_SHOWN(boundary));
     struct str delimiter = str_from(upload.delimiter);
     int64_t at = find(&upload, 0, str_after(delimiter, 2)) - 2, file_at = -1;
     bool is_for_batch = false;
-    for (int parts = 0; at >= -2 && !str_equal(read_at(&upload, at += (int64_t)delimiter.len, 2), STR("--")); parts++) {
+    for (int parts = 0; at >= -2 && !str_equal(read_at(&upload, at += (int64_t)delimiter.len, 2), STR("--"));
+         parts++) {
         struct str head = read_at(&upload, at, PART_HEAD_BYTES);
         const char *head_end = parts < MOST_PARTS ? str_find(head, STR("\r\n\r\n")) : NULL;
         struct str disposition = head_end ? disposition_of(str_between(head.at, head_end)) : STR("");
@@ -113,7 +120,8 @@ bool file_receive(const struct keeper *keeper, int fd, struct str content_type, 
             return FAIL_NO_MEMORY(fault);
         int64_t start = head_end ? at + (head_end - head.at) + 4 : 0;
         if (!head_end || (at = find(&upload, start, delimiter)) < 0 || (is_file && file_at >= 0))
-            return FAIL(fault, FAULT_BAD_REQUEST, "The multipart form is malformed or cut short, or has more than one file.");
+            return FAIL(fault, FAULT_BAD_REQUEST,
+                        "The multipart form is malformed or cut short, or has more than one file.");
         is_for_batch |= is_purpose && str_equal(read_at(&upload, start, at - start), STR("batch"));
         file_at = is_file ? start : file_at;
         file->bytes = is_file ? at - start : file->bytes;

@@ -148,6 +148,9 @@ static bool answer_here(struct admin *admin, const struct question *question, st
     struct str target = question->target;
     const struct route *route = route_find(question->method, str_take_until(&target, '?'), fault);
     struct inquiry inquiry = {.gateway = &admin->gateway};
+    if (route && route->start)
+        return FAIL(fault, FAULT_SETUP, "no server is using %s, and this needs one",
+                    admin->options.data_dir.at);
     bool ok = route && inquiry_init(&inquiry, route, question->target, question->body, fault) &&
               inquiry_answer(&inquiry, route, fault) && (!inquiry.audit || inquiry_audit(&inquiry, fault));
     if (!ok && fault_class_of(fault)->status == 400)

@@ -5,6 +5,7 @@
 
 #include "api/api.h"
 #include "base/log.h"
+#include "batch/batch.h"
 #include "cli/admin.h"
 #include "cli/command.h"
 #include "cli/process.h"
@@ -36,6 +37,7 @@ static const struct setting settings[] = {
 
 struct serving {
     struct gateway gateway;
+    struct keeper *keeper;
     struct listener listener;
     struct starter *starter; /* NULL if a config file was given */
 };
@@ -79,6 +81,7 @@ static void announce(void *context) {
         " threads, and records spending in %s",
         config->server.limits.max_connections, config->threads,
         realpath(config->data_dir.at, data_dir) ? data_dir : config->data_dir.at);
+    serving->keeper->crew_count = (size_t)config->threads;
     printf("Weir is listening on %s\n", url);
     if (serving->starter)
         starter_welcome(serving->starter, url);
@@ -91,7 +94,10 @@ static bool serve(struct serving *serving, struct fault *fault) {
         return false;
     warn_of_unsettled(gateway);
     const char *data_dir = gateway->config->data_dir.at;
-    if ((serving->starter && !starter_save(serving->starter, fault)) || !store_start(gateway->store, fault)) {
+    if (!(serving->keeper = keeper_open(gateway, &batch_ops, fault)) ||
+        !files_prepare(serving->keeper, fault) ||
+        (serving->starter && !starter_save(serving->starter, fault)) || !store_start(gateway->store, fault) ||
+        !keeper_start(serving->keeper, fault)) {
         close(serving->listener.fd);
         return false;
     }
@@ -107,7 +113,7 @@ static bool serve(struct serving *serving, struct fault *fault) {
         .is_leaving = &gateway->is_leaving,
         .drain_timeout_ms = gateway->config->server.drain_timeout_ms,
         .ops = &api_service,
-        .context = gateway,
+        .context = serving->keeper,
         .ready = announce,
         .ready_context = serving,
     };
@@ -140,6 +146,7 @@ static bool run(const void *given, struct operands operands, struct fault *fault
                     ? store_claim_for_server(config->data_dir.at, fault)
                     : -1;
     bool ok = claim >= 0 && open_when_free(&serving.gateway, fault) && serve(&serving, fault);
+    keeper_close(serving.keeper);
     gateway_close(&serving.gateway);
     if (claim >= 0)
         close(claim);

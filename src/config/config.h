@@ -200,8 +200,9 @@ extern const struct section jobs_section;
 /* NULL if there is none of that name. */
 const struct webhook *config_find_webhook(const struct config *config, struct str name);
 
-/* Fills in how to reach `url`, which is the setting `field`. An origin's own `tls` is the config's to free. */
-bool config_find_origin(struct settings_reader *reader, const struct node *node, const char *field, struct str url,
-                        struct str ca_file, struct origin *origin);
+/* Fills in how to reach `url`, which is the setting `field`. An origin's own `tls` is the config's to free.
+ */
+bool config_find_origin(struct settings_reader *reader, const struct node *node, const char *field,
+                        struct str url, struct str ca_file, struct origin *origin);
 
 #endif

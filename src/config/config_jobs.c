@@ -14,7 +14,8 @@ static const struct setting webhook_settings[] = {
     {"url", SETTING_TEXT, AT(url), .required = true, .help = "Where the news of a job's end is posted."},
     {"secret", SETTING_SECRET, AT(secret), .required = true,
      .help = "What it is signed with: `whsec_` and at least 16 bytes in base64."},
-    {"ca_file", SETTING_TEXT, AT(ca_file), .help = "Certificate authorities to trust in place of the system's, as PEM."},
+    {"ca_file", SETTING_TEXT, AT(ca_file),
+     .help = "Certificate authorities to trust in place of the system's, as PEM."},
     {0},
 };
 #undef AT
@@ -23,14 +24,18 @@ static bool finish_webhook(void *object, const struct node *node, struct setting
     struct webhook *webhook = object;
     struct str encoded = webhook->secret;
     struct buf key = {0};
-    bool is_good = str_take_prefix(&encoded, STR("whsec_")) && base64_decode(&key, encoded) && key.len >= LEAST_KEY_BYTES;
+    bool is_good = str_take_prefix(&encoded, STR("whsec_")) && base64_decode(&key, encoded) &&
+                   key.len >= LEAST_KEY_BYTES;
     if (!(webhook->key = arena_keep(reader->arena, &key)).at || !is_good)
-        return settings_fail(reader, node, "secret", "write whsec_ and then the output of: openssl rand -base64 32");
-    webhook->origin.connect_timeout_ms = webhook->origin.idle_timeout_ms = webhook->origin.keepalive_timeout_ms = WEBHOOK_TIMEOUT_MS;
+        return settings_fail(reader, node, "secret",
+                             "write whsec_ and then the output of: openssl rand -base64 32");
+    webhook->origin.connect_timeout_ms = webhook->origin.idle_timeout_ms =
+        webhook->origin.keepalive_timeout_ms = WEBHOOK_TIMEOUT_MS;
     return config_find_origin(reader, node, "url", webhook->url, webhook->ca_file, &webhook->origin);
 }
 
-static const struct section webhook_section = {webhook_settings, sizeof(struct webhook), .finish = finish_webhook};
+static const struct section webhook_section = {webhook_settings, sizeof(struct webhook),
+                                               .finish = finish_webhook};
 
 #define AT(field) offsetof(struct config_jobs, field)
 static const struct setting jobs_settings[] = {
@@ -52,7 +57,8 @@ static const struct setting jobs_settings[] = {
      .help = "How long a browser's token can open a job's events."},
     {"batch_concurrency", SETTING_COUNT, AT(batch_concurrency), .preset = "32", .least = 1, .most = 4096,
      .help = "Lines at once, for a batch that doesn't say."},
-    {"webhooks", SETTING_MAP, AT(webhooks), .of = &webhook_section, .help = "What a job may ask to be told, by name."},
+    {"webhooks", SETTING_MAP, AT(webhooks), .of = &webhook_section,
+     .help = "What a job may ask to be told, by name."},
     {0},
 };
 #undef AT

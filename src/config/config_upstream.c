@@ -84,21 +84,19 @@ static bool find_provider(struct upstream *upstream, const struct node *node,
                          STR_SHOWN(nearest.word), STR_SHOWN(nearest.best));
 }
 
-bool config_find_origin(struct settings_reader *reader, const struct node *node, const char *field, struct str url,
-                        struct str ca_file, struct origin *origin) {
+bool config_find_origin(struct settings_reader *reader, const struct node *node, const char *field,
+                        struct str url, struct str ca_file, struct origin *origin) {
     struct config *config = reader->context;
     const char *problem = url_parse(url, &origin->url);
     if (problem || origin->url.userinfo.len)
         return settings_fail(reader, node, field, "%s", problem ? problem : "credentials do not go in a URL");
     if (!origin->url.secure)
-        return !ca_file.len ||
-               settings_fail(reader, node, "ca_file", "this needs an https %s", field);
+        return !ca_file.len || settings_fail(reader, node, "ca_file", "this needs an https %s", field);
 
     struct fault cause;
     if (!ca_file.len && !config->system_tls)
         config->system_tls = tls_client_context(NULL, &cause);
-    origin->tls =
-        ca_file.len ? tls_client_context(ca_file.at, &cause) : config->system_tls;
+    origin->tls = ca_file.len ? tls_client_context(ca_file.at, &cause) : config->system_tls;
     if (!origin->tls)
         return settings_fail(reader, node, "ca_file", "%s", cause.message);
     return origin_find_proxy(origin, reader->arena, reader->fault);
@@ -153,7 +151,8 @@ static bool finish_upstream(void *object, const struct node *node, struct settin
         upstream->dialects |= 1U << *dialect;
     if (upstream->cap_field == UNSET)
         upstream->cap_field = (int)provider->cap_field;
-    return config_find_origin(reader, node, "base_url", upstream->base_url, upstream->ca_file, &upstream->origin) &&
+    return config_find_origin(reader, node, "base_url", upstream->base_url, upstream->ca_file,
+                              &upstream->origin) &&
            (prepare_texts(upstream, reader->arena) || FAIL_NO_MEMORY(reader->fault));
 }
 

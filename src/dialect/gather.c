@@ -12,7 +12,8 @@ struct scrap {
 };
 
 /* NULL for a NULL parent. An array's members are named by their `index`. */
-static struct scrap *child(struct gathering *gathering, struct scrap *parent, struct str name, enum json_type type) {
+static struct scrap *child(struct gathering *gathering, struct scrap *parent, struct str name,
+                           enum json_type type) {
     struct buf key = {0};
     uintptr_t address = (uintptr_t)parent;
     buf_append(&key, BYTES_OF(address));
@@ -41,22 +42,26 @@ static void set_leaf(struct scrap *leaf, struct str text, bool appends) {
     buf_append(&leaf->text, text);
 }
 
-static void merge(struct gathering *gathering, struct scrap *parent, struct str name, const struct json *value, bool is_delta);
+static void merge(struct gathering *gathering, struct scrap *parent, struct str name,
+                  const struct json *value, bool is_delta);
 
-static void merge_member(struct gathering *gathering, struct scrap *object, const struct json *member, bool is_delta) {
+static void merge_member(struct gathering *gathering, struct scrap *object, const struct json *member,
+                         bool is_delta) {
     bool opens_delta = str_equal(member->key, STR("delta"));
     if (!str_equal(member->key, STR("obfuscation")))
         merge(gathering, object, opens_delta ? STR("message") : member->key, member, is_delta || opens_delta);
 }
 
 /* Within a delta a string continues the one before, unless it is a name, which some servers repeat. */
-static void merge(struct gathering *gathering, struct scrap *parent, struct str name, const struct json *value, bool is_delta) {
+static void merge(struct gathering *gathering, struct scrap *parent, struct str name,
+                  const struct json *value, bool is_delta) {
     struct scrap *scrap = value ? child(gathering, parent, name, value->type) : NULL;
     if (!scrap || value->type == JSON_NULL)
         return;
     if (value->type < JSON_ARRAY)
         set_leaf(scrap, value->type == JSON_STRING ? json_escaped(value) : value->raw,
-                 is_delta && value->type == JSON_STRING && !str_is_among(name, "role id type name format channel"));
+                 is_delta && value->type == JSON_STRING &&
+                     !str_is_among(name, "role id type name format channel"));
     JSON_EACH (member, value) {
         const struct json *index = JSON_GET(member, "index");
         uintptr_t fresh = (uintptr_t)scrap->last; /* a name that no other has */
@@ -75,7 +80,8 @@ static void merge_members(struct gathering *gathering, struct scrap *object, con
 static void take_block_delta(struct gathering *gathering, struct scrap *block, const struct json *delta) {
     JSON_EACH (member, delta) {
         if (str_equal(member->key, STR("partial_json"))) {
-            struct scrap *input = json_escaped(member).len ? child(gathering, block, STR("input"), JSON_NUMBER) : NULL;
+            struct scrap *input =
+                json_escaped(member).len ? child(gathering, block, STR("input"), JSON_NUMBER) : NULL;
             if (input) {
                 input->is_piecemeal = true;
                 json_unescape(&input->text, json_escaped(member));
@@ -95,7 +101,8 @@ static void take_message_event(struct gathering *gathering, const struct json *e
     const struct json *index = JSON_GET(event, "index"), *delta = JSON_GET(event, "delta");
     merge_members(gathering, root, JSON_GET(event, "message"));
     if (index) {
-        struct scrap *block = child(gathering, child(gathering, root, STR("content"), JSON_ARRAY), index->raw, JSON_OBJECT);
+        struct scrap *block =
+            child(gathering, child(gathering, root, STR("content"), JSON_ARRAY), index->raw, JSON_OBJECT);
         merge_members(gathering, block, JSON_GET(event, "content_block"));
         take_block_delta(gathering, block, delta);
     } else if (delta) {
@@ -107,7 +114,8 @@ static void take_message_event(struct gathering *gathering, const struct json *e
 }
 
 void gathering_take(struct gathering *gathering, const struct json *event) {
-    if (!gathering->root && (gathering->root = gathering->newest = arena_alloc(&gathering->arena, sizeof *gathering->root)))
+    if (!gathering->root &&
+        (gathering->root = gathering->newest = arena_alloc(&gathering->arena, sizeof *gathering->root)))
         gathering->root->type = JSON_OBJECT;
     struct scrap *root = gathering->root;
     const struct json *response = JSON_GET(event, "response");
@@ -130,7 +138,8 @@ static void write_scrap(const struct scrap *scrap, struct json_reader *json, str
     out->failure = scrap->text.failure ? scrap->text.failure : out->failure;
     if (scrap->type == JSON_STRING) {
         json_put_escaped(out, NULL, buf_str(&scrap->text));
-    } else if (scrap->is_piecemeal && !json_read(json, buf_str(&scrap->text), JSON_REPLY_LIMITS, &(struct fault){0})) {
+    } else if (scrap->is_piecemeal &&
+               !json_read(json, buf_str(&scrap->text), JSON_REPLY_LIMITS, &(struct fault){0})) {
         json_put_text(out, NULL, buf_str(&scrap->text));
     } else if (scrap->type < JSON_ARRAY || scrap->text.len) {
         json_put_raw(out, NULL, scrap->text.len ? buf_str(&scrap->text) : STR("null"));
@@ -171,7 +180,8 @@ static void gather_parts(const struct json *parts, struct buf *out) {
 
 void gather_text(const struct dialect *dialect, const struct json *message, bool is_event, struct buf *out) {
     if (dialect == &messages_dialect) {
-        gather_parts(is_event ? JSON_GET(JSON_GET(message, "delta"), "text") : JSON_GET(message, "content"), out);
+        gather_parts(is_event ? JSON_GET(JSON_GET(message, "delta"), "text") : JSON_GET(message, "content"),
+                     out);
     } else if (dialect == &responses_dialect) {
         if (JSON_SAYS(JSON_GET(message, "type"), "response.output_text.delta"))
             gather_parts(JSON_GET(message, "delta"), out);
@@ -184,7 +194,9 @@ void gather_text(const struct dialect *dialect, const struct json *message, bool
     } else {
         JSON_EACH (choice, JSON_GET(message, "choices"))
             if (!count_of(JSON_GET(choice, "index")))
-                gather_parts(JSON_GET(is_event ? JSON_GET(choice, "delta") : JSON_GET(choice, "message"), "content"), out);
+                gather_parts(
+                    JSON_GET(is_event ? JSON_GET(choice, "delta") : JSON_GET(choice, "message"), "content"),
+                    out);
         JSON_EACH (candidate, JSON_GET(message, "candidates"))
             if (!count_of(JSON_GET(candidate, "index")))
                 gather_parts(JSON_GET(JSON_GET(candidate, "content"), "parts"), out);

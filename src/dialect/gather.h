@@ -2,8 +2,8 @@
 #ifndef WEIR_DIALECT_GATHER_H
 #define WEIR_DIALECT_GATHER_H
 
-#include "dialect/dialect.h"
 #include "base/map.h"
+#include "dialect/dialect.h"
 
 /* Zero it, and set the dialect. */
 struct gathering {

@@ -168,9 +168,7 @@ static bool survey_state(struct survey *survey, const struct json **fields, stru
         !read_flag(fields[STORE], "store", &stores, fault))
         return false;
     if (is_background)
-        return FAIL_FIELD(
-            fault, "background",
-            "Only POST /v1/responses can run in the background.");
+        return FAIL_FIELD(fault, "background", "Only POST /v1/responses can run in the background.");
     if (json_is(conversation, JSON_OBJECT)) {
         conversation = NULL;
         if (!find_fields(fields[CONVERSATION], &STR("id"), 1, &conversation, fault))

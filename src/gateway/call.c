@@ -127,7 +127,8 @@ static bool start_leg(struct call *call, enum urgency urgency, struct impasse *i
     struct leg *leg;
     *impasse = (struct impasse){.wait_ms = NEVER};
     while (call->next_id - call->id < ID_ATTEMPTS && now_of(call) - call->started_ms < LAST_ATTEMPT_MS &&
-           itinerary_next(&brief->itinerary, urgency, MIN(brief->deadline_ms - now_of(call), leg_patience_ms(brief)), brief->station,
+           itinerary_next(&brief->itinerary, urgency,
+                          MIN(brief->deadline_ms - now_of(call), leg_patience_ms(brief)), brief->station,
                           &stop, impasse) &&
            now_of(call) + stop.backoff_ms < brief->deadline_ms && (leg = add_leg(call, &stop))) {
         if (leg_start(leg, call->next_id == call->id + 1 ? call->downgrade_at : 0))
@@ -538,7 +539,8 @@ static void answer(struct call *call, struct sink *sink, enum ending ending, con
     struct buf text = {0};
     if (ending == ENDING_COMPLETE && call->brief.purpose >= PURPOSE_TRIAL) {
         sink->ops->reply(sink, call, &(struct answer){.status = 200});
-    } else if (ending == ENDING_COMPLETE ? call->brief.asking.request.stream : call->is_open && !sink->ops->takes_errors_whole) {
+    } else if (ending == ENDING_COMPLETE ? call->brief.asking.request.stream
+                                         : call->is_open && !sink->ops->takes_errors_whole) {
         answer_end_stream(call->leg, ending, fault, &text);
         relay(call, text.failure ? STR("") : buf_str(&text));
         sink->ops->close(sink, call);

@@ -67,10 +67,10 @@ struct order {
     struct str model;   /* if the path names it */
     struct str headers; /* the client's that belong to its dialect, as lines */
     bool is_beta;
-    struct buf body;                /* the call takes it over, even if it can't start */
-    struct str tag, user;           /* for reports; either may be empty */
+    struct buf body;      /* the call takes it over, even if it can't start */
+    struct str tag, user; /* for reports; either may be empty */
     struct heading heading;
-    int64_t timeout_ms;             /* the caller's own; 0 for none */
+    int64_t timeout_ms; /* the caller's own; 0 for none */
     enum purpose purpose;
 };
 

@@ -19,7 +19,7 @@ struct itinerary {
     const struct routing_rule *rule; /* may be NULL */
     struct provenance home;
     uint64_t conversation;
-    bool ignores_health; /* as nothing will be sent */
+    bool ignores_health;      /* as nothing will be sent */
     int64_t too_small_window; /* the largest that the prompt is known not to fit */
 };
 

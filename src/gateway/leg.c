@@ -379,7 +379,9 @@ static void on_decided(struct claim *claim) {
         count_prompt(leg);
     } else if (verdict == VERDICT_GRANTED) {
         leg->state = LEG_PACING;
-        leg->patient_until_ms = MIN(now_of(leg) + MIN(leg->stop.retry.max_wait_ms, leg_patience_ms(leg->brief)), leg->brief->deadline_ms);
+        leg->patient_until_ms =
+            MIN(now_of(leg) + MIN(leg->stop.retry.max_wait_ms, leg_patience_ms(leg->brief)),
+                leg->brief->deadline_ms);
         keep_pace(leg);
     } else if (verdict == VERDICT_RECOUNT) {
         start_recount(leg);

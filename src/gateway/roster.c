@@ -144,7 +144,9 @@ void member_refresh(struct member *member) {
         refresh_credential(member->declared_secret);
     for (struct credential *each = member->listed_secrets; each; each = each->next_listed)
         refresh_credential(each);
-    member->account->ends_ms = account_scope(member->account) == SCOPE_KEY && member_exists(member) ? key_ends_ms(member) : SECRET_REVOKED;
+    member->account->ends_ms = account_scope(member->account) == SCOPE_KEY && member_exists(member)
+                                   ? key_ends_ms(member)
+                                   : SECRET_REVOKED;
     LIST_EACH (link, &member->children)
         member_refresh(CONTAINER_OF(link, struct member, link));
 }

@@ -44,7 +44,8 @@ const struct model *routing_find_model(const struct config *config, struct accou
     return NULL;
 }
 
-static const struct str session_headers[] = {STR_INIT("x-weir-session"), STR_INIT("x-claude-code-session-id")};
+static const struct str session_headers[] = {STR_INIT("x-weir-session"),
+                                             STR_INIT("x-claude-code-session-id")};
 
 static struct str header_of(const struct heading *heading, struct str name) {
     if (heading->head)

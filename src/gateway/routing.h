@@ -6,7 +6,8 @@
 #include "policy/account.h"
 #include "wire/http.h"
 
-/* What routing reads of a request's head: the head itself while that lasts, or else what heading_keep wrote. */
+/* What routing reads of a request's head: the head itself while that lasts, or else what heading_keep wrote.
+ */
 struct heading {
     const struct http_reader *head;
     struct str path, kept;

@@ -5,10 +5,11 @@
 #include "jobs/run.h"
 
 enum {
-    MOST_CLAIMS = 1024, /* in a round */
+    MOST_CLAIMS = 1024,      /* in a round */
     CROWDED_PAUSE_MS = 1000, /* at most */
     BUDGET_PAUSE_MS = 250,
-    FIRST_BUDGET_WAIT_MS = 500, /* it doubles, so that a job which can't fit doesn't keep those behind it back */
+    FIRST_BUDGET_WAIT_MS =
+        500, /* it doubles, so that a job which can't fit doesn't keep those behind it back */
     LONGEST_BUDGET_WAIT_MS = 30000,
 };
 
@@ -24,7 +25,8 @@ static bool take_form(struct run *run, const struct form *form, struct str name)
 
 static void claim(struct keeper *keeper, const struct lane *lane, struct job *job) {
     struct form form;
-    if (!queue_read_form(&keeper->queue, job->id, &form) || form.dialect >= DIALECT_COUNT || form.action >= ACTIONS) {
+    if (!queue_read_form(&keeper->queue, job->id, &form) || form.dialect >= DIALECT_COUNT ||
+        form.action >= ACTIONS) {
         job_set_reason(keeper, job, "input_lost", "The job's input is not in the store.");
         job_end(keeper, job, JOB_FAILED, STR(""));
         return;
@@ -49,7 +51,9 @@ void runs_claim(struct keeper *keeper) {
     struct job job;
     int count = 0;
     for (; count < MOST_CLAIMS && lanes->running < keeper->config->jobs.max_running &&
-           lanes->running_bytes < keeper->config->server.max_buffered_bytes && (lane = lanes_pick(lanes, keeper->now_ms)); count++) {
+           lanes->running_bytes < keeper->config->server.max_buffered_bytes &&
+           (lane = lanes_pick(lanes, keeper->now_ms));
+         count++) {
         if (!queue_first(&keeper->queue, lane->id, &job)) { /* someone has removed it by hand */
             lanes_recount(lanes, &keeper->queue);
             break;
@@ -132,7 +136,8 @@ bool run_record(struct chore *report, struct keeper *keeper, struct fault *fault
         return true;
     bool holds_claim = job.status == JOB_RUNNING && job.run == run->job.run;
     for (unsigned channel = 0; channel < CHANNELS && holds_claim; channel++)
-        queue_log(&keeper->queue, &job, channel, buf_str(&run->reported[channel].events), run->reported[channel].count);
+        queue_log(&keeper->queue, &job, channel, buf_str(&run->reported[channel].events),
+                  run->reported[channel].count);
     job.pico_usd += run->reports_end ? run->pico_usd : 0;
     if (holds_claim && run->reports_end) {
         record_end(keeper, &job, run);

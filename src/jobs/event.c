@@ -1,7 +1,8 @@
 #include "jobs/event.h"
 
 struct str job_status_name(const struct job *job) {
-    static const char *const names[] = {"queued", "queued", "running", "running", "done", "failed", "failed", "cancelled"};
+    static const char *const names[] = {"queued", "queued", "running", "running",
+                                        "done",   "failed", "failed",  "cancelled"};
     CHECK((size_t)job->status < COUNT_OF(names));
     return str_from(names[job->status]);
 }
@@ -54,8 +55,9 @@ static void put_response(struct buf *out, const char *key, const struct job *job
         json_put_count(out, "created_at", job->id / 1000000);
         json_put_text(out, "model", job->name);
         job_put_result(out, "error", has_failed ? job->reason : STR(""));
-        buf_append(out, STR(",\"object\":\"response\",\"output\":[],\"usage\":null,\"incomplete_details\":null,"
-                            "\"parallel_tool_calls\":true,\"tool_choice\":\"auto\",\"tools\":[]"));
+        buf_append(out,
+                   STR(",\"object\":\"response\",\"output\":[],\"usage\":null,\"incomplete_details\":null,"
+                       "\"parallel_tool_calls\":true,\"tool_choice\":\"auto\",\"tools\":[]"));
     }
     json_close(out, '}');
 }
@@ -78,7 +80,8 @@ static void write_last_of_response(struct buf *out, struct keeper *keeper, const
     const struct json *result = job_read_result(keeper, job, &space);
     event_open(out, CHANNEL_RESPONSE, job->last_events[CHANNEL_RESPONSE] + 1,
                JSON_SAYS(JSON_GET(result, "status"), "incomplete") ? STR("response.incomplete")
-               : result ? STR("response.completed") : STR("response.failed"));
+               : result                                            ? STR("response.completed")
+                                                                   : STR("response.failed"));
     put_response(out, "response", job, result);
     out->failure = space.failure ? space.failure : out->failure;
     buf_release(&space);
@@ -88,7 +91,8 @@ void event_write_last(struct buf *out, struct keeper *keeper, const struct job *
     if (channel == CHANNEL_RESPONSE) {
         write_last_of_response(out, keeper, job);
     } else {
-        event_open(out, channel, job->last_events[channel] + 1, job->status == JOB_DONE ? STR("done") : STR("error"));
+        event_open(out, channel, job->last_events[channel] + 1,
+                   job->status == JOB_DONE ? STR("done") : STR("error"));
         json_put_text(out, "status", job_status_name(job));
         if (job->status == JOB_DONE)
             job_put_result(out, "result", queue_result(&keeper->queue, job->id));

@@ -11,22 +11,29 @@ enum {
     WEBHOOK_DELIVERIES = 12,
 };
 
-bool jobs_find_repeated(struct keeper *keeper, const struct account *key, const struct wishes *wishes, struct job *job, struct fault *fault) {
+bool jobs_find_repeated(struct keeper *keeper, const struct account *key, const struct wishes *wishes,
+                        struct job *job, struct fault *fault) {
     const struct lane *project = wishes->idempotency_key.len ? lanes_find(&keeper->lanes, key->parent) : NULL;
     struct digest request;
-    int64_t id = project ? queue_find_named(&keeper->queue, project->id, wishes->idempotency_key, &request) : 0;
+    int64_t id =
+        project ? queue_find_named(&keeper->queue, project->id, wishes->idempotency_key, &request) : 0;
     if (!id || !queue_find(&keeper->queue, id, job))
         job->id = 0;
     return !job->id || digest_equal(&request, &wishes->request) ||
-           FAIL(fault, FAULT_CONFLICT, "This Idempotency-Key was used for another request, which is %s.", job_id(job).text);
+           FAIL(fault, FAULT_CONFLICT, "This Idempotency-Key was used for another request, which is %s.",
+                job_id(job).text);
 }
 
-bool jobs_have_room(struct keeper *keeper, const struct lane *project, int64_t count, int64_t bytes, struct fault *fault) {
+bool jobs_have_room(struct keeper *keeper, const struct lane *project, int64_t count, int64_t bytes,
+                    struct fault *fault) {
     const struct config_jobs *limits = &keeper->config->jobs;
     if (count && project->all.unfinished + count > limits->max_queued)
-        return FAIL(fault, FAULT_QUEUE_FULL, "This project has reached its limit of %" PRId64 " unfinished jobs.", limits->max_queued);
+        return FAIL(fault, FAULT_QUEUE_FULL,
+                    "This project has reached its limit of %" PRId64 " unfinished jobs.", limits->max_queued);
     return project->all.bytes + bytes <= limits->max_stored_bytes ||
-           FAIL(fault, FAULT_QUEUE_FULL, "This project's files and unfinished jobs would pass its limit of %" PRId64 " bytes.", limits->max_stored_bytes);
+           FAIL(fault, FAULT_QUEUE_FULL,
+                "This project's files and unfinished jobs would pass its limit of %" PRId64 " bytes.",
+                limits->max_stored_bytes);
 }
 
 static int64_t size_of(const struct form *form) {
@@ -42,7 +49,8 @@ void job_add(struct keeper *keeper, struct job *job, const struct form *form) {
     lanes_count(&keeper->lanes, job, 1, 1);
 }
 
-bool jobs_submit(struct keeper *keeper, struct account *key, const struct wishes *wishes, const struct form *form, struct job *job, struct fault *fault) {
+bool jobs_submit(struct keeper *keeper, struct account *key, const struct wishes *wishes,
+                 const struct form *form, struct job *job, struct fault *fault) {
     const struct lane *lane = lanes_open(&keeper->lanes, &keeper->queue, key);
     if (!lane)
         return FAIL_NO_MEMORY(fault);
@@ -87,7 +95,8 @@ static void log_one(struct keeper *keeper, struct job *job, enum channel channel
     buf_release(event);
 }
 
-void job_log(struct keeper *keeper, struct job *job, enum channel channel, const char *name, struct str members) {
+void job_log(struct keeper *keeper, struct job *job, enum channel channel, const char *name,
+             struct str members) {
     struct buf event = {0};
     event_open(&event, channel, job->last_events[channel] + 1, str_from(name));
     if (members.len)
@@ -105,7 +114,11 @@ static void log_restart(struct keeper *keeper, struct job *job) {
 
 /* The payload has no prompt and no answer: those stay behind the project's keys. */
 static void order_webhook(struct keeper *keeper, const struct job *job) {
-    struct job notice = {.project = job->project, .parent = job->id, .kind = JOB_WEBHOOK, .owner = job->project, .name = job->webhook};
+    struct job notice = {.project = job->project,
+                         .parent = job->id,
+                         .kind = JOB_WEBHOOK,
+                         .owner = job->project,
+                         .name = job->webhook};
     struct buf body = {0};
     buf_printf(&body, "{\"type\":\"job.%s\"", job_status_name(job).at);
     json_put_count(&body, "created_at", job->at_ms / 1000);
@@ -141,7 +154,8 @@ void job_redeliver(struct keeper *keeper, struct job *job, bool backs_off, struc
         job_end(keeper, job, JOB_DEAD, result);
         return;
     }
-    int64_t most_ms = MIN(settings->backoff_ms << 2 * MIN(MAX(job->deliveries - 1, 0), 15), settings->max_backoff_ms);
+    int64_t most_ms =
+        MIN(settings->backoff_ms << 2 * MIN(MAX(job->deliveries - 1, 0), 15), settings->max_backoff_ms);
     job->at_ms = keeper->now_ms + most_ms - (int64_t)random_below(&keeper->random, (uint64_t)most_ms / 2 + 1);
     log_restart(keeper, job);
     job_move(keeper, job, backs_off ? JOB_DELAYED : JOB_QUEUED);
@@ -159,7 +173,8 @@ void job_cancel(struct keeper *keeper, struct job *job) {
 bool job_retry(struct keeper *keeper, struct job *job, struct account *key, struct fault *fault) {
     if (job->status <= JOB_DONE || job->kind > JOB_RESPONSE)
         return FAIL(fault, FAULT_CONFLICT, "Only a call that has failed or was cancelled can be retried.");
-    const struct lane *lane = key ? lanes_open(&keeper->lanes, &keeper->queue, key) : lanes_at(&keeper->lanes, job->owner);
+    const struct lane *lane =
+        key ? lanes_open(&keeper->lanes, &keeper->queue, key) : lanes_at(&keeper->lanes, job->owner);
     if (!lane)
         return FAIL_NO_MEMORY(fault);
     if (!jobs_have_room(keeper, lane->project, 1, job->bytes, fault))
@@ -185,15 +200,25 @@ static bool find_by(struct keeper *keeper, sqlite3_stmt *query, struct job *job)
 
 void jobs_requeue_due(struct keeper *keeper) {
     struct job job;
-    for (int count = 0; count < MOST_REQUEUED && find_by(keeper,
-        SQL_WITH(&keeper->queue.sql, "SELECT id FROM jobs INDEXED BY delayed WHERE status = 1 AND at_ms <= ? LIMIT 1", keeper->now_ms), &job); count++)
+    for (int count = 0;
+         count < MOST_REQUEUED &&
+         find_by(keeper,
+                 SQL_WITH(&keeper->queue.sql,
+                          "SELECT id FROM jobs INDEXED BY delayed WHERE status = 1 AND at_ms <= ? LIMIT 1",
+                          keeper->now_ms),
+                 &job);
+         count++)
         save_as(keeper, &job, JOB_QUEUED);
 }
 
-/* The lock on the data directory is every run's lease: the kernel keeps it up for as long as the process lives. */
+/* The lock on the data directory is every run's lease: the kernel keeps it up for as long as the process
+ * lives. */
 void jobs_recover(struct keeper *keeper) {
     struct job job;
-    while (find_by(keeper, sql_prepare(&keeper->queue.sql, "SELECT id FROM jobs WHERE status < 4 AND status = 2 LIMIT 1"), &job)) {
+    while (find_by(
+        keeper,
+        sql_prepare(&keeper->queue.sql, "SELECT id FROM jobs WHERE status < 4 AND status = 2 LIMIT 1"),
+        &job)) {
         job_set_reason(keeper, &job, "crashed", "Weir stopped without warning while the job ran.");
         job.http_status = 0;
         job_redeliver(keeper, &job, false, STR(""));

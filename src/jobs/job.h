@@ -13,13 +13,16 @@ struct wishes {
 };
 
 /* Finds the job that was made before for the same idempotency key. `job->id` is 0 if there is none. */
-bool jobs_find_repeated(struct keeper *keeper, const struct account *key, const struct wishes *wishes, struct job *job, struct fault *fault);
+bool jobs_find_repeated(struct keeper *keeper, const struct account *key, const struct wishes *wishes,
+                        struct job *job, struct fault *fault);
 
 /* Whether a project may store this much more. */
-bool jobs_have_room(struct keeper *keeper, const struct lane *project, int64_t count, int64_t bytes, struct fault *fault);
+bool jobs_have_room(struct keeper *keeper, const struct lane *project, int64_t count, int64_t bytes,
+                    struct fault *fault);
 
 /* Accepts one whose kind, status and name are set, if there is room. */
-bool jobs_submit(struct keeper *keeper, struct account *key, const struct wishes *wishes, const struct form *form, struct job *job, struct fault *fault);
+bool jobs_submit(struct keeper *keeper, struct account *key, const struct wishes *wishes,
+                 const struct form *form, struct job *job, struct fault *fault);
 
 /* The same for one that Weir makes, whose owner and project are set too. `form` may be NULL. */
 void job_add(struct keeper *keeper, struct job *job, const struct form *form);
@@ -31,7 +34,8 @@ void job_end(struct keeper *keeper, struct job *job, enum job_status status, str
 /* After a run that may have said something: it is put back, or is dead if it has used up its deliveries. */
 void job_redeliver(struct keeper *keeper, struct job *job, bool backs_off, struct str result);
 
-void job_log(struct keeper *keeper, struct job *job, enum channel channel, const char *name, struct str members);
+void job_log(struct keeper *keeper, struct job *job, enum channel channel, const char *name,
+             struct str members);
 void job_set_reason(struct keeper *keeper, struct job *job, const char *code, const char *message);
 
 void job_cancel(struct keeper *keeper, struct job *job);

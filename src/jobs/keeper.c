@@ -89,7 +89,8 @@ static void return_chores(struct keeper *keeper, bool is_committed) {
             continue;
         }
         if (!is_committed)
-            chore->ok = FAIL(&chore->fault, FAULT_STORE, "Weir cannot record jobs just now. Its log says why.");
+            chore->ok =
+                FAIL(&chore->fault, FAULT_STORE, "Weir cannot record jobs just now. Its log says why.");
         chore->task.run = on_returned;
         loop_post(chore->crew->station->loop, &chore->task);
     }
@@ -122,7 +123,8 @@ static void work_round(struct keeper *keeper) {
     struct fault fault;
     bool is_committed = queue_commit(&keeper->queue, &fault);
     if (is_committed == keeper->is_failing)
-        LOG(is_committed ? LOG_INFO : LOG_ERROR, "%s", is_committed ? "jobs can be recorded again" : fault.message);
+        LOG(is_committed ? LOG_INFO : LOG_ERROR, "%s",
+            is_committed ? "jobs can be recorded again" : fault.message);
     keeper->is_failing = !is_committed;
     runs_hand_out(keeper, is_committed);
     return_chores(keeper, is_committed);
@@ -136,8 +138,10 @@ static void *keep(void *context) {
     for (bool is_closing = false; !is_closing;) {
         work_round(keeper);
         uv_mutex_lock(&keeper->lock);
-        if (list_is_empty(&keeper->inbox) && list_is_empty(&keeper->to_do) && !keeper->wants_another_round && !keeper->is_closing)
-            uv_cond_timedwait(&keeper->bell, &keeper->lock, (uint64_t)MAX(keeper->tick_ms - steady_now_ms(), 1) * 1000000);
+        if (list_is_empty(&keeper->inbox) && list_is_empty(&keeper->to_do) && !keeper->wants_another_round &&
+            !keeper->is_closing)
+            uv_cond_timedwait(&keeper->bell, &keeper->lock,
+                              (uint64_t)MAX(keeper->tick_ms - steady_now_ms(), 1) * 1000000);
         list_splice(&keeper->to_do, &keeper->inbox);
         is_closing = keeper->is_closing;
         uv_mutex_unlock(&keeper->lock);
@@ -158,14 +162,16 @@ struct keeper *keeper_open(struct gateway *gateway, const struct keeper_ops *ops
     uv_random(NULL, NULL, &keeper->random, sizeof keeper->random, 0, NULL);
     uv_mutex_init(&keeper->lock);
     uv_cond_init(&keeper->bell);
-    struct list *lists[] = {&keeper->inbox, &keeper->to_do, &keeper->done, &keeper->awaiting, &keeper->starting};
+    struct list *lists[] = {&keeper->inbox, &keeper->to_do, &keeper->done, &keeper->awaiting,
+                            &keeper->starting};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
     for (size_t i = 0; i < JOB_CHAINS; i++) {
         list_init(&keeper->awaiting_chains[i]);
         list_init(&keeper->run_chains[i]);
     }
-    if (((keeper->json = json_reader_new()) || FAIL_NO_MEMORY(fault)) && queue_open(&keeper->queue, data_dir, fault)) {
+    if (((keeper->json = json_reader_new()) || FAIL_NO_MEMORY(fault)) &&
+        queue_open(&keeper->queue, data_dir, fault)) {
         begin_round(keeper);
         lanes_load(&keeper->lanes, &keeper->queue, gateway->store);
         jobs_recover(keeper);
@@ -218,7 +224,8 @@ void crew_send(struct crew *crew, struct chore *chore) {
     loop_defer_output(crew->station->loop, &crew->post);
 }
 
-bool crew_open(struct crew *crew, struct keeper *keeper, struct station *station, size_t index, struct fault *fault) {
+bool crew_open(struct crew *crew, struct keeper *keeper, struct station *station, size_t index,
+               struct fault *fault) {
     *crew = (struct crew){keeper, station, json_reader_new(), .post.run = on_post};
     keeper->crews[index] = crew;
     list_init(&crew->outbox);

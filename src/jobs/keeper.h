@@ -1,5 +1,6 @@
-/* The keeper is the one thread that uses the queue. It works in rounds: it does every chore that has come, starts what jobs
- * it may, commits all that with one sync, and only then tells anyone. So nothing is ever seen that a crash could take back.
+/* The keeper is the one thread that uses the queue. It works in rounds: it does every chore that has come,
+ * starts what jobs it may, commits all that with one sync, and only then tells anyone. So nothing is ever
+ * seen that a crash could take back.
  *
  * Each loop has a crew, which sends it chores and runs jobs. */
 #ifndef WEIR_JOBS_KEEPER_H
@@ -70,7 +71,7 @@ struct keeper {
     struct queue queue;
     struct lanes lanes;
     struct json_reader *json;
-    int64_t now_ms; /* by the calendar */
+    int64_t now_ms;      /* by the calendar */
     struct chore *chore; /* in hand */
     struct list to_do, done, awaiting, starting;
     struct list awaiting_chains[JOB_CHAINS], run_chains[JOB_CHAINS];
@@ -95,7 +96,8 @@ bool keeper_await(struct keeper *keeper, int64_t job_id);
 void keeper_announce(struct keeper *keeper, int64_t job_id);
 
 /* crew_close must follow, even after a failure, once it isn't busy. */
-bool crew_open(struct crew *crew, struct keeper *keeper, struct station *station, size_t index, struct fault *fault);
+bool crew_open(struct crew *crew, struct keeper *keeper, struct station *station, size_t index,
+               struct fault *fault);
 bool crew_is_busy(const struct crew *crew);
 void crew_close(struct crew *crew);
 

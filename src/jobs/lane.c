@@ -21,10 +21,12 @@ struct lane *lanes_find(const struct lanes *lanes, const struct account *account
 }
 
 static struct lane *add(struct lanes *lanes, struct queue *queue, struct account *account) {
-    struct lane *lane = account && buf_reserve(&lanes->by_id, sizeof(struct lane *)) ? calloc(1, sizeof *lane) : NULL;
+    struct lane *lane =
+        account && buf_reserve(&lanes->by_id, sizeof(struct lane *)) ? calloc(1, sizeof *lane) : NULL;
     if (lane)
-        *lane = (struct lane){lane_count(lanes) + 1, account, (uintptr_t)account,
-                              .project = account_scope(account) == SCOPE_KEY ? lanes_find(lanes, account->parent) : lane};
+        *lane = (struct lane){
+            lane_count(lanes) + 1, account, (uintptr_t)account,
+            .project = account_scope(account) == SCOPE_KEY ? lanes_find(lanes, account->parent) : lane};
     if (!lane || !lane->project || !map_put(&lanes->by_address, BYTES_OF(lane->address), lane)) {
         free(lane);
         sql_fail(&queue->sql, "out of memory");
@@ -60,7 +62,10 @@ struct lane *lanes_open(struct lanes *lanes, struct queue *queue, struct account
     while (lanes->stored_count < lane_count(lanes)) {
         const struct lane *next = lanes_at(lanes, ++lanes->stored_count);
         sqlite3_stmt *statement = SQL_WITH(&queue->sql, "REPLACE INTO owners VALUES (?,?,?)", next->id);
-        sql_bind_texts(statement, 2, (struct str[]){next->project->account->name, next == next->project ? STR("") : next->account->name}, 2);
+        sql_bind_texts(statement, 2,
+                       (struct str[]){next->project->account->name,
+                                      next == next->project ? STR("") : next->account->name},
+                       2);
         sql_run(&queue->sql, statement);
     }
     return lane;
@@ -96,12 +101,15 @@ void lanes_recount(struct lanes *lanes, struct queue *queue) {
         lane->queued = 0;
         list_remove(&lane->link);
     }
-    sqlite3_stmt *query = sql_prepare(sql,
-        "SELECT owner, status, sum(bytes), count(*) FROM jobs WHERE status < 4 GROUP BY status, owner"
-        " UNION ALL SELECT project, 3, sum(bytes), 0 FROM files GROUP BY project");
+    sqlite3_stmt *query = sql_prepare(
+        sql, "SELECT owner, status, sum(bytes), count(*) FROM jobs WHERE status < 4 GROUP BY status, owner"
+             " UNION ALL SELECT project, 3, sum(bytes), 0 FROM files GROUP BY project");
     while (sql_row(sql, query))
-        lanes_count(lanes, &(struct job){.owner = sqlite3_column_int64(query, 0), .status = sqlite3_column_int64(query, 1),
-                                         .bytes = sqlite3_column_int64(query, 2)}, sqlite3_column_int64(query, 3), 1);
+        lanes_count(lanes,
+                    &(struct job){.owner = sqlite3_column_int64(query, 0),
+                                  .status = sqlite3_column_int64(query, 1),
+                                  .bytes = sqlite3_column_int64(query, 2)},
+                    sqlite3_column_int64(query, 3), 1);
 }
 
 static bool is_lighter(const struct load *a, const struct load *b) {
@@ -114,7 +122,8 @@ struct lane *lanes_pick(struct lanes *lanes, int64_t now_ms) {
         struct lane *lane = CONTAINER_OF(link, struct lane, link);
         if (lane->stride && (lane->allowance <= 0 || now_ms < lane->paused_until_ms))
             continue;
-        if (!best || (lane->project == best->project ? is_lighter(&lane->own, &best->own) : is_lighter(&lane->project->all, &best->project->all)))
+        if (!best || (lane->project == best->project ? is_lighter(&lane->own, &best->own)
+                                                     : is_lighter(&lane->project->all, &best->project->all)))
             best = lane;
     }
     if (best) {

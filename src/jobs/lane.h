@@ -1,4 +1,5 @@
-/* Whose job runs next. Each key has a lane, and each project one of its own, for its webhooks and its totals. */
+/* Whose job runs next. Each key has a lane, and each project one of its own, for its webhooks and its totals.
+ */
 #ifndef WEIR_JOBS_LANE_H
 #define WEIR_JOBS_LANE_H
 

@@ -41,10 +41,12 @@ static void report(struct run *run) {
         struct log_batch *fresh = &run->fresh[channel];
         run->has_lost_events |= fresh->events.failure != BUF_OK;
         buf_release(&run->reported[channel].events);
-        run->reported[channel] = (struct log_batch){buf_take(&fresh->events), run->has_lost_events ? 0 : fresh->count};
+        run->reported[channel] =
+            (struct log_batch){buf_take(&fresh->events), run->has_lost_events ? 0 : fresh->count};
         fresh->count = 0;
     }
-    if (run->reports_end && (run->has_lost_events || run->result.failure || run->reason.failure || run->notes.failure)) {
+    if (run->reports_end &&
+        (run->has_lost_events || run->result.failure || run->reason.failure || run->notes.failure)) {
         run->outcome = RUN_BROKE;
         run->result.len = run->reason.len = run->notes.len = 0;
     }
@@ -53,7 +55,8 @@ static void report(struct run *run) {
 
 static void report_soon(struct run *run) {
     struct crew *crew = run->crew;
-    if (list_is_linked(&run->unlogged) || !(run->fresh[CHANNEL_OWN].count + run->fresh[CHANNEL_RESPONSE].count))
+    if (list_is_linked(&run->unlogged) ||
+        !(run->fresh[CHANNEL_OWN].count + run->fresh[CHANNEL_RESPONSE].count))
         return;
     if (!crew->log_timer.due_ms)
         timer_set(&crew->log_timer, LOG_EVERY_MS);
@@ -160,8 +163,11 @@ static void take_notes(struct run *run, const struct call *call) {
     run->call_id = call->attempts ? call->id : 0;
     if (!leg || !call->attempts)
         return;
-    json_put_text(out, "upstream", leg->stop.target->upstream->name);
-    json_put_text(out, "upstream_model", leg->stop.target->model);
+    char target[2 * LABEL_PART_BYTES + 2];
+    snprintf(target, sizeof target, "%s/%s", leg->stop.target->upstream->name.at, leg->stop.target->model.at);
+    json_put_text(out, "target", str_from(target));
+    if (leg->stop.stage != call->brief.itinerary.stages)
+        json_put_text(out, "fallback", leg->stop.stage->model->name);
     if (leg->passage.legend.dropped.len)
         json_put_text(out, "dropped", buf_str(&leg->passage.legend.dropped));
     if (leg->imposed_cap)
@@ -205,10 +211,13 @@ static void on_reply(struct sink *sink, const struct call *call, const struct an
     }
     struct complaint complaint;
     complaint_read(&complaint, answer->status, reply, answer->body);
-    reason_write(&run->reason, complaint.code.len ? complaint.code : complaint.type.len ? complaint.type : STR("upstream_error"), complaint.message);
+    reason_write(&run->reason,
+                 complaint.code.len   ? complaint.code
+                 : complaint.type.len ? complaint.type
+                                      : STR("upstream_error"),
+                 complaint.message);
     run->result.len = reply ? run->result.len : 0;
-    run->retry_in_ms = MAX(call->retry_after_ms, 0);
-    run_end(run, complaint.status == 429 && call->retry_after_ms > 0 && !call->is_open ? RUN_CROWDED_OUT : outcome_of(complaint.status));
+    run_end(run, outcome_of(complaint.status));
     complaint_fini(&complaint);
 }
 
@@ -241,28 +250,37 @@ static void on_fail(struct sink *sink, const struct call *call, const struct fau
     struct run *run = run_of(sink);
     const struct obstacle *obstacle = call->leg ? &call->leg->claim.ticket.obstacle : &(struct obstacle){0};
     take_notes(run, call);
-    run->retry_in_ms = fault->kind == FAULT_BUDGET_EXCEEDED ? MAX(obstacle->refills_at_ms - calendar_now_us() / 1000, 0)
-                       : fault->kind == FAULT_RATE_LIMITED && obstacle->clears_in_ms != NEVER ? obstacle->clears_in_ms
-                       : MAX(call->retry_after_ms, 0);
+    run->retry_in_ms =
+        fault->kind == FAULT_BUDGET_EXCEEDED ? MAX(obstacle->refills_at_ms - calendar_now_us() / 1000, 0)
+        : fault->kind == FAULT_RATE_LIMITED && obstacle->clears_in_ms != NEVER ? obstacle->clears_in_ms
+                                                                               : MAX(call->retry_after_ms, 0);
     run_fail(run, fault);
 }
 
 /* Start and stop. */
 
 struct order order_from(const struct form *form) {
-    return (struct order){.dialect = dialects[form->dialect], .action = (enum action)form->action, .model = form->model,
-                          .headers = form->headers, .is_beta = form->is_beta, .tag = form->tag, .user = form->user,
-                          .heading = {.path = form->path, .kept = form->routing_headers}, .timeout_ms = form->timeout_ms};
+    return (struct order){.dialect = dialects[form->dialect],
+                          .action = (enum action)form->action,
+                          .model = form->model,
+                          .headers = form->headers,
+                          .is_beta = form->is_beta,
+                          .tag = form->tag,
+                          .user = form->user,
+                          .heading = {.path = form->path, .kept = form->routing_headers}};
 }
 
 static bool check_key(const struct account *key, struct fault *fault) {
     int64_t now_ms = calendar_now_us() / 1000;
     return (now_ms < key->ends_ms && (key->rules->expires_ms <= 0 || now_ms < key->rules->expires_ms)) ||
-           FAIL(fault, FAULT_BAD_KEY, "The key that queued this job has been revoked or removed, or has expired. Another can retry it.");
+           FAIL(fault, FAULT_BAD_KEY,
+                "The key that queued this job has been revoked or removed, or has expired. Another can retry "
+                "it.");
 }
 
 void run_start(struct task *start) {
-    static const struct sink_ops ops = {on_reply, on_fail, on_open, on_write, on_close, .takes_errors_whole = true};
+    static const struct sink_ops ops = {on_reply, on_fail,  on_open,
+                                        on_write, on_close, .takes_errors_whole = true};
     struct run *run = CONTAINER_OF(start, struct run, start);
     struct station *station = run->crew->station;
     list_append(&run->crew->runs, &run->link);

@@ -28,7 +28,8 @@ static struct run *end_notice(struct notice *notice) {
 static void on_failed(struct fetch *fetch, const struct fault *cause) {
     struct run *run = end_notice(CONTAINER_OF(fetch, struct notice, fetch));
     struct fault fault;
-    fault_set(&fault, FAULT_UPSTREAM_UNREACHABLE, NULL, "The webhook \"%s\" %s.", run->job.name.at, cause->message);
+    fault_set(&fault, FAULT_UPSTREAM_UNREACHABLE, NULL, "The webhook \"%s\" %s.", run->job.name.at,
+              cause->message);
     LOG(LOG_WARN, "%s", fault.message);
     run_fail(run, &fault);
 }
@@ -59,8 +60,10 @@ static struct str write_request(struct run *run, const struct webhook *webhook) 
     text.len = 0;
     buf_printf(&text, "POST %s%s HTTP/1.1\r\n", str_starts_with(target, STR("/")) ? "" : "/", target.at);
     http_write_header(&text, STR("host"), url->authority);
-    buf_printf(&text, "content-type: application/json\r\nuser-agent: weir/" WEIR_VERSION "\r\nwebhook-id: %s\r\n"
-               "webhook-timestamp: %" PRId64 "\r\nwebhook-signature: v1,%s\r\n", id.text, now_s, (const char *)signature);
+    buf_printf(&text,
+               "content-type: application/json\r\nuser-agent: weir/" WEIR_VERSION "\r\nwebhook-id: %s\r\n"
+               "webhook-timestamp: %" PRId64 "\r\nwebhook-signature: v1,%s\r\n",
+               id.text, now_s, (const char *)signature);
     http_write_length(&text, run->body.len);
     return arena_keep(&run->arena, &text);
 }
@@ -71,11 +74,12 @@ void webhook_start(struct run *run) {
     struct view *view = station_view(station);
     const struct webhook *webhook = config_find_webhook(view->config, run->job.name);
     struct str head = webhook ? write_request(run, webhook) : (struct str){0};
-    struct notice *notice = head.at && !station->is_stopping ? arena_alloc(&run->arena, sizeof *notice) : NULL;
+    struct notice *notice =
+        head.at && !station->is_stopping ? arena_alloc(&run->arena, sizeof *notice) : NULL;
     if (!notice) {
         struct fault fault;
-        fault_set(&fault, webhook ? FAULT_STOPPING : FAULT_NOT_FOUND, NULL, "The webhook \"%s\" %s.", run->job.name.at,
-                  webhook ? "could not be called just now" : "is no longer in the config");
+        fault_set(&fault, webhook ? FAULT_STOPPING : FAULT_NOT_FOUND, NULL, "The webhook \"%s\" %s.",
+                  run->job.name.at, webhook ? "could not be called just now" : "is no longer in the config");
         run_fail(run, &fault);
         return;
     }

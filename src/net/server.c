@@ -1,11 +1,11 @@
 #include "net/server.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
-#include <errno.h>
-#include <fcntl.h>
 
 enum {
     CONGESTED_BYTES = 64 * 1024,
@@ -35,10 +35,12 @@ static void close_spool(struct exchange *exchange) {
 }
 
 static bool fits_spool(size_t bytes, size_t most_bytes, struct fault *fault) {
-    return bytes <= most_bytes || FAIL(fault, FAULT_BODY_TOO_LARGE, "The upload is larger than the limit of %zu bytes.", most_bytes);
+    return bytes <= most_bytes ||
+           FAIL(fault, FAULT_BODY_TOO_LARGE, "The upload is larger than the limit of %zu bytes.", most_bytes);
 }
 
-bool exchange_spool(struct exchange *exchange, const char *directory, size_t most_bytes, struct fault *fault) {
+bool exchange_spool(struct exchange *exchange, const char *directory, size_t most_bytes,
+                    struct fault *fault) {
     if (!fits_spool(http_body_remaining(&exchange->request), most_bytes, fault))
         return false;
     if (exchange->server->site->spools >= MOST_SPOOLS)
@@ -128,7 +130,8 @@ static void take_head(struct exchange *exchange) {
     /* Room is taken as the body comes, or a few idle clients could claim all that there is. */
     uint64_t announced = http_body_remaining(request), most = (uint64_t)limits_of(exchange)->max_body_bytes;
     exchange->body.ceiling = announced ? MIN(announced, most) : most;
-    if (!exchange->spool.most_bytes && !buf_reserve(&exchange->body, announced > most ? announced : MIN(announced, FIRST_BODY_BYTES))) {
+    if (!exchange->spool.most_bytes &&
+        !buf_reserve(&exchange->body, announced > most ? announced : MIN(announced, FIRST_BODY_BYTES))) {
         refuse_body(exchange);
     } else if (expectation.len && http_is_1_1(request)) {
         buf_append(&exchange->conn.out, STR("HTTP/1.1 100 Continue\r\n\r\n"));
@@ -153,7 +156,8 @@ static void take_body(struct exchange *exchange, struct str piece) {
         refuse_body(exchange);
         return;
     }
-    int64_t allowed_ms = limits_of(exchange)->body_timeout_ms + (int64_t)(body->len + exchange->spool.bytes) / BODY_BYTES_PER_MS;
+    int64_t allowed_ms = limits_of(exchange)->body_timeout_ms +
+                         (int64_t)(body->len + exchange->spool.bytes) / BODY_BYTES_PER_MS;
     int64_t left_ms = allowed_ms - (int64_t)(loop_now_ms(exchange->conn.loop) - exchange->body_started_ms);
     timer_set(&exchange->conn.deadline, MAX(0, MIN(left_ms, limits_of(exchange)->body_timeout_ms)));
 }

@@ -88,7 +88,8 @@ void server_drain(struct server *server);
 /* Closes every connection now. */
 void server_fini(struct server *server);
 
-/* From `head`: the body goes to a nameless file in `directory`, and not to memory. The file is closed once `request` returns. */
+/* From `head`: the body goes to a nameless file in `directory`, and not to memory. The file is closed once
+ * `request` returns. */
 bool exchange_spool(struct exchange *exchange, const char *directory, size_t most_bytes, struct fault *fault);
 
 /* Starts the answer, and returns the buffer for its further headers. Follow it with exchange_send, or with

@@ -182,7 +182,8 @@ enum verdict admit(struct ticket *ticket, struct moment now, uint64_t round) {
     if (cap < ticket->least_cap)
         return VERDICT_REFUSED;
     if (ticket->is_trial)
-        return rates_have_room(ticket, round) || ticket->obstacle.kind != OBSTACLE_BURST ? VERDICT_AFFORDABLE : VERDICT_REFUSED;
+        return rates_have_room(ticket, round) || ticket->obstacle.kind != OBSTACLE_BURST ? VERDICT_AFFORDABLE
+                                                                                         : VERDICT_REFUSED;
     if ((!ticket->is_repeat && !rates_have_room(ticket, round)) || !slots_have_room(ticket)) {
         read_gauges(ticket);
         return ticket->obstacle.kind == OBSTACLE_BURST ? VERDICT_REFUSED : VERDICT_WAIT;

@@ -131,7 +131,8 @@ void books_ask(struct books *books, struct ticket *ticket) {
             ? ticket->bound_is_loose || ticket->guess_is_rough
             : ticket->verdict == VERDICT_REFUSED && lacks_tokens && ticket->guess_is_rough)
         ticket->verdict = VERDICT_COUNT_FIRST;
-    if (ticket->verdict == VERDICT_WAIT && (ticket->is_background || ticket->key->parent->waiting_count >= books->max_waiting))
+    if (ticket->verdict == VERDICT_WAIT &&
+        (ticket->is_background || ticket->key->parent->waiting_count >= books->max_waiting))
         ticket->verdict = VERDICT_REFUSED;
     if (ticket->verdict == VERDICT_WAIT) {
         promise_tokens(books, ticket);

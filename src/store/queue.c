@@ -16,19 +16,24 @@ static const char *const format_steps[] = {
     "CREATE TABLE secret (text TEXT);"
     "CREATE TABLE owners (id INTEGER PRIMARY KEY, project TEXT, key TEXT);"
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, project INT, parent INT, kind INT, bytes INT, priority INT,"
-    " owner INT, status INT, run INT, deliveries INT, deferrals INT, at_ms INT, pico_usd INT, http_status INT,"
-    " call_id INT, last_event INT, last_response_event INT, name TEXT, webhook TEXT, reason TEXT, notes TEXT);"
+    " owner INT, status INT, run INT, deliveries INT, deferrals INT, at_ms INT, pico_usd INT, http_status "
+    "INT,"
+    " call_id INT, last_event INT, last_response_event INT, name TEXT, webhook TEXT, reason TEXT, notes "
+    "TEXT);"
     "CREATE INDEX families ON jobs (project, parent);"
     "CREATE INDEX unfinished ON jobs (status, owner, priority DESC) WHERE status < 4;"
     "CREATE INDEX delayed ON jobs (at_ms) WHERE status = 1;"
     "CREATE INDEX ended ON jobs (at_ms) WHERE status >= 4 AND parent = 0;"
-    "CREATE TABLE forms (job INTEGER PRIMARY KEY, dialect INT, action INT, is_beta INT, timeout_ms INT, is_quote INT,"
+    "CREATE TABLE forms (job INTEGER PRIMARY KEY, dialect INT, action INT, is_beta INT, is_quote INT,"
     " model TEXT, headers TEXT, tag TEXT, user TEXT, path TEXT, routing_headers TEXT, body TEXT);"
     "CREATE TABLE results (job INTEGER PRIMARY KEY, body TEXT);"
-    "CREATE TABLE events (job INT, channel INT, last INT, count INT, text TEXT, PRIMARY KEY (job, channel, last)) WITHOUT ROWID;"
-    "CREATE TABLE names (job INTEGER PRIMARY KEY, project INT, name TEXT, request TEXT, UNIQUE (project, name));"
+    "CREATE TABLE events (job INT, channel INT, last INT, count INT, text TEXT, PRIMARY KEY (job, channel, "
+    "last)) WITHOUT ROWID;"
+    "CREATE TABLE names (job INTEGER PRIMARY KEY, project INT, name TEXT, request TEXT, UNIQUE (project, "
+    "name));"
     "CREATE TABLE files (id INTEGER PRIMARY KEY, project INT, bytes INT, lines INT, used_ms INT, name TEXT);"
-    "CREATE TABLE batches (job INTEGER PRIMARY KEY, file INT, concurrency INT, is_quote INT, total INT, offset INT,"
+    "CREATE TABLE batches (job INTEGER PRIMARY KEY, file INT, concurrency INT, is_quote INT, total INT, "
+    "offset INT,"
     " line INT, fed INT, completed INT, failed INT, likely_pico_usd INT, most_pico_usd INT, cancelled_ms INT,"
     " is_hungry INT, metadata TEXT);"
     "CREATE INDEX hungry ON batches (job) WHERE is_hungry;",
@@ -44,7 +49,8 @@ bool queue_open(struct queue *queue, const char *data_dir, struct fault *fault) 
     }
     if (!secret_generate(&queue->secret))
         return FAIL(fault, FAULT_SETUP, "the system has no randomness to give");
-    sqlite3_stmt *statement = sql_prepare(sql, "INSERT INTO secret SELECT ? WHERE NOT EXISTS (SELECT * FROM secret)");
+    sqlite3_stmt *statement =
+        sql_prepare(sql, "INSERT INTO secret SELECT ? WHERE NOT EXISTS (SELECT * FROM secret)");
     sql_bind_texts(statement, 1, (struct str[]){str_from(queue->secret.text)}, 1);
     sql_run(sql, statement);
     for (statement = sql_prepare(sql, "SELECT text FROM secret"); sql_row(sql, statement);)
@@ -75,13 +81,14 @@ void queue_add(struct queue *queue, struct job *job, const struct form *form) {
     struct sql *sql = &queue->sql;
     int64_t now_us = calendar_now_us();
     job->id = queue->last_id = MAX(queue->last_id + 1, now_us);
-    sqlite3_stmt *statement = sql_prepare_with(sql, "INSERT INTO jobs VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
-                                               job->numbers, COUNT_OF(job->numbers));
+    sqlite3_stmt *statement =
+        sql_prepare_with(sql, "INSERT INTO jobs VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+                         job->numbers, COUNT_OF(job->numbers));
     sql_bind_texts(statement, 1 + COUNT_OF(job->numbers), job->texts, COUNT_OF(job->texts));
     sql_run(sql, statement);
     if (!form)
         return;
-    statement = SQL_WITH(sql, "INSERT INTO forms VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", job->id);
+    statement = SQL_WITH(sql, "INSERT INTO forms VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", job->id);
     sql_bind_numbers(statement, 2, form->numbers, COUNT_OF(form->numbers));
     sql_bind_texts(statement, 2 + COUNT_OF(form->numbers), form->texts, COUNT_OF(form->texts));
     sql_run(sql, statement);
@@ -109,15 +116,22 @@ bool queue_find(struct queue *queue, int64_t id, struct job *job) {
 }
 
 bool queue_first(struct queue *queue, int64_t owner, struct job *job) {
-    return read_one(queue, SQL_WITH(&queue->sql,
-        "SELECT * FROM jobs INDEXED BY unfinished WHERE status < 4 AND status = 0 AND owner = ? ORDER BY priority DESC, id LIMIT 1", owner), job);
+    return read_one(queue,
+                    SQL_WITH(&queue->sql,
+                             "SELECT * FROM jobs INDEXED BY unfinished WHERE status < 4 AND status = 0 AND "
+                             "owner = ? ORDER BY priority DESC, id LIMIT 1",
+                             owner),
+                    job);
 }
 
 void queue_save(struct queue *queue, const struct job *job) {
     const int numbers = COUNT_OF(job->numbers) - FIXED_NUMBERS, texts = COUNT_OF(job->texts) - FIXED_TEXTS;
-    sqlite3_stmt *statement = sql_prepare_with(&queue->sql,
-        "UPDATE jobs SET (owner, status, run, deliveries, deferrals, at_ms, pico_usd, http_status, call_id, last_event,"
-        " last_response_event, reason, notes) = (?,?,?,?,?,?,?,?,?,?,?,?,?) WHERE id = ?", job->numbers + FIXED_NUMBERS, (size_t)numbers);
+    sqlite3_stmt *statement =
+        sql_prepare_with(&queue->sql,
+                         "UPDATE jobs SET (owner, status, run, deliveries, deferrals, at_ms, pico_usd, "
+                         "http_status, call_id, last_event,"
+                         " last_response_event, reason, notes) = (?,?,?,?,?,?,?,?,?,?,?,?,?) WHERE id = ?",
+                         job->numbers + FIXED_NUMBERS, (size_t)numbers);
     sql_bind_texts(statement, 1 + numbers, job->texts + FIXED_TEXTS, (size_t)texts);
     sql_bind_numbers(statement, 1 + numbers + texts, &job->id, 1);
     sql_run(&queue->sql, statement);
@@ -140,7 +154,9 @@ void queue_drop_form(struct queue *queue, int64_t id) {
 }
 
 void queue_set_result(struct queue *queue, int64_t id, struct str result) {
-    sqlite3_stmt *statement = SQL_WITH(&queue->sql, result.len ? "REPLACE INTO results VALUES (?, ?)" : "DELETE FROM results WHERE job = ?", id);
+    sqlite3_stmt *statement =
+        SQL_WITH(&queue->sql,
+                 result.len ? "REPLACE INTO results VALUES (?, ?)" : "DELETE FROM results WHERE job = ?", id);
     sql_bind_texts(statement, 2, &result, result.len > 0);
     sql_run(&queue->sql, statement);
 }
@@ -154,19 +170,24 @@ void queue_log(struct queue *queue, struct job *job, enum channel channel, struc
     if (!count)
         return;
     job->last_events[channel] += count;
-    sqlite3_stmt *statement = SQL_WITH(&queue->sql, "INSERT INTO events VALUES (?,?,?,?,?)", job->id, channel, job->last_events[channel], count);
+    sqlite3_stmt *statement = SQL_WITH(&queue->sql, "INSERT INTO events VALUES (?,?,?,?,?)", job->id, channel,
+                                       job->last_events[channel], count);
     sql_bind_texts(statement, 5, &events, 1);
     sql_run(&queue->sql, statement);
 }
 
-int64_t queue_read_log(struct queue *queue, int64_t id, enum channel channel, int64_t after, size_t most_bytes, struct buf *out) {
-    sqlite3_stmt *query = SQL_WITH(&queue->sql,
-        "SELECT last, count, text FROM events WHERE job = ? AND channel = ? AND last > ? ORDER BY last", id, channel, after);
+int64_t queue_read_log(struct queue *queue, int64_t id, enum channel channel, int64_t after,
+                       size_t most_bytes, struct buf *out) {
+    sqlite3_stmt *query = SQL_WITH(
+        &queue->sql,
+        "SELECT last, count, text FROM events WHERE job = ? AND channel = ? AND last > ? ORDER BY last", id,
+        channel, after);
     while (out->len < most_bytes && sql_row(&queue->sql, query)) {
         int64_t last = sqlite3_column_int64(query, 0);
         struct str events = sql_text(query, 2);
         const char *end;
-        for (int64_t seen = last - sqlite3_column_int64(query, 1); seen < after && (end = str_find(events, STR("\n\n"))); seen++)
+        for (int64_t seen = last - sqlite3_column_int64(query, 1);
+             seen < after && (end = str_find(events, STR("\n\n"))); seen++)
             events = str_between(end + 2, str_end(events));
         buf_append(out, events);
         after = last;
@@ -176,7 +197,8 @@ int64_t queue_read_log(struct queue *queue, int64_t id, enum channel channel, in
 }
 
 int64_t queue_find_named(struct queue *queue, int64_t project, struct str name, struct digest *request) {
-    sqlite3_stmt *query = SQL_WITH(&queue->sql, "SELECT job, request FROM names WHERE project = ? AND name = ?", project);
+    sqlite3_stmt *query =
+        SQL_WITH(&queue->sql, "SELECT job, request FROM names WHERE project = ? AND name = ?", project);
     int64_t id = 0;
     sql_bind_texts(query, 2, &name, 1);
     while (sql_row(&queue->sql, query))
@@ -186,7 +208,8 @@ int64_t queue_find_named(struct queue *queue, int64_t project, struct str name, 
 
 void queue_name(struct queue *queue, const struct job *job, struct str name, const struct digest *request) {
     struct digest_text text = digest_format(request);
-    sqlite3_stmt *statement = SQL_WITH(&queue->sql, "INSERT INTO names VALUES (?,?,?,?)", job->id, job->project);
+    sqlite3_stmt *statement =
+        SQL_WITH(&queue->sql, "INSERT INTO names VALUES (?,?,?,?)", job->id, job->project);
     sql_bind_texts(statement, 3, (struct str[]){name, str_from(text.text)}, 2);
     sql_run(&queue->sql, statement);
 }
@@ -196,15 +219,22 @@ void queue_name(struct queue *queue, const struct job *job, struct str name, con
 /* A job stays for as long as its webhook is being tried. */
 bool queue_prune(struct queue *queue, int64_t before_ms) {
     static const char *const removals[] = {
-        "DELETE FROM forms WHERE job IN " FAMILY,  "DELETE FROM results WHERE job IN " FAMILY,
-        "DELETE FROM names WHERE job IN " FAMILY,  "DELETE FROM events WHERE job = ?2",
-        "DELETE FROM batches WHERE job = ?2", "DELETE FROM jobs WHERE id IN " FAMILY};
+        "DELETE FROM forms WHERE job IN " FAMILY, "DELETE FROM results WHERE job IN " FAMILY,
+        "DELETE FROM names WHERE job IN " FAMILY, "DELETE FROM events WHERE job = ?2",
+        "DELETE FROM batches WHERE job = ?2",     "DELETE FROM jobs WHERE id IN " FAMILY};
     struct sql *sql = &queue->sql;
     struct job job;
     int count = 0;
-    for (; count < PRUNED_AT_ONCE && read_one(queue, SQL_WITH(sql,
-        "SELECT * FROM jobs AS old INDEXED BY ended WHERE status >= 4 AND parent = 0 AND at_ms < ? AND (webhook = '' OR NOT EXISTS"
-        " (SELECT * FROM jobs WHERE project = old.project AND parent = old.id AND status < 4)) LIMIT 1", before_ms), &job); count++)
+    for (; count < PRUNED_AT_ONCE &&
+           read_one(queue,
+                    SQL_WITH(sql,
+                             "SELECT * FROM jobs AS old INDEXED BY ended WHERE status >= 4 AND parent = 0 "
+                             "AND at_ms < ? AND (webhook = '' OR NOT EXISTS"
+                             " (SELECT * FROM jobs WHERE project = old.project AND parent = old.id AND "
+                             "status < 4)) LIMIT 1",
+                             before_ms),
+                    &job);
+         count++)
         for (size_t i = 0; i < COUNT_OF(removals); i++)
             sql_run(sql, SQL_WITH(sql, removals[i], job.project, job.id));
     if (count)

@@ -68,9 +68,9 @@ static inline bool job_has_ended(const struct job *job) {
 struct form {
     union {
         struct {
-            int64_t dialect, action, is_beta, timeout_ms, is_quote;
+            int64_t dialect, action, is_beta, is_quote;
         };
-        int64_t numbers[5];
+        int64_t numbers[4];
     };
     union {
         struct {
@@ -118,7 +118,8 @@ struct str queue_result(struct queue *queue, int64_t id);
 void queue_log(struct queue *queue, struct job *job, enum channel channel, struct str events, int64_t count);
 
 /* Appends about `most_bytes` of those after a number, and returns the number of the last. */
-int64_t queue_read_log(struct queue *queue, int64_t id, enum channel channel, int64_t after, size_t most_bytes, struct buf *out);
+int64_t queue_read_log(struct queue *queue, int64_t id, enum channel channel, int64_t after,
+                       size_t most_bytes, struct buf *out);
 
 /* The job that a project has made under a name of its own, or 0; and the digest of its request. */
 int64_t queue_find_named(struct queue *queue, int64_t project, struct str name, struct digest *request);
