@@ -24,7 +24,7 @@ static const struct section word_section = {
 
 #define AT(field) offsetof(struct retrying, field)
 static const struct setting retry_settings[] = {
-    {"attempts", SETTING_COUNT, AT(attempts), .preset = "3", .least = 1, .most = 16,
+    {"attempts", SETTING_COUNT, AT(attempts), .preset = "4", .least = 1, .most = 16,
      .help = "At each model, counting the first."},
     {"on", SETTING_LIST, AT(names), .of = &word_section,
      .help = "What is tried again: any of `connect`, `reset`, `timeout`, `5xx` and `429`, which is the "

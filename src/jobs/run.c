@@ -295,7 +295,7 @@ void run_start(struct task *start) {
     struct fault fault;
     run->sink.ops = &ops;
     run->gathering.dialect = order.dialect;
-    sse_reader_init(&run->stream, 0, NULL);
+    sse_reader_init(&run->stream, SIZE_MAX, NULL);
     if (!check_key(run->key, &fault)) {
         run_fail(run, &fault);
         return;

@@ -50,7 +50,7 @@ class Fleet:
             | (upstreams or {}).get(name, {})
             for name in "abc"
         }
-        top = {"retry": {"backoff": "1ms"}, "breaker": None} | top
+        top = {"retry": {"backoff": "1ms", "attempts": 3}, "breaker": None} | top
         self.weir = self.start_weir(upstreams=all_upstreams, models={"alpha": alpha} | (models or {}), **top)
         return self.weir
 
