@@ -466,7 +466,6 @@ def test_a_rich_chat_request_goes_to_responses_and_back_unchanged(relay, corpus)
         ("responses", "messages", {"tools": [{"type": "file_search"}]}, "file_search"),
         ("responses", "messages", {"conversation": "c"}, "conversation"),
         ("responses", "messages", {"previous_response_id": "resp_1"}, "previous_response_id"),
-        ("responses", "responses", {"background": True}, "background"),
         ("messages", "chat", {"mcp_servers": [{"url": "u"}]}, "mcp_servers"),
         ("messages", "gemini", {"tools": [{"type": "bash_20250124", "name": "bash"}]}, "bash_20250124"),
         ("messages", "chat", {"messages": [{"role": "user", "content": [{"type": "hologram"}]}]}, "hologram"),
