@@ -32,6 +32,7 @@ bench:
 	@tools/need bench
 	@$(MAKE) --no-print-directory all CMAKE_FLAGS="$(CMAKE_FLAGS) -DWEIR_BENCH=ON"
 	python3 bench/run.py --build $(BUILD) $(BENCH_FLAGS)
+	python3 bench/jobs.py --build $(BUILD)
 
 lint: build/venv/ready tests/e2e/node/node_modules/.package-lock.json
 	tools/lint
