@@ -112,7 +112,7 @@ static void on_head(struct exchange *exchange) {
     admit_head(client, http_is_chunked(request) || http_body_remaining(request) > FORGIVEN_BODY_BYTES);
     if (client->route && client->route->start == start_upload &&
         !exchange_spool(exchange, client_crew(client)->keeper->files_dir, MOST_FILE_BYTES + FORM_BYTES,
-                        &fault))
+                        &client->key->parent->uploads, &fault))
         on_refuse(exchange, &fault);
 }
 

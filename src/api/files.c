@@ -64,6 +64,8 @@ static void on_work_done(uv_work_t *work, int status) {
 }
 
 bool start_upload(struct client *client, struct fault *fault) {
+    if (!client->exchange.spool.most_bytes) /* its key began to work only after its head had come */
+        return FAIL(fault, FAULT_OVERLOADED, "Send the file again.");
     struct upload *upload = petition_new(client, sizeof *upload, fault);
     if (!upload)
         return false;

@@ -28,8 +28,10 @@ void petition_refuse(struct petition *petition, const struct fault *fault) {
 static bool on_run(struct chore *chore, struct keeper *keeper, struct fault *fault) {
     struct inquiry *inquiry = &petition_of(chore)->inquiry;
     inquiry->keeper = keeper;
+    inquiry->out.quota = inquiry->gateway->site.replies;
     return petition_of(chore)->answer(inquiry, fault) &&
-           (!(inquiry->out.failure || inquiry->headers.failure) || FAIL_NO_MEMORY(fault));
+           (!(inquiry->out.failure || inquiry->headers.failure) ||
+            FAIL(fault, FAULT_OVERLOADED, "Weir is buffering as many replies as it may. Try again shortly."));
 }
 
 static void start_answer(struct petition *petition, struct str type) {

@@ -165,6 +165,7 @@ static bool store_and_answer(struct inquiry *inquiry, struct fault *fault) {
         *fault = submission->refusal;
         return false;
     } else {
+        inquiry->cursor = -1;
         submission->form.body = buf_str(&submission->petition.body);
         if (!jobs_submit(keeper, inquiry->key, &submission->wishes, &submission->form, job, fault))
             return false;

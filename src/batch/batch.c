@@ -5,7 +5,7 @@
 
 enum {
     MOST_FED = 512, /* in a round */
-    MOST_FED_BYTES = 8 * 1024 * 1024,
+    MOST_FED_BYTES = 2 * 1024 * 1024,
     PROGRESS_STEPS = 100,
 };
 
@@ -114,9 +114,24 @@ static void cancel_waiting_lines(struct keeper *keeper, const struct job *job) {
         job_cancel(keeper, &line);
 }
 
+/* What all batches together may still read in this round. */
+struct ration {
+    int64_t lines, bytes;
+};
+
+static bool is_spent(const struct ration *ration) {
+    return ration->lines <= 0 || ration->bytes <= 0;
+}
+
+/* One line may always run, however long the project's queue is. */
+static bool has_room(struct keeper *keeper, const struct job *job, const struct batch *batch,
+                     struct fault *fault) {
+    return jobs_have_room(keeper, lanes_at(&keeper->lanes, job->project), unfinished(batch) > 0, 0, fault);
+}
+
 /* Returns whether the file may have more. A bad line ends at once, so only good ones count against the
  * concurrency. */
-static bool start_lines(struct keeper *keeper, struct job *job, struct batch *batch) {
+static bool start_lines(struct keeper *keeper, struct job *job, struct batch *batch, struct ration *ration) {
     struct line_reader reader;
     struct form form;
     struct str text;
@@ -126,14 +141,19 @@ static bool start_lines(struct keeper *keeper, struct job *job, struct batch *ba
     has_more = line_reader_open(&reader, keeper, batch) && queue_read_form(&keeper->queue, job->id, &form);
     for (size_t i = 0; has_more && i < COUNT_OF(form.texts); i++)
         form.texts[i] = queue_keep(&keeper->queue, form.texts[i]);
-    int64_t last_fed = batch->fed + MOST_FED, last_offset = batch->offset + MOST_FED_BYTES;
-    while (has_more && unfinished(batch) < batch->concurrency && !batch->is_hungry &&
-           (has_more = line_read(&reader, batch, &text))) {
+    while (has_more && unfinished(batch) < batch->concurrency) {
+        int64_t offset = batch->offset;
+        batch->is_hungry = is_spent(ration) || !has_room(keeper, job, batch, &(struct fault){0});
+        if (batch->is_hungry || !(has_more = line_read(&reader, batch, &text)))
+            break;
+        ration->bytes -= batch->offset - offset;
+        if (!text.at)
+            continue;
         struct job line = line_add(keeper, job, batch, &form, text);
         batch->fed++;
+        ration->lines--;
         if (job_has_ended(&line))
             count_line(keeper, job, batch, &line, STR(""));
-        batch->is_hungry = batch->fed == last_fed || batch->offset >= last_offset;
     }
     line_reader_close(&reader);
     return has_more && batch->fed < batch->total;
@@ -153,7 +173,10 @@ static void end(struct keeper *keeper, struct job *job, const struct batch *batc
 static void feed(struct keeper *keeper) {
     struct sql *sql = &keeper->queue.sql;
     struct batch batch;
+    struct ration ration = {MOST_FED, MOST_FED_BYTES};
+    struct fault fault;
     for (struct job job = {0};
+         !is_spent(&ration) &&
          queue_find(&keeper->queue,
                     sql_run(sql, SQL_WITH(sql,
                                           "SELECT job FROM batches INDEXED BY hungry WHERE is_hungry AND job "
@@ -166,16 +189,23 @@ static void feed(struct keeper *keeper) {
             if (!queue_find(&keeper->queue, job.id, &job) || !batch_find(keeper, job.id, &batch))
                 return;
         }
+        if (!batch.cancelled_ms && batch.fed < batch.total && !has_room(keeper, &job, &batch, &fault)) {
+            if (!job.reason.len) {
+                job_set_reason(keeper, &job, fault_class_of(&fault)->code, fault.message);
+                job_move(keeper, &job, JOB_OPEN);
+            }
+            continue;
+        }
         batch.is_hungry = false;
-        bool has_more = !batch.cancelled_ms && start_lines(keeper, &job, &batch);
+        bool has_more = !batch.cancelled_ms && start_lines(keeper, &job, &batch, &ration);
         batch.is_hungry &= has_more;
-        keeper->wants_another_round |= batch.is_hungry != 0;
         save(keeper, &batch);
         if (has_more || unfinished(&batch))
             job_move(keeper, &job, JOB_OPEN);
         else
             end(keeper, &job, &batch);
     }
+    keeper->wants_another_round |= is_spent(&ration);
 }
 
 const struct keeper_ops batch_ops = {on_line_moved, feed, files_prune};

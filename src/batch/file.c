@@ -30,7 +30,7 @@ bool files_prepare(struct keeper *keeper, struct fault *fault) {
 
 static void count_bytes(struct keeper *keeper, const struct file *file, int sign) {
     lanes_count(&keeper->lanes,
-                &(struct job){.owner = file->project, .status = JOB_OPEN, .bytes = file->bytes}, 0, sign);
+                &(struct job){.owner = file->project, .status = JOB_DONE, .bytes = file->bytes}, 0, sign);
 }
 
 bool file_add(struct keeper *keeper, struct account *key, struct file *file, struct fault *fault) {

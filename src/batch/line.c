@@ -55,9 +55,8 @@ bool line_read(struct line_reader *reader, struct batch *batch, struct str *line
         *line = is_too_long ? STR("") : str_trim(batch->offset ? whole : str_skip_bom(whole));
         batch->offset = reader->at + (int64_t)stop;
         batch->line++;
-        if (line->len || is_too_long)
-            return true;
-        start = searched = stop;
+        line->at = line->len || is_too_long ? line->at : NULL;
+        return true;
     }
 }
 

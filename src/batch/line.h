@@ -15,7 +15,7 @@ struct line_reader {
 bool line_reader_open(struct line_reader *reader, const struct keeper *keeper, const struct batch *batch);
 void line_reader_close(struct line_reader *reader);
 
-/* The next that isn't blank, padded; or an empty one in place of one that is too long. False at the file's
+/* The next, padded. One that is too long is empty, and a blank one's `at` is NULL. False at the file's
  * end. */
 bool line_read(struct line_reader *reader, struct batch *batch, struct str *line);
 

@@ -1,6 +1,8 @@
 #include "dialect/gather.h"
 
 #include "base/json_write.h"
+#include <stdio.h>
+#include <sys/param.h>
 
 /* A value that later events may add to. A leaf's text is escaped if it is a string, and otherwise JSON. */
 struct scrap {
@@ -49,7 +51,24 @@ static void merge_member(struct gathering *gathering, struct scrap *object, cons
                          bool is_delta) {
     bool opens_delta = str_equal(member->key, STR("delta"));
     if (!str_equal(member->key, STR("obfuscation")))
-        merge(gathering, object, opens_delta ? STR("message") : member->key, member, is_delta || opens_delta);
+        merge(gathering, object, opens_delta ? STR("message") : member->key, member,
+              is_delta || opens_delta || str_equal(member->key, STR("logprobs")));
+}
+
+/* An item with no index is a new one within a delta, and elsewhere the one that had its place before. */
+static void merge_items(struct gathering *gathering, struct scrap *array, const struct json *items,
+                        bool is_delta) {
+    uintptr_t place = 0;
+    JSON_EACH (item, items) {
+        const struct json *index = JSON_GET(item, "index");
+        uintptr_t name = is_delta ? (uintptr_t)array->last : place++;
+        for (int64_t earlier = 0; !is_delta && earlier < MIN(count_of(index), MOST_CHOICES); earlier++) {
+            char digits[24];
+            snprintf(digits, sizeof digits, "%d", (int)earlier);
+            child(gathering, array, str_from(digits), JSON_OBJECT); /* so that choices are in order */
+        }
+        merge(gathering, array, index ? index->raw : BYTES_OF(name), item, is_delta);
+    }
 }
 
 /* Within a delta a string continues the one before, unless it is a name, which some servers repeat. */
@@ -62,14 +81,11 @@ static void merge(struct gathering *gathering, struct scrap *parent, struct str 
         set_leaf(scrap, value->type == JSON_STRING ? json_escaped(value) : value->raw,
                  is_delta && value->type == JSON_STRING &&
                      !str_is_among(name, "role id type name format channel"));
-    JSON_EACH (member, value) {
-        const struct json *index = JSON_GET(member, "index");
-        uintptr_t fresh = (uintptr_t)scrap->last; /* a name that no other has */
-        if (value->type == JSON_OBJECT)
+    if (value->type == JSON_ARRAY)
+        merge_items(gathering, scrap, value, is_delta);
+    else
+        JSON_EACH (member, value)
             merge_member(gathering, scrap, member, is_delta);
-        else
-            merge(gathering, scrap, index ? index->raw : BYTES_OF(fresh), member, is_delta);
-    }
 }
 
 static void merge_members(struct gathering *gathering, struct scrap *object, const struct json *value) {

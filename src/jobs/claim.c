@@ -1,6 +1,7 @@
 /* The keeper's side of a run. */
 #include <stdlib.h>
 
+#include "base/random.h"
 #include "jobs/job.h"
 #include "jobs/run.h"
 
@@ -8,9 +9,8 @@ enum {
     MOST_CLAIMS = 1024,      /* in a round */
     CROWDED_PAUSE_MS = 1000, /* at most */
     BUDGET_PAUSE_MS = 250,
-    FIRST_BUDGET_WAIT_MS =
-        500, /* it doubles, so that a job which can't fit doesn't keep those behind it back */
-    LONGEST_BUDGET_WAIT_MS = 30000,
+    FIRST_WAIT_MS = 500, /* it doubles, so that a job which can't fit doesn't keep those behind it back */
+    LONGEST_WAIT_MS = 30000,
 };
 
 static bool take_form(struct run *run, const struct form *form, struct str name) {
@@ -23,6 +23,11 @@ static bool take_form(struct run *run, const struct form *form, struct str name)
     return ok;
 }
 
+static void count_run(struct keeper *keeper, const struct run *run, int sign) {
+    keeper->running += sign;
+    keeper->running_bytes += sign * run->job.bytes;
+}
+
 static void claim(struct keeper *keeper, const struct lane *lane, struct job *job) {
     struct form form;
     if (!queue_read_form(&keeper->queue, job->id, &form) || form.dialect >= DIALECT_COUNT ||
@@ -32,9 +37,9 @@ static void claim(struct keeper *keeper, const struct lane *lane, struct job *jo
         return;
     }
     struct run *run = calloc(1, sizeof *run);
-    if (run)
-        list_append(&keeper->starting, &run->start.link);
     if (!run || !take_form(run, &form, job->name)) {
+        if (run)
+            run_free(run);
         sql_fail(&keeper->queue.sql, "out of memory");
         return;
     }
@@ -43,6 +48,8 @@ static void claim(struct keeper *keeper, const struct lane *lane, struct job *jo
     job_move(keeper, job, JOB_RUNNING);
     memcpy(run->job.numbers, job->numbers, sizeof job->numbers);
     run->key = lane->account;
+    count_run(keeper, run, 1);
+    list_append(&keeper->starting, &run->start.link);
 }
 
 void runs_claim(struct keeper *keeper) {
@@ -50,8 +57,8 @@ void runs_claim(struct keeper *keeper) {
     struct lane *lane;
     struct job job;
     int count = 0;
-    for (; count < MOST_CLAIMS && lanes->running < keeper->config->jobs.max_running &&
-           lanes->running_bytes < keeper->config->server.max_buffered_bytes &&
+    for (; count < MOST_CLAIMS && keeper->running < keeper->config->jobs.max_running &&
+           keeper->running_bytes < keeper->config->server.max_buffered_bytes &&
            (lane = lanes_pick(lanes, keeper->now_ms));
          count++) {
         if (!queue_first(&keeper->queue, lane->id, &job)) { /* someone has removed it by hand */
@@ -67,6 +74,7 @@ void runs_hand_out(struct keeper *keeper, bool is_committed) {
     for (struct list *link; (link = list_shift(&keeper->starting));) {
         struct run *run = CONTAINER_OF(link, struct run, start.link);
         if (!is_committed) {
+            count_run(keeper, run, -1);
             run_free(run);
             continue;
         }
@@ -96,14 +104,19 @@ static void defer(struct keeper *keeper, struct job *job, const struct run *run)
     job->http_status = 0;
     if (run->outcome == RUN_CROWDED_OUT) {
         lane_slow(lane, job->reason, keeper->now_ms + MIN(run->retry_in_ms, CROWDED_PAUSE_MS));
-        job->at_ms = keeper->now_ms + MIN(run->retry_in_ms, LONGEST_BUDGET_WAIT_MS);
+        job->at_ms = keeper->now_ms + MIN(run->retry_in_ms, LONGEST_WAIT_MS);
         job_move(keeper, job, run->retry_in_ms > CROWDED_PAUSE_MS ? JOB_DELAYED : JOB_QUEUED);
         return;
     }
-    int64_t wait_ms = MIN((int64_t)FIRST_BUDGET_WAIT_MS << MIN(job->deferrals, 8), LONGEST_BUDGET_WAIT_MS);
+    int64_t wait_ms = MIN((int64_t)FIRST_WAIT_MS << MIN(job->deferrals, 8), LONGEST_WAIT_MS);
     job->deferrals++;
-    job->at_ms = keeper->now_ms + MIN(wait_ms, run->retry_in_ms);
-    lane_slow(lane, job->reason, keeper->now_ms + BUDGET_PAUSE_MS);
+    if (run->outcome == RUN_THROTTLED) {
+        job->at_ms = keeper->now_ms + (int64_t)random_below(&keeper->random, (uint64_t)wait_ms) +
+                     MIN(run->retry_in_ms, LONGEST_WAIT_MS);
+    } else {
+        job->at_ms = keeper->now_ms + MIN(wait_ms, run->retry_in_ms);
+        lane_slow(lane, job->reason, keeper->now_ms + BUDGET_PAUSE_MS);
+    }
     job_move(keeper, job, JOB_DELAYED);
 }
 
@@ -130,8 +143,10 @@ bool run_record(struct chore *report, struct keeper *keeper, struct fault *fault
     (void)fault;
     struct run *run = CONTAINER_OF(report, struct run, report);
     struct job job;
-    if (run->reports_end)
+    if (run->reports_end && list_is_linked(&run->chain)) {
         list_remove(&run->chain);
+        count_run(keeper, run, -1);
+    }
     if (!queue_find(&keeper->queue, run->job.id, &job))
         return true;
     bool holds_claim = job.status == JOB_RUNNING && job.run == run->job.run;

@@ -8,6 +8,8 @@
 
 enum {
     MOST_REQUEUED = 4096, /* in a tick */
+    MOST_PRUNED = 512,
+    RECORD_BYTES = 512,
     WEBHOOK_DELIVERIES = 12,
 };
 
@@ -30,14 +32,14 @@ bool jobs_have_room(struct keeper *keeper, const struct lane *project, int64_t c
     if (count && project->all.unfinished + count > limits->max_queued)
         return FAIL(fault, FAULT_QUEUE_FULL,
                     "This project has reached its limit of %" PRId64 " unfinished jobs.", limits->max_queued);
-    return project->all.bytes + bytes <= limits->max_stored_bytes ||
+    return project->stored_bytes + bytes <= limits->max_stored_bytes ||
            FAIL(fault, FAULT_QUEUE_FULL,
-                "This project's files and unfinished jobs would pass its limit of %" PRId64 " bytes.",
+                "This project's files and jobs would pass its limit of %" PRId64 " bytes.",
                 limits->max_stored_bytes);
 }
 
 static int64_t size_of(const struct form *form) {
-    size_t bytes = 0;
+    size_t bytes = RECORD_BYTES;
     for (size_t i = 0; form && i < COUNT_OF(form->texts); i++)
         bytes += form->texts[i].len;
     return (int64_t)bytes;
@@ -137,12 +139,16 @@ static void order_webhook(struct keeper *keeper, const struct job *job) {
 void job_end(struct keeper *keeper, struct job *job, enum job_status status, struct str result) {
     job->at_ms = keeper->now_ms;
     job->reason.len = status == JOB_DONE ? 0 : job->reason.len;
+    bool keeps_form = status != JOB_DONE && !job->parent;
+    lanes_count(&keeper->lanes, job, 1, -1);
+    job->bytes = (keeps_form ? job->bytes : RECORD_BYTES) + (int64_t)result.len;
+    lanes_count(&keeper->lanes, job, 1, 1);
     save_as(keeper, job, status);
     if (job->kind == JOB_LINE)
         keeper->ops->line_moved(keeper, job, &result);
     else if (result.len)
         queue_set_result(&keeper->queue, job->id, result);
-    if (status == JOB_DONE || job->parent)
+    if (!keeps_form)
         queue_drop_form(&keeper->queue, job->id);
     if (job->webhook.len)
         order_webhook(keeper, job);
@@ -177,7 +183,7 @@ bool job_retry(struct keeper *keeper, struct job *job, struct account *key, stru
         key ? lanes_open(&keeper->lanes, &keeper->queue, key) : lanes_at(&keeper->lanes, job->owner);
     if (!lane)
         return FAIL_NO_MEMORY(fault);
-    if (!jobs_have_room(keeper, lane->project, 1, job->bytes, fault))
+    if (!jobs_have_room(keeper, lane->project, 1, 0, fault))
         return false;
     /* A reader may have seen its last event, whose number must keep that meaning. */
     for (unsigned channel = 0; channel < (job->kind == JOB_RESPONSE ? CHANNELS : 1); channel++) {
@@ -223,4 +229,15 @@ void jobs_recover(struct keeper *keeper) {
         job.http_status = 0;
         job_redeliver(keeper, &job, false, STR(""));
     }
+}
+
+bool jobs_prune(struct keeper *keeper, int64_t before_ms) {
+    struct job job;
+    int64_t pruned = 0;
+    for (int64_t count; pruned < MOST_PRUNED && (count = queue_prune(&keeper->queue, before_ms, &job));
+         pruned += count)
+        lanes_count(&keeper->lanes, &job, 1, -1);
+    if (pruned)
+        queue_shrink(&keeper->queue);
+    return pruned >= MOST_PRUNED;
 }

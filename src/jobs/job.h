@@ -46,4 +46,7 @@ bool job_retry(struct keeper *keeper, struct job *job, struct account *key, stru
 void jobs_requeue_due(struct keeper *keeper);
 void jobs_recover(struct keeper *keeper);
 
+/* Removes some of those that ended before a time, and says whether there may be more. */
+bool jobs_prune(struct keeper *keeper, int64_t before_ms);
+
 #endif

@@ -58,13 +58,14 @@ static void tick(struct keeper *keeper, int64_t steady_ms) {
     if (steady_ms < keeper->prune_ms)
         return;
     int64_t before_ms = keeper->now_ms - keeper->config->jobs.retention_ms;
-    keeper->prune_ms = queue_prune(&keeper->queue, before_ms) ? 0 : steady_ms + PRUNE_EVERY_MS;
+    keeper->prune_ms = jobs_prune(keeper, before_ms) ? 0 : steady_ms + PRUNE_EVERY_MS;
     keeper->ops->prune(keeper, before_ms);
 }
 
 static void do_chores(struct keeper *keeper) {
-    for (int count = 0; count < MOST_CHORES && !list_is_empty(&keeper->to_do); count++) {
-        struct chore *chore = keeper->chore = chore_of(list_shift(&keeper->to_do));
+    struct list *link;
+    for (int count = 0; count < MOST_CHORES && (link = list_shift(&keeper->to_do)); count++) {
+        struct chore *chore = keeper->chore = chore_of(link);
         list_append(&keeper->done, &chore->task.link);
         chore->ok = chore->run(chore, keeper, &chore->fault);
     }

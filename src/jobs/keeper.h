@@ -75,6 +75,7 @@ struct keeper {
     struct chore *chore; /* in hand */
     struct list to_do, done, awaiting, starting;
     struct list awaiting_chains[JOB_CHAINS], run_chains[JOB_CHAINS];
+    int64_t running, running_bytes; /* a job that is cancelled counts until its run ends */
     int64_t tick_ms, prune_ms;
     size_t next_crew;
     uint64_t random;

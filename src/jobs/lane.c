@@ -72,18 +72,16 @@ struct lane *lanes_open(struct lanes *lanes, struct queue *queue, struct account
 }
 
 void lanes_count(struct lanes *lanes, const struct job *job, int64_t count, int sign) {
+    struct lane *lane = lanes_at(lanes, job->owner);
+    lane->project->stored_bytes += sign * job->bytes;
     if (job_has_ended(job))
         return;
-    struct lane *lane = lanes_at(lanes, job->owner);
     int64_t running = job->status == JOB_RUNNING ? sign * count : 0;
     struct load *loads[] = {&lane->own, &lane->project->all};
     for (size_t i = 0; i < COUNT_OF(loads); i++) {
         loads[i]->unfinished += sign * count;
         loads[i]->running += running;
-        loads[i]->bytes += sign * job->bytes;
     }
-    lanes->running += running;
-    lanes->running_bytes += running ? sign * job->bytes : 0;
     lane->queued += job->status == JOB_QUEUED ? sign * count : 0;
     if (!lane->queued)
         list_remove(&lane->link);
@@ -93,17 +91,17 @@ void lanes_count(struct lanes *lanes, const struct job *job, int64_t count, int 
 
 void lanes_recount(struct lanes *lanes, struct queue *queue) {
     struct sql *sql = &queue->sql;
-    lanes->running = lanes->running_bytes = 0;
     lanes->stored_count = sql_run(sql, sql_prepare(sql, "SELECT max(id) FROM owners"));
     for (int64_t id = 1; id <= lane_count(lanes); id++) {
         struct lane *lane = lanes_at(lanes, id);
         lane->own = lane->all = (struct load){0};
-        lane->queued = 0;
+        lane->queued = lane->stored_bytes = 0;
         list_remove(&lane->link);
     }
     sqlite3_stmt *query = sql_prepare(
         sql, "SELECT owner, status, sum(bytes), count(*) FROM jobs WHERE status < 4 GROUP BY status, owner"
-             " UNION ALL SELECT project, 3, sum(bytes), 0 FROM files GROUP BY project");
+             " UNION ALL SELECT project, 4, sum(bytes), 0 FROM jobs WHERE status >= 4 GROUP BY project"
+             " UNION ALL SELECT project, 4, sum(bytes), 0 FROM files GROUP BY project");
     while (sql_row(sql, query))
         lanes_count(lanes,
                     &(struct job){.owner = sqlite3_column_int64(query, 0),

@@ -7,7 +7,7 @@
 #include "store/queue.h"
 
 struct load {
-    int64_t unfinished, running, bytes;
+    int64_t unfinished, running;
     uint64_t served_in; /* the turn in which it last started one */
 };
 
@@ -18,7 +18,8 @@ struct lane {
     struct lane *project;
     struct list link;
     int64_t queued;
-    struct load own, all; /* the second is a project's */
+    struct load own, all; /* the second is a project's, as is the next */
+    int64_t stored_bytes;
 
     /* After a refusal it starts few jobs, and twice as many at each tick. */
     int64_t allowance, stride, paused_until_ms;
@@ -30,7 +31,6 @@ struct lanes {
     struct map by_address;
     int64_t stored_count;
     struct list ready;
-    int64_t running, running_bytes;
     uint64_t turn;
 };
 

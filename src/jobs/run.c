@@ -232,14 +232,16 @@ void run_fail(struct run *run, const struct fault *fault) {
         run_end(run, RUN_INTERRUPTED);
         break;
     case FAULT_BUDGET_EXCEEDED:
-        run_end(run, RUN_OVER_BUDGET);
+        run_end(run, run->is_hopeless ? RUN_FAILED : RUN_OVER_BUDGET);
         break;
     case FAULT_BUDGET_BUSY:
     case FAULT_RATE_LIMITED:
-    case FAULT_UPSTREAM_THROTTLED:
-    case FAULT_UPSTREAM_EJECTED:
     case FAULT_STORE:
         run_end(run, RUN_CROWDED_OUT);
+        break;
+    case FAULT_UPSTREAM_THROTTLED:
+    case FAULT_UPSTREAM_EJECTED:
+        run_end(run, RUN_THROTTLED);
         break;
     default:
         run_end(run, fault->kind == FAULT_OVER_RATE_LIMIT ? RUN_FAILED : outcome_of(complaint.status));
@@ -250,6 +252,9 @@ static void on_fail(struct sink *sink, const struct call *call, const struct fau
     struct run *run = run_of(sink);
     const struct obstacle *obstacle = call->leg ? &call->leg->claim.ticket.obstacle : &(struct obstacle){0};
     take_notes(run, call);
+    run->is_hopeless = run->job.kind == JOB_LINE && fault->kind == FAULT_BUDGET_EXCEEDED &&
+                       obstacle->budget && obstacle->budget->limit &&
+                       obstacle->needed > obstacle->budget->limit;
     run->retry_in_ms =
         fault->kind == FAULT_BUDGET_EXCEEDED ? MAX(obstacle->refills_at_ms - calendar_now_us() / 1000, 0)
         : fault->kind == FAULT_RATE_LIMITED && obstacle->clears_in_ms != NEVER ? obstacle->clears_in_ms

@@ -13,8 +13,9 @@ enum run_outcome {
     RUN_FAILED,      /* and would again */
     RUN_BROKE,       /* and may not next time */
     RUN_INTERRUPTED, /* by a stop, or cancelled */
-    RUN_OVER_BUDGET, /* this and the next were never sent */
-    RUN_CROWDED_OUT,
+    RUN_OVER_BUDGET, /* this and the rest were never sent */
+    RUN_CROWDED_OUT, /* by its own project's limits */
+    RUN_THROTTLED,   /* by its provider's, which the key's other jobs may not share */
 };
 
 struct log_batch {
@@ -41,6 +42,8 @@ struct run {
     struct log_batch fresh[CHANNELS];
     struct notice *notice;
     bool is_reporting, has_lost_events;
+    bool is_hopeless; /* a line that is more than a whole budget, for which a job would have been refused at
+                         the door */
 
     /* What it came to. The keeper reads these once `reports_end`. */
     enum run_outcome outcome;

@@ -31,6 +31,7 @@ static void close_spool(struct exchange *exchange) {
         return;
     close(exchange->spool.fd);
     exchange->server->site->spools--;
+    --*exchange->spool.owners;
     exchange->spool = (struct spool){0};
 }
 
@@ -39,17 +40,18 @@ static bool fits_spool(size_t bytes, size_t most_bytes, struct fault *fault) {
            FAIL(fault, FAULT_BODY_TOO_LARGE, "The upload is larger than the limit of %zu bytes.", most_bytes);
 }
 
-bool exchange_spool(struct exchange *exchange, const char *directory, size_t most_bytes,
+bool exchange_spool(struct exchange *exchange, const char *directory, size_t most_bytes, atomic_int *owners,
                     struct fault *fault) {
     if (!fits_spool(http_body_remaining(&exchange->request), most_bytes, fault))
         return false;
-    if (exchange->server->site->spools >= MOST_SPOOLS)
+    if (exchange->server->site->spools >= MOST_SPOOLS || *owners >= MOST_SPOOLS / 4)
         return FAIL(fault, FAULT_OVERLOADED, "Weir is taking as many uploads as it may. Try again shortly.");
     int fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (fd < 0)
         return FAIL(fault, FAULT_STORE, "Weir cannot store the upload: %s.", strerror(errno));
     exchange->server->site->spools++;
-    exchange->spool = (struct spool){fd, .most_bytes = most_bytes};
+    exchange->spool = (struct spool){fd, owners, .most_bytes = most_bytes};
+    ++*owners;
     return true;
 }
 

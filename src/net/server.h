@@ -40,6 +40,7 @@ struct exchange {
     struct buf pipelined; /* what came after the request in hand */
     struct spool {
         int fd;
+        atomic_int *owners;       /* counts those of one tenant, who may not take them all */
         size_t bytes, most_bytes; /* the second is 0 if there is none */
     } spool;
     uint64_t body_started_ms;
@@ -90,7 +91,8 @@ void server_fini(struct server *server);
 
 /* From `head`: the body goes to a nameless file in `directory`, and not to memory. The file is closed once
  * `request` returns. */
-bool exchange_spool(struct exchange *exchange, const char *directory, size_t most_bytes, struct fault *fault);
+bool exchange_spool(struct exchange *exchange, const char *directory, size_t most_bytes, atomic_int *owners,
+                    struct fault *fault);
 
 /* Starts the answer, and returns the buffer for its further headers. Follow it with exchange_send, or with
  * exchange_stream, any number of exchange_write and exchange_finish. None of them calls the handler. */

@@ -25,13 +25,14 @@ struct moment {
     int64_t wall_ms, steady_ms;
 };
 
-/* An account lasts as long as the books. Any thread may read its first four fields; the rest are the books'.
+/* An account lasts as long as the books. Any thread may read its first five fields; the rest are the books'.
  */
 struct account {
     struct str name;
     struct account *parent;
     _Atomic(const struct rules *) rules;
     _Atomic int64_t ends_ms; /* when the last of a key's secrets stops working */
+    atomic_int uploads;      /* of a project, that are under way */
 
     struct tally spent;
     int128 held[UNIT_COUNT];      /* by attempts under way */

@@ -6,16 +6,15 @@
 #include <stdio.h>
 
 enum {
-    FIXED_NUMBERS = 6, /* of a job, that never change */
+    FIXED_NUMBERS = 5, /* of a job, that never change */
     FIXED_TEXTS = 2,
-    PRUNED_AT_ONCE = 256,
 };
 
 /* A query must repeat an index's condition to use it. */
 static const char *const format_steps[] = {
     "CREATE TABLE secret (text TEXT);"
     "CREATE TABLE owners (id INTEGER PRIMARY KEY, project TEXT, key TEXT);"
-    "CREATE TABLE jobs (id INTEGER PRIMARY KEY, project INT, parent INT, kind INT, bytes INT, priority INT,"
+    "CREATE TABLE jobs (id INTEGER PRIMARY KEY, project INT, parent INT, kind INT, priority INT, bytes INT,"
     " owner INT, status INT, run INT, deliveries INT, deferrals INT, at_ms INT, pico_usd INT, http_status "
     "INT,"
     " call_id INT, last_event INT, last_response_event INT, name TEXT, webhook TEXT, reason TEXT, notes "
@@ -126,12 +125,12 @@ bool queue_first(struct queue *queue, int64_t owner, struct job *job) {
 
 void queue_save(struct queue *queue, const struct job *job) {
     const int numbers = COUNT_OF(job->numbers) - FIXED_NUMBERS, texts = COUNT_OF(job->texts) - FIXED_TEXTS;
-    sqlite3_stmt *statement =
-        sql_prepare_with(&queue->sql,
-                         "UPDATE jobs SET (owner, status, run, deliveries, deferrals, at_ms, pico_usd, "
-                         "http_status, call_id, last_event,"
-                         " last_response_event, reason, notes) = (?,?,?,?,?,?,?,?,?,?,?,?,?) WHERE id = ?",
-                         job->numbers + FIXED_NUMBERS, (size_t)numbers);
+    sqlite3_stmt *statement = sql_prepare_with(
+        &queue->sql,
+        "UPDATE jobs SET (bytes, owner, status, run, deliveries, deferrals, at_ms, pico_usd, "
+        "http_status, call_id, last_event,"
+        " last_response_event, reason, notes) = (?,?,?,?,?,?,?,?,?,?,?,?,?,?) WHERE id = ?",
+        job->numbers + FIXED_NUMBERS, (size_t)numbers);
     sql_bind_texts(statement, 1 + numbers, job->texts + FIXED_TEXTS, (size_t)texts);
     sql_bind_numbers(statement, 1 + numbers + texts, &job->id, 1);
     sql_run(&queue->sql, statement);
@@ -217,27 +216,28 @@ void queue_name(struct queue *queue, const struct job *job, struct str name, con
 #define FAMILY "(SELECT ?2 UNION ALL SELECT id FROM jobs WHERE project = ?1 AND parent = ?2)"
 
 /* A job stays for as long as its webhook is being tried. */
-bool queue_prune(struct queue *queue, int64_t before_ms) {
+int64_t queue_prune(struct queue *queue, int64_t before_ms, struct job *job) {
     static const char *const removals[] = {
         "DELETE FROM forms WHERE job IN " FAMILY, "DELETE FROM results WHERE job IN " FAMILY,
         "DELETE FROM names WHERE job IN " FAMILY, "DELETE FROM events WHERE job = ?2",
         "DELETE FROM batches WHERE job = ?2",     "DELETE FROM jobs WHERE id IN " FAMILY};
     struct sql *sql = &queue->sql;
-    struct job job;
-    int count = 0;
-    for (; count < PRUNED_AT_ONCE &&
-           read_one(queue,
-                    SQL_WITH(sql,
-                             "SELECT * FROM jobs AS old INDEXED BY ended WHERE status >= 4 AND parent = 0 "
-                             "AND at_ms < ? AND (webhook = '' OR NOT EXISTS"
-                             " (SELECT * FROM jobs WHERE project = old.project AND parent = old.id AND "
-                             "status < 4)) LIMIT 1",
-                             before_ms),
-                    &job);
-         count++)
-        for (size_t i = 0; i < COUNT_OF(removals); i++)
-            sql_run(sql, SQL_WITH(sql, removals[i], job.project, job.id));
-    if (count)
-        sql_run(sql, sql_prepare(sql, "PRAGMA incremental_vacuum"));
-    return count == PRUNED_AT_ONCE;
+    if (!read_one(queue,
+                  SQL_WITH(sql,
+                           "SELECT * FROM jobs AS old INDEXED BY ended WHERE status >= 4 AND parent = 0 AND "
+                           "at_ms < ? AND (webhook = '' OR NOT EXISTS"
+                           " (SELECT * FROM jobs WHERE project = old.project AND parent = old.id AND status "
+                           "< 4)) LIMIT 1",
+                           before_ms),
+                  job))
+        return 0;
+    job->bytes =
+        sql_run(sql, SQL_WITH(sql, "SELECT sum(bytes) FROM jobs WHERE id IN " FAMILY, job->project, job->id));
+    for (size_t i = 0; i < COUNT_OF(removals); i++)
+        sql_run(sql, SQL_WITH(sql, removals[i], job->project, job->id));
+    return sql->failure[0] ? 0 : sqlite3_changes(sql->db);
+}
+
+void queue_shrink(struct queue *queue) {
+    sql_run(&queue->sql, sql_prepare(&queue->sql, "PRAGMA incremental_vacuum"));
 }

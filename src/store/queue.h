@@ -39,7 +39,8 @@ struct job {
         struct {
             int64_t id;      /* when it was made, in microseconds */
             int64_t project; /* an owner */
-            int64_t parent, kind, bytes, priority;
+            int64_t parent, kind, priority;
+            int64_t bytes; /* that it takes on disk, roughly, and without its events */
             int64_t owner, status;
             int64_t run; /* only the run of this number may write to it */
             int64_t deliveries, deferrals;
@@ -125,7 +126,11 @@ int64_t queue_read_log(struct queue *queue, int64_t id, enum channel channel, in
 int64_t queue_find_named(struct queue *queue, int64_t project, struct str name, struct digest *request);
 void queue_name(struct queue *queue, const struct job *job, struct str name, const struct digest *request);
 
-/* Removes some of the jobs that ended before a time, and says whether there may be more. */
-bool queue_prune(struct queue *queue, int64_t before_ms);
+/* Removes a job that ended before a time, and those under it. Returns how many that was, and puts their
+ * `bytes` in its own. */
+int64_t queue_prune(struct queue *queue, int64_t before_ms, struct job *job);
+
+/* Gives the disk back what has been removed. */
+void queue_shrink(struct queue *queue);
 
 #endif

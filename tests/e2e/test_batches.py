@@ -117,7 +117,7 @@ def test_cancelling_lets_running_lines_end_and_starts_no_more(sdk, provider):
 
 
 def test_a_batch_waits_for_its_budget(start):
-    weir = start(project={"budgets": [{"usd": 0.001, "per": "total"}]})
+    weir = start(project={"budgets": [{"usd": 0, "per": "total"}]})
     with Clients(weir) as clients:
         batch = begin(clients.openai, lines(5))
         assert wait_for(lambda: clients.openai.batches.retrieve(batch.id).reason)["code"] == "budget_exceeded"
@@ -181,3 +181,24 @@ def test_a_large_upload_does_not_pass_through_memory(weir, sdk):
     )
     assert peak_bytes() - before < 20_000_000
     assert weir.request("POST", "/v1/files", headers={"content-length": "300000000"}).status == 413
+
+
+def test_a_line_that_is_more_than_the_whole_budget_fails_and_the_rest_run(start):
+    weir = start(project={"budgets": [{"usd": 0.02, "per": "day"}]})
+    text = "\n".join(line(n, body=chat(max_tokens=8000 if n < 2 else 50)) for n in range(6))
+    with Clients(weir) as clients:
+        counts = finished(clients.openai, begin(clients.openai, text, concurrency=2)).request_counts
+    assert (counts.completed, counts.failed) == (4, 2)
+
+
+def test_a_batch_keeps_to_its_projects_limits_on_the_queue(start):
+    weir = start(jobs={"max_stored_bytes": 200_000, "max_queued": 5})
+    with Clients(weir) as clients:
+        assert (
+            finished(clients.openai, begin(clients.openai, "\n" * 9999 + lines(20))).request_counts.completed
+            == 20
+        )
+        batch = begin(clients.openai, "{\n" * 5000)
+        assert wait_for(lambda: clients.openai.batches.retrieve(batch.id).reason)["code"] == "queue_full"
+        clients.openai.batches.cancel(batch.id)
+        assert finished(clients.openai, batch).request_counts.failed < 400

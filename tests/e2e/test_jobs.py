@@ -9,9 +9,9 @@ from itertools import islice
 import openai
 import pytest
 from support.dialects import PAIRS, Answer, question, speaking
-from support.fleet import in_turn, refusing, stalling
+from support.fleet import in_turn, model, refusing, stalling
 from support.jobs import ASYNC, all_events, ended, following, job_of, spoken, submit
-from support.provider import OPENING, Exchange, Provider, cost, delta
+from support.provider import DONE, OPENING, Exchange, Provider, chunk, cost, delta
 from support.weir import ADMIN_KEY, KEY, chat, wait_for
 
 OTHER_KEY = "weir-test-other-key"
@@ -314,3 +314,40 @@ def test_a_webhook_is_signed_and_tried_until_it_is_taken_across_a_crash(start):
             job_id,
             "/v1/hook/?a=1",
         )
+
+
+def test_a_throttled_provider_does_not_hold_up_a_keys_other_jobs(fleet):
+    weir = fleet.start(model("a"), {"a": {"requests_per_minute": 1}}, {"beta": model("b")})
+    slow = [submit(weir, chat()) for _ in range(60)]
+    assert ended(weir, submit(weir, chat(model="beta")))["status"] == "done"
+    assert wait_for(lambda: job_of(weir, slow[-1])["reason"])["code"] == "upstream_rate_limited"
+
+
+def test_what_is_kept_counts_against_the_project_until_it_goes(start):
+    weir = start(jobs=PAUSED | {"max_stored_bytes": 25_000})
+    for _ in range(2):
+        weir.request("POST", f"/v1/jobs/{submit(weir, chat('x' * 10_000))}/cancel")
+    assert weir.restart().post(chat("x" * 10_000), headers=ASYNC).error["code"] == "queue_full"
+    change(weir, jobs=PAUSED | {"max_stored_bytes": 25_000, "retention": "1s"})
+    assert wait_for(lambda: weir.post(chat("x" * 10_000), headers=ASYNC).status == 202)
+
+
+def test_a_cancelled_job_keeps_its_place_while_its_provider_works_on(start, provider):
+    weir = start(jobs={"max_running": 1})
+    release = provider.gate()
+    first, second = (submit(weir, chat()) for _ in range(2))
+    wait_for(lambda: provider.requests)
+    weir.request("POST", f"/v1/jobs/{first}/cancel")
+    assert job_of(weir, second)["status"] == "queued"
+    release()
+    assert ended(weir, second)["cost_usd"] == job_of(weir, first)["cost_usd"] == cost(100, 20)
+
+
+def test_a_streamed_result_has_its_choices_in_order_and_no_list_twice(weir, provider):
+    choices = [{"index": n, "delta": {"content": str(n)}, "finish_reason": "stop"} for n in (1, 0)]
+    provider.streams(*(chunk([each], citations=["a", "b"]) for each in choices), DONE)
+    result = ended(weir, submit(weir, chat(stream=True, n=2)))["result"]
+    assert ([each["message"]["content"] for each in result["choices"]], result["citations"]) == (
+        ["0", "1"],
+        ["a", "b"],
+    )

@@ -147,18 +147,21 @@ def test_a_stream_that_a_keep_alive_has_opened_can_still_fail_over(fleet, client
 @pytest.mark.parametrize(
     ("timeout", "script", "said"),
     [
-        ("first_token", sending(OPENING, then=stalling), "no content within 200ms"),
+        ("first_token", sending(OPENING, then=stalling), "no content within 600ms"),
         ("idle", sending(OPENING, delta("Hi"), then=stalling), "silent for too long"),
-        ("per_try", sending(OPENING, delta("Hi"), then=stalling), "did not finish within 200ms"),
-        ("overall", sending(OPENING, delta("Hi"), then=stalling), "did not end within 200ms"),
+        ("per_try", sending(OPENING, delta("Hi"), then=stalling), "did not finish within 600ms"),
+        ("overall", sending(OPENING, delta("Hi"), then=stalling), "did not end within 600ms"),
     ],
 )
 def test_each_timeout_ends_the_attempt_and_says_which_it_was(fleet, timeout, script, said):
-    weir = fleet.start(model("a", timeouts={timeout: "200ms"}, retry={"attempts": 1}))
+    weir = fleet.start(model("a", timeouts={timeout: "600ms"}, retry={"attempts": 1}))
     fleet.scripts["a"] = script
     reply = weir.post(chat(stream=True))
     assert said in reply.body.decode()
-    assert wait_for(lambda: fleet.provider.requests[0].hung_up) and weir.call(reply.id)["cost_usd"] > 0
+    assert (
+        wait_for(lambda: fleet.provider.requests[0].writer.is_closing())
+        and weir.call(reply.id)["cost_usd"] > 0
+    )
 
 
 def test_rte_2_a_callers_mistakes_do_not_count_against_the_target(fleet):

@@ -1,6 +1,7 @@
 """Which target a call goes to."""
 
 import asyncio
+import re
 from decimal import Decimal
 
 import pytest
@@ -223,10 +224,8 @@ def test_a_mistake_in_the_routes_is_named(weir, configure, changes, complaint):
 
 def test_the_example_for_istios_users_runs(tmp_path, provider):
     example = (ROOT / "docs/istio.md").read_text().split("```yaml\n")[1].split("```")[0]
-    (tmp_path / "weir.yaml").write_text(example)
-    env = dict.fromkeys(["EAST_URL", "WEST_URL"], provider.url) | dict.fromkeys(
-        ["EAST_KEY", "WEST_KEY", "APP_KEY"], KEY
-    )
+    (tmp_path / "weir.yaml").write_text(re.sub(r"https://\S+", provider.url, example))
+    env = dict.fromkeys(["EAST_KEY", "WEST_KEY", "APP_KEY"], KEY)
     with Server(tmp_path, ["serve", "--config", "weir.yaml", "--listen", "127.0.0.1:0"], env) as weir:
         assert weir.post(chat(), headers={"x-model-type": "gpt-4"}).headers["x-weir-target"] == "east/gpt-4.1"
         assert weir.post(chat(), headers={"x-cost-tier": "budget"}).headers["x-weir-target"].endswith("-mini")
