@@ -21,11 +21,6 @@ enum {
     DIRECTORY_WAIT_MS = 60000,
 };
 
-struct question {
-    llhttp_method_t method;
-    struct str target, body;
-};
-
 static bool explain_status(struct admin *admin, int status, struct fault *fault) {
     const struct json *reply = json_read(admin->json, buf_str(&admin->reply), JSON_REPLY_LIMITS, fault);
     struct buf scratch = {0};
@@ -45,7 +40,11 @@ static bool ask_server(struct admin *admin, const struct question *question, str
     buf_printf(&request, "%s ", llhttp_method_name(question->method));
     buf_append(&request, lone.origin->url.path);
     buf_append(&request, question->target);
-    buf_append(&request, STR(" HTTP/1.1\r\ncontent-type: application/json\r\n"));
+    buf_append(&request, STR(" HTTP/1.1\r\n"));
+    http_write_header(&request, STR("content-type"),
+                      question->content_type.len ? question->content_type : STR("application/json"));
+    if (question->idempotency_key.len)
+        http_write_header(&request, STR("idempotency-key"), question->idempotency_key);
     http_write_header(&request, STR("host"), lone.origin->url.authority);
     if (key.len)
         http_write_header(&request, STR("x-api-key"), key);
@@ -58,6 +57,7 @@ static bool ask_server(struct admin *admin, const struct question *question, str
     bool ok = (!request.failure && fetch_once(&lone, &cause)) ||
               FAIL(fault, FAULT_SETUP, "the server %s", cause.message);
     buf_release(&request);
+    admin->status = ok ? lone.status : 0;
     return ok && (lone.status / 100 == 2 || explain_status(admin, lone.status, fault));
 }
 
@@ -66,17 +66,30 @@ static struct origin usual_origin(void) {
         .connect_timeout_ms = CONNECT_MS, .idle_timeout_ms = SILENCE_MS, .keepalive_timeout_ms = SILENCE_MS};
 }
 
+static bool find_key(enum admin_key wanted, struct str *key, struct fault *fault) {
+    static const char *const needs[] = {
+        [USES_ADMIN_KEY] = "--url needs the server's admin key in WEIR_ADMIN_KEY",
+        [USES_PROJECT_KEY] = "this needs a project's key in WEIR_KEY",
+        [USES_EITHER_KEY] =
+            "--url needs the server's admin key in WEIR_ADMIN_KEY, or a project's key in WEIR_KEY",
+    };
+    *key = wanted == USES_PROJECT_KEY ? STR("") : str_trim(str_from(getenv("WEIR_ADMIN_KEY")));
+    if (!key->len && wanted != USES_ADMIN_KEY)
+        *key = str_trim(str_from(getenv("WEIR_KEY")));
+    bool is_visible = key->len;
+    for (size_t i = 0; i < key->len; i++)
+        is_visible &= isgraph((unsigned char)key->at[i]) != 0;
+    return is_visible || FAIL(fault, FAULT_USAGE, "%s", needs[wanted]);
+}
+
 static bool ask_by_url(struct admin *admin, const struct question *question, struct fault *fault) {
     struct origin origin = usual_origin();
     const char *problem = url_parse(admin->options.url, &origin.url);
     if (problem)
         return FAIL(fault, FAULT_USAGE, "--url: %s", problem);
-    struct str key = str_trim(str_from(getenv("WEIR_ADMIN_KEY")));
-    bool is_visible = key.len;
-    for (size_t i = 0; i < key.len; i++)
-        is_visible &= isgraph((unsigned char)key.at[i]) != 0;
-    if (!is_visible)
-        return FAIL(fault, FAULT_USAGE, "--url needs the server's admin key in WEIR_ADMIN_KEY");
+    struct str key;
+    if (!find_key(admin->key, &key, fault))
+        return false;
     bool ok = !origin.url.secure || ((origin.tls = tls_client_context(admin->options.ca_file.at, fault)) &&
                                      origin_find_proxy(&origin, &admin->arena, fault));
     ok = ok && ask_server(admin, question, (struct lone_fetch){.origin = &origin}, key, fault);
@@ -193,20 +206,25 @@ static bool ask_in_directory(struct admin *admin, const struct question *questio
     return false;
 }
 
-const struct json *admin_ask(struct admin *admin, llhttp_method_t method, struct str target, struct str body,
-                             struct fault *fault) {
-    struct question question = {method, target, body};
+bool admin_fetch(struct admin *admin, const struct question *question, struct fault *fault) {
     process_prepare();
     buf_release(&admin->reply);
-    if (admin->options.url.len && (admin->options.config.len || admin->options.data_dir.len)) {
-        fault_set(fault, FAULT_USAGE, NULL, "give --url or a place on this machine, not both");
-        return NULL;
-    }
-    bool ok = (admin->json || (admin->json = json_reader_new()) || FAIL_NO_MEMORY(fault)) &&
-              (admin->options.url.len ? ask_by_url : ask_in_directory)(admin, &question, fault);
-    return ok ? json_read(admin->json, buf_str(&admin->reply), (struct json_limits){SIZE_MAX, SIZE_MAX},
-                          fault)
-              : NULL;
+    admin->status = 0;
+    if (admin->options.url.len && (admin->options.config.len || admin->options.data_dir.len))
+        return FAIL(fault, FAULT_USAGE, "give --url or a place on this machine, not both");
+    return (admin->json || (admin->json = json_reader_new()) || FAIL_NO_MEMORY(fault)) &&
+           (admin->options.url.len ? ask_by_url : ask_in_directory)(admin, question, fault);
+}
+
+const struct json *admin_read(struct admin *admin, struct fault *fault) {
+    return json_read(admin->json, buf_str(&admin->reply), (struct json_limits){SIZE_MAX, SIZE_MAX}, fault);
+}
+
+const struct json *admin_ask(struct admin *admin, llhttp_method_t method, struct str target, struct str body,
+                             struct fault *fault) {
+    return admin_fetch(admin, &(struct question){method, target, .body = body}, fault)
+               ? admin_read(admin, fault)
+               : NULL;
 }
 
 void admin_leave(struct admin *admin) {

@@ -23,11 +23,27 @@ struct admin_options {
             .help = "Certificate authorities to trust for --url, as PEM."                   \
     }
 
-/* Zero it, and set the first two. admin_close must follow. */
+/* Which key goes to a URL. */
+enum admin_key {
+    USES_ADMIN_KEY,
+    USES_PROJECT_KEY,
+    USES_EITHER_KEY, /* the admin's, if there is one */
+};
+
+struct question {
+    llhttp_method_t method;
+    struct str target, body;
+    struct str content_type;    /* JSON, if it is empty */
+    struct str idempotency_key; /* may be empty */
+};
+
+/* Zero it, and set the first three. admin_close must follow. */
 struct admin {
     struct admin_options options;
     bool needs_roster; /* and so, if no server runs, the config file */
+    enum admin_key key;
 
+    int status; /* of a server's last reply; 0 if no whole one came */
     struct buf reply;
     struct json_reader *json;
     struct arena arena;
@@ -37,6 +53,10 @@ struct admin {
 /* The reply, whose text is its `raw`, lasts until the next call. An error from the server is a fault. */
 const struct json *admin_ask(struct admin *admin, llhttp_method_t method, struct str target, struct str body,
                              struct fault *fault);
+
+/* The two halves of admin_ask. The first leaves the reply, whatever its form, in `reply`. */
+bool admin_fetch(struct admin *admin, const struct question *question, struct fault *fault);
+const struct json *admin_read(struct admin *admin, struct fault *fault);
 
 /* Gives up the data directory, if we have it, so that a slow reader of our output keeps nobody waiting. */
 void admin_leave(struct admin *admin);

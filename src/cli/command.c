@@ -1,8 +1,11 @@
 #include "cli/command.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static const char *placeholder(const struct setting *option) {
     switch (option->type) {
@@ -118,6 +121,30 @@ bool command_print(struct buf *text, struct fault *fault) {
                   : ((!text->len || fwrite(text->at, text->len, 1, stdout)) && fflush(stdout) == 0) ||
                         FAIL(fault, FAULT_SETUP, "cannot write the output: %s", strerror(errno));
     buf_release(text);
+    return ok;
+}
+
+bool command_write(int fd, const char *path, struct buf *text, struct fault *fault) {
+    struct str rest = buf_str(text);
+    for (ssize_t len; fd >= 0 && rest.len && (len = write(fd, rest.at, rest.len)) > 0;)
+        rest = str_after(rest, (size_t)len);
+    bool ok = text->failure ? FAIL_NO_MEMORY(fault)
+                            : (fd >= 0 && !rest.len && fsync(fd) == 0) || FAIL_TO_WRITE(fault, path);
+    buf_release(text);
+    return ok;
+}
+
+bool command_save(const char *path, struct buf *text, struct fault *fault) {
+    char draft[PATH_MAX + 8];
+    snprintf(draft, sizeof draft, "%s.new", path);
+    unlink(draft);
+    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool ok =
+        command_write(fd, path, text, fault) && (rename(draft, path) == 0 || FAIL_TO_WRITE(fault, path));
+    if (fd >= 0)
+        close(fd);
+    if (!ok)
+        unlink(draft);
     return ok;
 }
 

@@ -22,13 +22,21 @@ struct command {
 };
 
 extern const struct command serve_command, check_command, mock_command, tokens_command, keys_command,
-    spend_command;
+    spend_command, jobs_command, batch_command;
 
 /* Parses the arguments after a command's name, runs it, and returns the exit status. */
 int command_main(const struct command *command, int count, char **arguments);
 
 /* Writes all of a buffer to standard output, and releases it. */
 bool command_print(struct buf *text, struct fault *fault);
+
+#define FAIL_TO_WRITE(fault, path) FAIL(fault, FAULT_SETUP, "cannot write %s: %s", path, strerror(errno))
+
+/* Writes all of a buffer to `fd`, which is what opening `path` gave, syncs it, and releases the buffer. */
+bool command_write(int fd, const char *path, struct buf *text, struct fault *fault);
+
+/* Replaces a file, whole or not at all, and releases the buffer. */
+bool command_save(const char *path, struct buf *text, struct fault *fault);
 
 /* Appends `text` as one word of a command that a user may paste. */
 void shell_quote(struct buf *out, struct str text);

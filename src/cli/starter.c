@@ -1,7 +1,6 @@
 #include "cli/starter.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -55,22 +54,6 @@ struct config *starter_load(struct starter *starter, const char *data_dir, struc
     return config;
 }
 
-/* Whole or not at all. Releases the text. */
-static bool save(const char *path, struct buf *text, struct fault *fault) {
-    char draft[PATH_MAX + 8];
-    snprintf(draft, sizeof draft, "%s.new", path);
-    unlink(draft);
-    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool ok = fd >= 0 && !text->failure && write(fd, text->at, text->len) == (ssize_t)text->len &&
-              fsync(fd) == 0 && rename(draft, path) == 0;
-    if (!ok)
-        fault_set(fault, FAULT_SETUP, NULL, "cannot write %s: %s", path, strerror(errno));
-    if (fd >= 0)
-        close(fd);
-    buf_release(text);
-    return ok;
-}
-
 bool starter_save(struct starter *starter, struct fault *fault) {
     if (!starter->is_new)
         return true;
@@ -79,11 +62,11 @@ bool starter_save(struct starter *starter, struct fault *fault) {
     if (!isatty(STDOUT_FILENO)) {
         buf_printf(&text, "WEIR_ADMIN_KEY=%s\nWEIR_KEY=%s\n", starter->admin_key.text,
                    starter->demo_key.text);
-        if (!save(starter->keys_path, &text, fault))
+        if (!command_save(starter->keys_path, &text, fault))
             return false;
     }
     write_config(&text, starter);
-    return save(starter->config_path, &text, fault);
+    return command_save(starter->config_path, &text, fault);
 }
 
 void starter_welcome(struct starter *starter, const char *url) {

@@ -1,0 +1,175 @@
+"""`weir jobs` and `weir batch`."""
+
+import json
+import os
+import pty
+import subprocess
+from contextlib import contextmanager, suppress
+
+import pytest
+from support.dialects import Answer
+from support.fleet import in_turn, stalling
+from support.jobs import ended, submit
+from support.provider import cost
+from support.weir import ADMIN_KEY, BINARY, KEY, PATIENCE, chat, environment, run, wait_for
+
+OTHER_KEY = "weir-test-other-key"
+
+
+def jobs(weir, *arguments):
+    return run("jobs", *arguments, "--data-dir", weir.data)
+
+
+def listed(result):
+    assert result.returncode == 0, result.stderr
+    return [row.split()[0] for row in result.stdout.splitlines()[1:]]
+
+
+def test_jobs_are_listed_cancelled_retried_and_shown(start):
+    weir = start(jobs={"max_running": 0})
+    first, second = submit(weir, chat()), submit(weir, chat())
+    assert listed(jobs(weir)) == [second, first]
+    assert f"--after {second}" in jobs(weir, "--limit", 1).stderr
+    assert listed(jobs(weir, "--after", second)) == [first]
+    assert "cancelled" in jobs(weir, "cancel", first).stdout
+    assert listed(jobs(weir, "list", "--status", "cancelled")) == [first]
+    assert "queued" in jobs(weir, "retry", first).stdout
+    ended(weir.restart(weir.config | {"jobs": {}}), first)
+    assert json.loads(jobs(weir, "show", first, "--format", "json").stdout)["result"]["choices"]
+    assert jobs(weir, "retry", first).returncode == 1
+
+
+def test_a_projects_key_sees_only_its_own_jobs(start):
+    weir = start(projects={"other": {"keys": [OTHER_KEY]}})
+    ours, theirs = submit(weir, chat()), submit(weir, chat(), key=OTHER_KEY)
+    ourselves = {"WEIR_KEY": KEY}
+    admin = ourselves | {"WEIR_ADMIN_KEY": ADMIN_KEY}
+    assert listed(run("jobs", "--url", weir.url, env=ourselves)) == [ours]
+    assert listed(run("jobs", "--url", weir.url, env=admin)) == [theirs, ours]
+    assert "no job" in run("jobs", "show", theirs, "--url", weir.url, env=ourselves).stderr
+    assert "WEIR_KEY" in run("jobs", "--url", weir.url).stderr
+
+
+def test_mistaken_job_commands_are_explained(weir):
+    mistakes = {"shwo": '"show"', "cancel": "cancel ID", "list x": "jobs list", "--status odd": "status"}
+    for words, said in mistakes.items():
+        result = jobs(weir, *words.split())
+        assert result.returncode == 2 and said in result.stderr
+    weir.stop()
+    assert "no server" in jobs(weir).stderr
+
+
+def line(number, **changes):
+    return json.dumps({"custom_id": f"n{number}", "url": "/v1/chat/completions", "body": chat()} | changes)
+
+
+class Batch:
+    def __init__(self, weir, lines):
+        self.weir, self.input = weir, weir.folder / "in.jsonl"
+        self.output, self.state = weir.folder / "in.results.jsonl", weir.folder / "in.results.jsonl.state"
+        self.input.write_text("\n".join(lines))
+
+    def run(self, *arguments, stdin=subprocess.DEVNULL):
+        return run(
+            "batch", self.input, "--url", self.weir.url, *arguments, env={"WEIR_KEY": KEY}, stdin=stdin
+        )
+
+    @contextmanager
+    def running(self, *arguments, stderr=subprocess.PIPE):
+        command = [BINARY, "batch", self.input, "--url", self.weir.url, "--yes", *arguments]
+        with subprocess.Popen(command, env=environment(WEIR_KEY=KEY), stderr=stderr, text=True) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    @property
+    def ids(self):
+        return [json.loads(row)["custom_id"] for row in self.output.read_text().splitlines()]
+
+
+def names(count):
+    return [f"n{number}" for number in range(count)]
+
+
+def test_a_batch_is_priced_run_and_not_bought_again(weir, provider):
+    provider.script = Answer()
+    batch = Batch(weir, map(line, range(30)))
+    assert "30 lines will probably cost $" in batch.run("--estimate-only").stdout and not provider.requests
+    result = batch.run()
+    assert result.returncode == 0 and batch.ids == names(30)
+    assert f"30/30 lines, 0 failed, ${(30 * cost(100, 20)).normalize()} spent" in result.stderr
+    assert not batch.state.exists() and weir.get("/v1/files")["data"] == []
+    assert "exists" in batch.run().stderr and len(provider.requests) == 30
+
+
+def test_errors_keep_their_places_and_the_first_good_line_gives_the_endpoint(weir, provider):
+    provider.script = Answer()
+    body = {"model": "alpha", "input": "Hello"}
+    rows = [line(n, url="/v1/responses" if n % 3 else "/v1/nothing", body=body) for n in range(40)]
+    batch = Batch(weir, ["{oops", *rows])
+    result = batch.run()
+    assert result.returncode == 1 and "15 of 41 lines failed" in result.stderr
+    assert batch.ids == [None, *names(40)] and len(provider.requests) == 26
+
+
+@pytest.mark.parametrize("kept_lines", [2, 3], ids=["before the id was saved", "after"])
+def test_an_interrupted_batch_resumes(weir, provider, kept_lines):
+    release = provider.gate()
+    batch = Batch(weir, map(line, range(10)))
+    with batch.running("--concurrency", "2"):
+        wait_for(lambda: len(provider.requests) == 2 and batch.state.read_text().count("\n") == 3)
+        assert "another" in batch.run().stderr
+    batch.state.write_text("".join(batch.state.read_text().splitlines(keepends=True)[:kept_lines]))
+    assert "other input" in Batch(weir, [line(0)]).run().stderr and not batch.output.exists()
+    release()
+    assert Batch(weir, map(line, range(10))).run().returncode == 0
+    assert batch.ids == names(10) and len(provider.requests) == 10
+
+
+def test_a_batch_outlasts_a_crash_of_the_server(weir, provider):
+    provider.script = in_turn(*[Answer()] * 4, stalling, Answer())
+    batch = Batch(weir, map(line, range(10)))
+    with batch.running("--concurrency", "1") as process:
+        wait_for(lambda: len(provider.requests) == 5)
+        weir.kill()
+        assert any("Trying again" in said for said in process.stderr)
+        weir.restart(weir.config | {"listen": f"127.0.0.1:{weir.port}"})
+        assert process.wait(PATIENCE) == 0
+    assert batch.ids == names(10) and len(provider.requests) == 11
+
+
+def test_a_waiting_batch_says_why_and_fails_if_it_is_cancelled(start):
+    weir = start(project={"budgets": [{"usd": 0.001, "per": "total"}]})
+    with Batch(weir, map(line, range(5))).running() as process:
+        assert "budget" in next(said for said in process.stderr if said.startswith("Waiting"))
+        jobs(weir, "cancel", listed(jobs(weir))[0])
+        assert process.wait(PATIENCE) == 1 and "cancelled" in process.stderr.read()
+
+
+def test_a_terminal_is_asked_first_and_shown_a_bar(weir, provider):
+    batch = Batch(weir, [line(0)])
+    ours, theirs = pty.openpty()
+    os.write(ours, b"n\n")
+    assert "nothing was run" in batch.run(stdin=theirs).stderr
+    assert not provider.requests and not batch.state.exists()
+    os.write(ours, b"y\n")
+    assert batch.run("--output", weir.folder / "agreed.jsonl", stdin=theirs).returncode == 0
+    with batch.running(stderr=theirs) as process:
+        assert process.wait(PATIENCE) == 0
+    os.close(theirs)
+    shown = b""
+    with open(ours, "rb", buffering=0) as terminal, suppress(OSError):
+        while piece := terminal.read(4096):
+            shown += piece
+    assert b"\r[####################] 1/1 lines" in shown
+
+
+def test_a_batch_that_cannot_start_costs_nothing(weir, provider):
+    assert "0 lines" in Batch(weir, []).run().stderr
+    batch = Batch(weir, [line(0)])
+    assert "cannot write" in batch.run("--output", weir.folder / "absent/out.jsonl").stderr
+    assert (
+        "WEIR_KEY" in run("batch", batch.input, "--url", weir.url, env={"WEIR_ADMIN_KEY": ADMIN_KEY}).stderr
+    )
+    assert not provider.requests and not batch.state.exists()
