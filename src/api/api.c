@@ -110,7 +110,7 @@ static void on_head(struct exchange *exchange) {
     struct client *client = client_of(exchange);
     struct fault fault;
     admit_head(client, http_is_chunked(request) || http_body_remaining(request) > FORGIVEN_BODY_BYTES);
-    if (client->route && client->route->start == start_upload &&
+    if (client->route && client->route->start == start_upload && client->key &&
         !exchange_spool(exchange, client_crew(client)->keeper->files_dir, MOST_FILE_BYTES + FORM_BYTES,
                         &client->key->parent->uploads, &fault))
         on_refuse(exchange, &fault);

@@ -246,6 +246,8 @@ static bool name_files(struct purchase *purchase, struct fault *fault) {
                   ? snprintf(purchase->output_path, PATH_MAX, "%s", purchase->options->output.at)
                   : snprintf(purchase->output_path, PATH_MAX, "%.*s.results.jsonl", (int)stem, input);
     snprintf(purchase->state_path, sizeof purchase->state_path, "%s.state", purchase->output_path);
+    if (str_equal(purchase->options->output, STR("-")))
+        return FAIL(fault, FAULT_USAGE, "--output must name a file");
     return len < PATH_MAX || FAIL(fault, FAULT_USAGE, "the output's name is too long");
 }
 
@@ -264,15 +266,19 @@ static bool open_state(struct purchase *purchase, struct fault *fault) {
     purchase->is_remembered = !is_read || purchase->state.len;
     if (!is_read)
         return FAIL(fault, FAULT_SETUP, "cannot read %s: %s", path, strerror(errno));
-    return purchase->is_remembered || access(purchase->output_path, F_OK) != 0 ||
-           FAIL(fault, FAULT_USAGE, "%s exists; to pay for another run, remove it or give --output",
-                purchase->output_path);
+    return access(purchase->output_path, F_OK) != 0 ||
+           FAIL(fault, FAULT_USAGE, "%s exists; %s", purchase->output_path,
+                purchase->is_remembered ? "move it away to resume its batch"
+                                        : "to pay for another run, remove it or give --output");
 }
 
 static bool recall(struct purchase *purchase, struct fault *fault) {
     struct str rest = buf_str(&purchase->state), digest = str_take_until(&rest, '\n');
     buf_append(&purchase->order, str_take_until(&rest, '\n'));
-    purchase->batch_id = str_take_until(&rest, '\n');
+    if (str_find(rest, STR("\n")))
+        purchase->batch_id = str_take_until(&rest, '\n');
+    else if (ftruncate(purchase->state_fd, (off_t)(purchase->state.len - rest.len)) != 0) /* half an id */
+        return FAIL_TO_WRITE(fault, purchase->state_path);
     if (!str_equal(digest, str_from(purchase->digest.text)))
         return FAIL(fault, FAULT_USAGE,
                     "%s is for a batch with other input; restore that, or remove it to pay for a new run",
@@ -291,7 +297,7 @@ static bool remember_order(struct purchase *purchase, struct fault *fault) {
 static bool begin(struct purchase *purchase, struct fault *fault) {
     if (!send_order(purchase, &purchase->batch_id, fault)) {
         /* After any other failure the batch may exist. */
-        if (!purchase->state.len && (purchase->admin.status == 400 || purchase->admin.status == 429))
+        if (!purchase->state.len && purchase->admin.status == 400)
             purchase->is_remembered = false;
         return false;
     }
@@ -365,7 +371,9 @@ static bool carry_out(struct purchase *purchase, struct fault *fault) {
     ok = ok && (purchase->batch_id.len || begin(purchase, fault)) && finish(purchase, fault);
     progress_break(&purchase->progress);
     if (purchase->is_remembered && purchase->order.len && fault->kind != FAULT_USAGE)
-        fprintf(stderr, "The same command resumes this batch. To give it up, remove %s.\n",
+        fprintf(stderr,
+                "The same command resumes this batch. To give it up, stop it with \"weir jobs cancel\" and "
+                "remove %s.\n",
                 purchase->state_path);
     return ok;
 }

@@ -136,14 +136,13 @@ bool command_write(int fd, const char *path, struct buf *text, struct fault *fau
 
 bool command_save(const char *path, struct buf *text, struct fault *fault) {
     char draft[PATH_MAX + 8];
-    snprintf(draft, sizeof draft, "%s.new", path);
-    unlink(draft);
-    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    snprintf(draft, sizeof draft, "%s.XXXXXX", path);
+    int fd = mkostemp(draft, O_CLOEXEC);
     bool ok =
         command_write(fd, path, text, fault) && (rename(draft, path) == 0 || FAIL_TO_WRITE(fault, path));
     if (fd >= 0)
         close(fd);
-    if (!ok)
+    if (!ok && fd >= 0)
         unlink(draft);
     return ok;
 }
