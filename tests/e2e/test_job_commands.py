@@ -113,14 +113,17 @@ def test_errors_keep_their_places_and_the_first_good_line_gives_the_endpoint(wei
     assert batch.ids == [None, *names(40)] and len(provider.requests) == 26
 
 
-@pytest.mark.parametrize("kept_lines", [2, 3], ids=["before the id was saved", "after"])
-def test_an_interrupted_batch_resumes(weir, provider, kept_lines):
+@pytest.mark.parametrize("lost_bytes", [23, 9, 0], ids=["before the id was saved", "meanwhile", "after"])
+def test_an_interrupted_batch_resumes(weir, provider, lost_bytes):
     release = provider.gate()
     batch = Batch(weir, map(line, range(10)))
     with batch.running("--concurrency", "2"):
         wait_for(lambda: len(provider.requests) == 2 and batch.state.read_text().count("\n") == 3)
         assert "another" in batch.run().stderr
-    batch.state.write_text("".join(batch.state.read_text().splitlines(keepends=True)[:kept_lines]))
+    os.truncate(batch.state, batch.state.stat().st_size - lost_bytes)
+    batch.output.write_text("precious")
+    assert "move it" in batch.run().stderr and batch.output.read_text() == "precious"
+    batch.output.unlink()
     assert "other input" in Batch(weir, [line(0)]).run().stderr and not batch.output.exists()
     release()
     assert Batch(weir, map(line, range(10))).run().returncode == 0
@@ -140,7 +143,7 @@ def test_a_batch_outlasts_a_crash_of_the_server(weir, provider):
 
 
 def test_a_waiting_batch_says_why_and_fails_if_it_is_cancelled(start):
-    weir = start(project={"budgets": [{"usd": 0.001, "per": "total"}]})
+    weir = start(project={"budgets": [{"usd": 0, "per": "total"}]})
     with Batch(weir, map(line, range(5))).running() as process:
         assert "budget" in next(said for said in process.stderr if said.startswith("Waiting"))
         jobs(weir, "cancel", listed(jobs(weir))[0])
