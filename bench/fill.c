@@ -48,6 +48,8 @@ static bool fill(struct store *store, const struct shape *shape, struct fault *f
             add_call(&frame, shape, now_us - step_us * left--, &random);
         frame_seal(&frame);
         ok = ledger_fill(ledger, buf_str(&frame), fault);
+        for (bool has_more = true; ok && has_more;)
+            ok = ledger_pack(ledger, (now_us - step_us * left) / 1000, &has_more, fault);
         buf_release(&frame);
     }
     return ok;

@@ -5,11 +5,12 @@
 #include <assert.h>
 #include <endian.h>
 
+#include "base/varint.h"
+
 enum {
     LENGTH_BYTES = 2,
     ID_BYTES = 8,
     ID_DIGITS = 16,
-    MOST_NUMBER_BYTES = 10,
 };
 
 static_assert(offsetof(struct entry, usage) + sizeof(struct usage) == sizeof(int64_t[ENTRY_FIELDS]),
@@ -70,17 +71,13 @@ bool label_decode(struct str encoded, struct label *label) {
 }
 
 void record_encode(struct buf *out, const struct entry *entry, const struct label *label) {
-    if (!buf_reserve(out, LENGTH_BYTES + ID_BYTES + ENTRY_FIELDS * MOST_NUMBER_BYTES))
+    if (!buf_reserve(out, LENGTH_BYTES + ID_BYTES + ENTRY_FIELDS * VARINT_MOST_BYTES))
         return;
     size_t start = out->len;
     uint64_t id = htole64((uint64_t)entry->id);
     char *at = mempcpy(out->at + start + LENGTH_BYTES, &id, ID_BYTES);
-    for (size_t i = 1; i < ENTRY_FIELDS; i++) {
-        uint64_t number = (uint64_t)entry->fields[i];
-        for (; number >= 0x80; number >>= 7)
-            *at++ = (char)(number | 0x80);
-        *at++ = (char)number;
-    }
+    for (size_t i = 1; i < ENTRY_FIELDS; i++)
+        at = varint_put(at, entry->fields[i]);
     out->len = (size_t)(at - out->at);
     label_encode(out, label);
 
@@ -118,18 +115,6 @@ bool record_decode(struct str record, struct entry *entry, struct str *label) {
     uint64_t id;
     memcpy(&id, record.at, ID_BYTES);
     entry->id = (int64_t)le64toh(id);
-    const char *at = record.at + ID_BYTES;
-    for (size_t i = 1; i < ENTRY_FIELDS; i++) {
-        uint64_t number = 0;
-        unsigned shift = 0;
-        do {
-            if (at == str_end(record) || shift >= 63)
-                return false;
-            number |= (uint64_t)(*at & 0x7F) << shift;
-            shift += 7;
-        } while (*at++ & 0x80);
-        entry->fields[i] = (int64_t)number;
-    }
-    *label = str_between(at, str_end(record));
-    return true;
+    *label = str_after(record, ID_BYTES);
+    return varints_take(label, entry->fields + 1, ENTRY_FIELDS - 1);
 }

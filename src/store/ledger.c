@@ -44,6 +44,9 @@ static const char *const format_steps[] = {
     "CREATE INDEX marks_by_age ON marks (at_ms);"
     "CREATE TABLE pruned (before_ms);"
     "INSERT INTO pruned VALUES (0);",
+
+    "ALTER TABLE sums ADD COLUMN pack;"
+    "CREATE TABLE packed (span_ms INTEGER PRIMARY KEY, before_ms);",
 };
 
 struct known_label {
@@ -151,16 +154,16 @@ static void write_sums(struct ledger *ledger, struct known_label *label) {
     for (size_t i = 0; i < LEDGER_SPANS; i++) {
         if (!ledger_has_span(label->detail, ledger_span_ms[i]))
             continue;
-        sql_run(&ledger->sql,
-                SQL_WITH(&ledger->sql,
-                         "INSERT INTO sums VALUES (?, ?, ?, ?, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE SET"
-                         " micro_usd = micro_usd + ?5, pico_usd = pico_usd + ?6, calls = calls + ?7,"
-                         " input_tokens = input_tokens + ?8, output_tokens = output_tokens + ?9",
-                         label->detail, ledger_span_ms[i],
-                         label->slot_ms - label->slot_ms % ledger_span_ms[i], label->id,
-                         saturate(tally->pico_usd / PICO_PER_MICRO),
-                         (int64_t)(tally->pico_usd % PICO_PER_MICRO), tally->calls, tally->input_tokens,
-                         tally->output_tokens));
+        sql_run(
+            &ledger->sql,
+            SQL_WITH(&ledger->sql,
+                     "INSERT INTO sums VALUES (?, ?, ?, ?, ?5, ?6, ?7, ?8, ?9, NULL) ON CONFLICT DO UPDATE"
+                     " SET micro_usd = micro_usd + ?5, pico_usd = pico_usd + ?6, calls = calls + ?7,"
+                     " input_tokens = input_tokens + ?8, output_tokens = output_tokens + ?9",
+                     label->detail, ledger_span_ms[i], label->slot_ms - label->slot_ms % ledger_span_ms[i],
+                     label->id, saturate(tally->pico_usd / PICO_PER_MICRO),
+                     (int64_t)(tally->pico_usd % PICO_PER_MICRO), tally->calls, tally->input_tokens,
+                     tally->output_tokens));
     }
     label->unsummed = (struct tally){0};
     list_remove(&label->link);

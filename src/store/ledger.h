@@ -31,6 +31,19 @@ enum detail label_coarsen(struct label *label);
 /* A sum's money is in two columns, whole microdollars and the rest, as one could overflow. */
 #define PICO_PER_MICRO INT64_C(1000000)
 
+/* The columns of a sum. Once its span is over, a user's sum moves into the `pack` of a row whose label is
+ * negative: these numbers for many labels, as varints. A report reads that ten times as fast as rows. */
+#define SUM_COLUMNS "label, micro_usd, pico_usd, calls, input_tokens, output_tokens"
+enum sum_column {
+    SUM_LABEL,
+    SUM_MICRO_USD,
+    SUM_PICO_USD,
+    SUM_CALLS,
+    SUM_INPUT_TOKENS,
+    SUM_OUTPUT_TOKENS,
+    SUM_FIELDS
+};
+
 /* ENTRY_PASSED_HOLD or ENTRY_PASSED_GUARD. SQLite uses the index only for a query that spells it the same. */
 #define IS_ANOMALY "flags & 6"
 
@@ -60,6 +73,9 @@ bool ledger_fill(struct ledger *ledger, struct str frames, struct fault *fault);
  * total changes. Call it often: it does nothing once there are no more. */
 bool ledger_prune(struct ledger *ledger, int64_t before_ms, struct fault *fault);
 
+/* Packs some of the users' sums whose spans are over. Call it often, as ledger_prune. */
+bool ledger_pack(struct ledger *ledger, int64_t now_ms, bool *has_more, struct fault *fault);
+
 bool ledger_prune_marks(struct ledger *ledger, int64_t before_ms, struct fault *fault);
 
 /* From the first quarter hour in which anything was settled to the last. */
@@ -70,7 +86,8 @@ int64_t ledger_last_id(struct ledger *ledger);
 
 struct scanned_label {
     struct label label;
-    void *memo; /* the visitor's own; it starts as NULL and lasts the scan */
+    void *memo;      /* the visitor's own; it starts as NULL and lasts the scan */
+    bool is_skipped; /* a visitor sets this to see no more of its sums */
 };
 
 /* A walk over rows. Set one visitor or both, run any of the queries below, and end with scan_finish. A

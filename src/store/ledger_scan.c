@@ -1,4 +1,5 @@
 /* Reading the ledger. */
+#include "base/varint.h"
 #include "store/ledger.h"
 
 /* An attempt is admitted no later than this after its id was made. */
@@ -17,8 +18,7 @@ static struct scanned_label *read_label(struct scan *scan, int64_t id) {
     return found;
 }
 
-static struct scanned_label *label_at(struct scan *scan, sqlite3_stmt *row, int column) {
-    int64_t id = sqlite3_column_int64(row, column);
+static struct scanned_label *find_label(struct scan *scan, int64_t id) {
     size_t end = ((size_t)id + 1) * sizeof(void *);
     if (id > 0 && end > scan->labels.len && buf_reserve(&scan->labels, end - scan->labels.len)) {
         memset(scan->labels.at + scan->labels.len, 0, end - scan->labels.len);
@@ -34,16 +34,19 @@ static struct scanned_label *label_at(struct scan *scan, sqlite3_stmt *row, int 
     return NULL;
 }
 
-/* Moves to the next row and returns its label, or NULL at the end of the rows or of the scan. */
-static struct scanned_label *next_row(struct scan *scan, sqlite3_stmt *row, int label_column) {
+/* False at the end of the rows or of the scan. */
+static bool step(struct scan *scan, sqlite3_stmt *row) {
     struct sql *sql = &scan->ledger->sql;
-    struct scanned_label *label =
-        !scan->is_done && sql_row(sql, row) ? label_at(scan, row, label_column) : NULL;
-    if (!label) {
-        sqlite3_reset(row);
-        scan->is_done |= sql->failure[0] != '\0';
-    }
-    return label;
+    if (!scan->is_done && sql_row(sql, row))
+        return true;
+    sqlite3_reset(row);
+    scan->is_done |= sql->failure[0] != '\0';
+    return false;
+}
+
+/* Steps, and returns the row's label or NULL. */
+static struct scanned_label *next_row(struct scan *scan, sqlite3_stmt *row, int label_column) {
+    return step(scan, row) ? find_label(scan, sqlite3_column_int64(row, label_column)) : NULL;
 }
 
 static void check_visit(struct scan *scan, bool ok) {
@@ -69,23 +72,38 @@ static bool lacks_users(struct ledger *ledger, struct window window) {
                        MIN(window.end_ms, ledger->pruned_ms)));
 }
 
+static void visit_sum(struct scan *scan, const int64_t sum[SUM_FIELDS], int64_t at_ms) {
+    struct scanned_label *label = find_label(scan, sum[SUM_LABEL]);
+    struct tally tally = {
+        .pico_usd = (int128)sum[SUM_MICRO_USD] * PICO_PER_MICRO + sum[SUM_PICO_USD],
+        .calls = sum[SUM_CALLS],
+        .input_tokens = sum[SUM_INPUT_TOKENS],
+        .output_tokens = sum[SUM_OUTPUT_TOKENS],
+    };
+    if (label && !label->is_skipped)
+        check_visit(scan, scan->tally(scan, label, at_ms, &tally));
+}
+
 static void scan_span(struct scan *scan, int64_t span_ms, struct window window, enum detail detail) {
     struct sql *sql = &scan->ledger->sql;
     if (detail == DETAIL_USER && span_ms == CALENDAR_SLOT_MS && lacks_users(scan->ledger, window))
         scan->is_done = scan->was_pruned = true;
-    sqlite3_stmt *row =
-        SQL_WITH(sql,
-                 "SELECT start_ms, label, micro_usd, pico_usd, calls, input_tokens, output_tokens FROM sums"
-                 " WHERE detail = ? AND span_ms = ? AND start_ms >= ? AND start_ms < ?",
-                 detail, span_ms, window.start_ms, window.end_ms);
-    for (struct scanned_label *label; (label = next_row(scan, row, 1));) {
-        struct tally tally = {
-            .pico_usd = (int128)sqlite3_column_int64(row, 2) * PICO_PER_MICRO + sqlite3_column_int64(row, 3),
-            .calls = sqlite3_column_int64(row, 4),
-            .input_tokens = sqlite3_column_int64(row, 5),
-            .output_tokens = sqlite3_column_int64(row, 6),
-        };
-        check_visit(scan, scan->tally(scan, label, sqlite3_column_int64(row, 0) + span_ms - 1, &tally));
+    sqlite3_stmt *row = SQL_WITH(sql,
+                                 "SELECT " SUM_COLUMNS ", start_ms, pack FROM sums"
+                                 " WHERE detail = ? AND span_ms = ? AND start_ms >= ? AND start_ms < ?",
+                                 detail, span_ms, window.start_ms, window.end_ms);
+    while (step(scan, row)) {
+        int64_t sum[SUM_FIELDS], at_ms = sqlite3_column_int64(row, SUM_FIELDS) + span_ms - 1;
+        struct str pack = sql_text(row, SUM_FIELDS + 1);
+        if (!pack.len) {
+            for (int i = 0; i < SUM_FIELDS; i++)
+                sum[i] = sqlite3_column_int64(row, i);
+            visit_sum(scan, sum, at_ms);
+        }
+        while (pack.len && varints_take(&pack, sum, SUM_FIELDS))
+            visit_sum(scan, sum, at_ms);
+        if (pack.len)
+            sql_fail(sql, "a pack of sums is malformed");
     }
 }
 

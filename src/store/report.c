@@ -66,6 +66,7 @@ static bool add_tally(struct scan *scan, struct scanned_label *found, int64_t at
         bool is_plain = label_coarsen(&coarser) == DETAIL_PLAIN;
         *placing = (struct placing){reporter->start_ms, find_row(reporter, found->label, reporter->start_ms),
                                     is_plain ? NULL : find_row(reporter, coarser, reporter->start_ms)};
+        found->is_skipped = !placing->own && !placing->coarser;
     }
     if (placing->own) {
         tally_add(&placing->own->spent, tally);

@@ -59,8 +59,9 @@ static void keep_ledger(struct store *store) {
     int64_t now_ms = store_now().wall_ms;
     if (store_ledger(store, &fault) &&
         !(ledger_prune(&store->ledger, now_ms - store->settings.retention_ms, &fault) &&
+          ledger_pack(&store->ledger, now_ms, &(bool){false}, &fault) &&
           ledger_prune_marks(&store->ledger, now_ms - store->settings.state_retention_ms, &fault)))
-        LOG(LOG_WARN, "%s; old calls are kept for now", fault.message);
+        LOG(LOG_WARN, "%s; old calls are kept as they are for now", fault.message);
 }
 
 static void run_errand(struct store *store, struct errand *errand) {
