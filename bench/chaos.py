@@ -240,7 +240,7 @@ async def measure(options: argparse.Namespace, weir: Weir, scratch: Path) -> dic
                 "base_url": f"http://127.0.0.1:{port}/v1",
             }
             price = dict(zip(("input", "output"), PRICES[provider.name], strict=True))
-            targets.append({"upstream": provider.name, "model": "m", "price": price})
+            targets.append({"upstream": provider.name, "model": "m", "price": price, "reasons": False})
         values = {"upstreams": json.dumps(upstreams), "targets": json.dumps(targets), "admin_key": ADMIN_KEY}
         server = stack.enter_context(
             weir.serving_with(scratch, "chaos.yaml", data_dir=scratch / "data", **values)

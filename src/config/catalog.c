@@ -31,7 +31,7 @@ static const struct setting fact_settings[] = {
     {"vision", SETTING_FLAG, AT(sees), .preset = "true",
      .help = "It takes images. If not, a call that has one and must be translated is refused."},
     {"reasons", SETTING_FLAG, AT(reasons), .preset = "true",
-     .help = "It takes a reasoning effort. If not, translation drops one."},
+     .help = "It reasons. If not, translation drops an effort, and a stream's silence is not charged."},
     {0},
 };
 #undef AT

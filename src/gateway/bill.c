@@ -1,14 +1,26 @@
 #include "gateway/bill.h"
+#include "gateway/vitals.h"
 
-/* A model that is silent for longer than reading its prompt explains is taken to be reasoning. */
 enum {
     PROMPT_TOKENS_PER_MS = 10,
     REASONING_MS_PER_TOKEN = 10,
     PRIORITY_FACTOR = 2, /* the usual one */
 };
 
+/* A model that is silent for longer than reading its prompt explains is taken to be at work. One that never
+ * reasons has no work to hide in a stream; nor is it writing a plain reply while it leaves streams empty. */
 static int64_t unseen_tokens(const struct attempt *attempt, int64_t input_tokens) {
-    return MAX(attempt->silent_ms - input_tokens / PROMPT_TOKENS_PER_MS, 0) / REASONING_MS_PER_TOKEN;
+    int64_t tokens =
+        MAX(attempt->silent_ms - input_tokens / PROMPT_TOKENS_PER_MS, 0) / REASONING_MS_PER_TOKEN;
+    if (!tokens)
+        return 0;
+    const struct target *target = attempt->passage->target;
+    struct checkup checkup = target_check(target, station_now_ms(attempt->station));
+    if (target->facts.reasons || target->facts.uncapped_reasoning_tokens > 0 || target->facts.runs_tools ||
+        checkup.has_reasoned)
+        return tokens;
+    bool was_stalled = !attempt->status && checkup.stalled_ms > (int64_t)attempt->started_ms;
+    return attempt->asking->request.stream || was_stalled ? 0 : tokens;
 }
 
 /* Providers don't bill a request that they never had, or that they refused before doing any work. */

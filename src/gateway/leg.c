@@ -95,8 +95,8 @@ static void judge_target(struct leg *leg) {
                 : is_good ? OUTCOME_GOOD
                           : OUTCOME_UNKNOWN,
                 now_ms);
-    const struct usage *usage = &leg->claim.entry.usage;
-    visit_end(&leg->visit, leg->attempt.started_ms ? usage_input(usage) + usage_output(usage) : -1, now_ms);
+    bool was_stalled = leg->failure == FAILURE_TIMEOUT && leg->brief->asking.request.stream && !is_good;
+    visit_end(&leg->visit, leg->attempt.started_ms ? &leg->claim.entry.usage : NULL, was_stalled, now_ms);
 }
 
 static void log_settlement(const struct leg *leg) {

@@ -75,9 +75,14 @@ struct checkup target_check(const struct target *target, int64_t now_ms) {
     int64_t upstream_ms = wait_at(target->upstream->vitals, NULL, NULL, now_ms);
     pthread_mutex_lock(&vitals->lock);
     int64_t own_ms = pacer_wait_ms(&vitals->pacer, NULL, now_ms);
-    struct checkup checkup = {
-        vitals->breaker,           MAX(own_ms, upstream_ms),         vitals->in_flight,
-        vitals->repeats_in_flight, faded_latency_us(vitals, now_ms), vitals->answered_ms};
+    struct checkup checkup = {vitals->breaker,
+                              MAX(own_ms, upstream_ms),
+                              vitals->in_flight,
+                              vitals->repeats_in_flight,
+                              faded_latency_us(vitals, now_ms),
+                              vitals->answered_ms,
+                              vitals->stalled_ms,
+                              vitals->has_reasoned};
     pthread_mutex_unlock(&vitals->lock);
     return checkup;
 }
@@ -176,19 +181,22 @@ void visit_judge(struct visit *visit, enum outcome outcome, int64_t now_ms) {
 }
 
 /* A provider's headers keep the target's own allowance right, but nothing does so for the upstream's. */
-void visit_end(struct visit *visit, int64_t used_tokens, int64_t now_ms) {
+void visit_end(struct visit *visit, const struct usage *usage, bool was_stalled, int64_t now_ms) {
     struct vitals *vitals = visit->target->vitals, *upstreams = visit->target->upstream->vitals;
     visit_judge(visit, OUTCOME_UNKNOWN, now_ms);
     pthread_mutex_lock(&vitals->lock);
     vitals->in_flight--;
     vitals->repeats_in_flight -= visit->is_repeat && !visit->is_timed;
+    vitals->stalled_ms = was_stalled ? now_ms : vitals->stalled_ms;
+    vitals->has_reasoned |= usage && usage->tokens[BUCKET_REASONING];
     pthread_mutex_unlock(&vitals->lock);
     leave_lines(visit, false, now_ms);
     if (!visit->has_departed || !upstreams)
         return;
+    int64_t used_tokens = usage ? usage_input(usage) + usage_output(usage) : 0;
     struct pace demand = visit->upstreams.demand,
                 surplus = {{[PACE_TOKENS] = demand.in[PACE_TOKENS] - (double)used_tokens}};
     pthread_mutex_lock(&upstreams->lock);
-    pacer_give_back(&upstreams->pacer, used_tokens < 0 ? demand : surplus, now_ms);
+    pacer_give_back(&upstreams->pacer, usage ? surplus : demand, now_ms);
     pthread_mutex_unlock(&upstreams->lock);
 }

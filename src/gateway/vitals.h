@@ -15,6 +15,8 @@ struct vitals {
     int64_t in_flight, repeats_in_flight;
     int64_t latency_us, measured_ms; /* to the first content */
     int64_t answered_ms;
+    int64_t stalled_ms; /* when a stream last timed out with no content */
+    bool has_reasoned;  /* by its own usage, whatever its facts say */
 };
 
 /* Zeros are an empty one. Only one thread uses it at a time. */
@@ -31,7 +33,8 @@ void vitals_release(struct vitals_register *known);
 /* A target at one moment. */
 struct checkup {
     struct breaker breaker;
-    int64_t wait_ms, in_flight, repeats_in_flight, latency_us, answered_ms;
+    int64_t wait_ms, in_flight, repeats_in_flight, latency_us, answered_ms, stalled_ms;
+    bool has_reasoned;
 };
 
 struct checkup target_check(const struct target *target, int64_t now_ms);
@@ -62,7 +65,7 @@ void visit_time(struct visit *visit, int64_t latency_ms, bool was_given_up, int6
 /* Only the first outcome counts. */
 void visit_judge(struct visit *visit, enum outcome outcome, int64_t now_ms);
 
-/* `used_tokens` is negative if the attempt was never sent. */
-void visit_end(struct visit *visit, int64_t used_tokens, int64_t now_ms);
+/* `usage` is NULL if the attempt was never sent. */
+void visit_end(struct visit *visit, const struct usage *usage, bool was_stalled, int64_t now_ms);
 
 #endif

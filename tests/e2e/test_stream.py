@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 import json
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
-from support.provider import DONE, OPENING, STOP, chunk, cost, delta, event, usage, usage_chunk
+from support.provider import DONE, OPENING, STOP, chunk, completion, cost, delta, event, usage, usage_chunk
 from support.weir import PATIENCE, Reply, chat, events_of, text_of, wait_for
 
 STREAM = chat(stream=True)
@@ -132,6 +133,24 @@ def test_silence_within_a_cut_stream_is_charged_as_reasoning(start, provider):
     weir = start(upstream={"idle_timeout": "1500ms"})
     provider.gate(first=say_hello)
     assert weir.call(weir.post(STREAM).id)["output_tokens"] >= 45
+
+
+@pytest.mark.parametrize("has_reasoned", [False, True])
+def test_a_model_that_never_reasons_is_not_charged_for_a_stall(start, provider, has_reasoned):
+    weir = start(target={"reasons": False}, timeouts={"first_token": "1500ms", "per_try": "2500ms"})
+    details = {"reasoning_tokens": int(has_reasoned)}
+    provider.replies(completion(usage=usage(9, 9, completion_tokens_details=details)))
+    weir.post(chat())
+    provider.gate()
+    with ThreadPoolExecutor() as pool:
+        replies = list(pool.map(weir.post, [chat(), STREAM]))
+    assert [weir.call(reply.id)["output_tokens"] > 1 for reply in replies] == [has_reasoned] * 2
+
+
+def test_a_plain_reply_that_is_cut_off_is_charged_for_its_writing(start, provider):
+    weir = start(target={"reasons": False}, timeouts={"per_try": "1500ms"})
+    provider.gate()
+    assert weir.call(weir.post(chat()).id)["output_tokens"] >= 45
 
 
 @pytest.mark.parametrize("second", [delta("b", index=1), b""])
