@@ -4,6 +4,7 @@
 enum {
     PROMPT_TOKENS_PER_MS = 10,
     REASONING_MS_PER_TOKEN = 10,
+    LEAST_RECORD_TOKENS = 10000,
     PRIORITY_FACTOR = 2, /* the usual one */
 };
 
@@ -33,12 +34,24 @@ static bool may_be_billed(const struct attempt *attempt, const struct quote *quo
            (!refused || (attempt->is_stream && unseen_tokens(attempt, quote->input_estimate)));
 }
 
+/* The margin is for a tokenizer that Weir doesn't have, and is added only as far as the target's own reports
+ * bear it out. */
+static int64_t add_margin(const struct quotation *asked, const struct quote *quote, int64_t count,
+                          int64_t now_ms) {
+    struct track_record record = target_check(asked->target, now_ms).record;
+    int64_t most = quote_with_margin(asked, count), guess = quote->input_estimate - quote->attached_tokens;
+    if (record.guessed_tokens < LEAST_RECORD_TOKENS)
+        return most;
+    return MAX(MIN(saturate((int128)guess * record.reported_tokens / record.guessed_tokens), most), count);
+}
+
 static int64_t estimate_input(const struct quotation *asked, const struct quote *quote,
                               struct station *station) {
     int64_t input = quote->input_estimate;
     if (!quote->is_counted) {
         struct tokenizer *tokenizer = station_tokenizer(station, quote_encoding(asked->target));
-        input = quote_with_margin(asked, sample_count(&asked->prompt->sample, tokenizer)) +
+        input = add_margin(asked, quote, sample_count(&asked->prompt->sample, tokenizer),
+                           station_now_ms(station)) +
                 quote->attached_tokens;
     }
     return MIN(input, quote->input_bound);

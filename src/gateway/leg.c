@@ -95,8 +95,14 @@ static void judge_target(struct leg *leg) {
                 : is_good ? OUTCOME_GOOD
                           : OUTCOME_UNKNOWN,
                 now_ms);
-    bool was_stalled = leg->failure == FAILURE_TIMEOUT && leg->brief->asking.request.stream && !is_good;
-    visit_end(&leg->visit, leg->attempt.started_ms ? &leg->claim.entry.usage : NULL, was_stalled, now_ms);
+    const struct quote *quote = &leg->quote;
+    bool was_guessed =
+        !quote->is_counted && !quote->attached_tokens && !leg->passage.request->has_outside_input;
+    struct farewell farewell = {
+        leg->attempt.started_ms ? &leg->claim.entry.usage : NULL,
+        was_guessed && counts && leg->attempt.reading.knows_input ? quote->input_estimate : 0,
+        leg->failure == FAILURE_TIMEOUT && leg->brief->asking.request.stream && !is_good};
+    visit_end(&leg->visit, farewell, now_ms);
 }
 
 static void log_settlement(const struct leg *leg) {

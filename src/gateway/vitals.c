@@ -7,6 +7,7 @@
 enum {
     BURST_SHARE = 10, /* of a minute's worth, which providers enforce over shorter spans */
     LATENCY_SMOOTHING = 8,
+    RECORD_SMOOTHING = 256,
     LATENCY_HALF_LIFE_MS = 30000, /* so that a target that was slow is tried again */
 };
 
@@ -82,7 +83,8 @@ struct checkup target_check(const struct target *target, int64_t now_ms) {
                               faded_latency_us(vitals, now_ms),
                               vitals->answered_ms,
                               vitals->stalled_ms,
-                              vitals->has_reasoned};
+                              vitals->has_reasoned,
+                              vitals->record};
     pthread_mutex_unlock(&vitals->lock);
     return checkup;
 }
@@ -181,14 +183,20 @@ void visit_judge(struct visit *visit, enum outcome outcome, int64_t now_ms) {
 }
 
 /* A provider's headers keep the target's own allowance right, but nothing does so for the upstream's. */
-void visit_end(struct visit *visit, const struct usage *usage, bool was_stalled, int64_t now_ms) {
+void visit_end(struct visit *visit, struct farewell farewell, int64_t now_ms) {
     struct vitals *vitals = visit->target->vitals, *upstreams = visit->target->upstream->vitals;
+    const struct usage *usage = farewell.usage;
     visit_judge(visit, OUTCOME_UNKNOWN, now_ms);
     pthread_mutex_lock(&vitals->lock);
     vitals->in_flight--;
     vitals->repeats_in_flight -= visit->is_repeat && !visit->is_timed;
-    vitals->stalled_ms = was_stalled ? now_ms : vitals->stalled_ms;
+    vitals->stalled_ms = farewell.was_stalled ? now_ms : vitals->stalled_ms;
     vitals->has_reasoned |= usage && usage->tokens[BUCKET_REASONING];
+    if (usage && farewell.guessed_tokens) {
+        struct track_record *record = &vitals->record;
+        record->reported_tokens += usage_input(usage) - record->reported_tokens / RECORD_SMOOTHING;
+        record->guessed_tokens += farewell.guessed_tokens - record->guessed_tokens / RECORD_SMOOTHING;
+    }
     pthread_mutex_unlock(&vitals->lock);
     leave_lines(visit, false, now_ms);
     if (!visit->has_departed || !upstreams)

@@ -8,6 +8,11 @@
 #include "dialect/advice.h"
 #include "policy/breaker.h"
 
+/* Input that a target has lately reported, and what Weir had guessed it to be. */
+struct track_record {
+    int64_t reported_tokens, guessed_tokens;
+};
+
 struct vitals {
     pthread_mutex_t lock;
     struct breaker breaker;
@@ -17,6 +22,7 @@ struct vitals {
     int64_t answered_ms;
     int64_t stalled_ms; /* when a stream last timed out with no content */
     bool has_reasoned;  /* by its own usage, whatever its facts say */
+    struct track_record record;
 };
 
 /* Zeros are an empty one. Only one thread uses it at a time. */
@@ -35,6 +41,7 @@ struct checkup {
     struct breaker breaker;
     int64_t wait_ms, in_flight, repeats_in_flight, latency_us, answered_ms, stalled_ms;
     bool has_reasoned;
+    struct track_record record;
 };
 
 struct checkup target_check(const struct target *target, int64_t now_ms);
@@ -65,7 +72,12 @@ void visit_time(struct visit *visit, int64_t latency_ms, bool was_given_up, int6
 /* Only the first outcome counts. */
 void visit_judge(struct visit *visit, enum outcome outcome, int64_t now_ms);
 
-/* `usage` is NULL if the attempt was never sent. */
-void visit_end(struct visit *visit, const struct usage *usage, bool was_stalled, int64_t now_ms);
+struct farewell {
+    const struct usage *usage; /* NULL if the attempt was never sent */
+    int64_t guessed_tokens; /* of input, if the provider reported its own figure for the same; otherwise 0 */
+    bool was_stalled;
+};
+
+void visit_end(struct visit *visit, struct farewell farewell, int64_t now_ms);
 
 #endif

@@ -147,6 +147,21 @@ def test_a_model_that_never_reasons_is_not_charged_for_a_stall(start, provider, 
     assert [weir.call(reply.id)["output_tokens"] > 1 for reply in replies] == [has_reasoned] * 2
 
 
+def test_an_estimate_loses_the_margin_that_the_targets_reports_do_not_bear_out(start, provider):
+    weir = start(admission={"estimate_margin": 3})
+    body = STREAM | {"messages": [{"role": "user", "content": "word " * 1000}]}
+
+    def estimate():
+        provider.streams(delta("a"))
+        return weir.call(weir.post(body).id)["input_tokens"]
+
+    assert estimate() > 2500
+    provider.script = lambda exchange: exchange.answer(1500)
+    for _ in range(10):
+        weir.post(body)
+    assert 1200 < estimate() < 1800
+
+
 def test_a_plain_reply_that_is_cut_off_is_charged_for_its_writing(start, provider):
     weir = start(target={"reasons": False}, timeouts={"per_try": "1500ms"})
     provider.gate()
