@@ -19,6 +19,8 @@ REPORTS = [
     "--by day,tag",
     "--by day,tag --timezone Asia/Shanghai",
     "--by week,user",
+    "--by week,user --timezone Asia/Shanghai",
+    "--by day,user --project project-3 --timezone Asia/Kathmandu",
     "--by month,user --timezone Asia/Shanghai",
     "--by day --user user-7 --timezone Asia/Shanghai",
 ]

@@ -110,6 +110,8 @@ static void write_figures(struct buf *out, const struct report_row *row) {
     json_put_count(out, "output_tokens", row->spent.output_tokens);
     json_put_usd(out, "spent_usd", row->spent.pico_usd);
     json_put_usd(out, "unsettled_usd", row->unsettled_pico_usd);
+    json_put_count(out, "cache_hits", row->spent.cache_hits);
+    json_put_usd(out, "saved_usd", row->spent.saved_pico_usd);
 }
 
 static void write_report(struct buf *out, const struct report *report) {

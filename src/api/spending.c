@@ -38,6 +38,8 @@ void write_standing(struct buf *out, struct store *store, struct account *accoun
     json_put_count(out, "calls", standing.spent.calls);
     json_put_count(out, "input_tokens", standing.spent.input_tokens);
     json_put_count(out, "output_tokens", standing.spent.output_tokens);
+    json_put_count(out, "cache_hits", standing.spent.cache_hits);
+    json_put_usd(out, "saved_usd", standing.spent.saved_pico_usd);
     json_put_count(out, "in_flight", standing.in_flight);
     json_put_count(out, "waiting", standing.waiting);
     json_open(out, "budgets", '[');
@@ -110,8 +112,14 @@ void write_attempt(struct buf *out, const struct store *store, const struct labe
     for (unsigned part = 0; part < LABEL_PARTS; part++)
         json_put_optional_text(out, label_part_names[part], label->parts[part]);
     json_put_time(out, "started_at", entry->at_ms);
-    json_put_usd(out, "hold_usd", entry->held.in[UNIT_USD]);
-    json_put_count(out, "hold_tokens", entry->held.in[UNIT_TOKENS]);
+    struct amount held = entry->flags & ENTRY_CACHED ? (struct amount){0} : entry->held;
+    json_put_usd(out, "hold_usd", held.in[UNIT_USD]);
+    json_put_count(out, "hold_tokens", held.in[UNIT_TOKENS]);
+    if (entry->flags & ENTRY_CACHED) {
+        json_put_text(out, "cache", entry_cache_name(entry->flags));
+        json_put_usd(out, "saved_usd", entry->saved.in[UNIT_USD]);
+        json_put_count(out, "saved_tokens", entry->saved.in[UNIT_TOKENS]);
+    }
     if (entry->ending != ENDING_NONE)
         write_settlement(out, entry);
 }
@@ -133,9 +141,10 @@ static bool keep_own_attempt(struct scan *scan, struct scanned_label *found, con
 }
 
 /* A call stands as its latest attempt does; but one that runs, one that answered and the winner of a hedge
- * come first. */
+ * come first, and what the cache added to another's answer comes last. */
 static int prominence(const struct entry *entry) {
-    return entry->ending == ENDING_NONE       ? 3
+    return entry->flags & ENTRY_CACHED        ? 0
+           : entry->ending == ENDING_NONE     ? 3
            : entry->ending == ENDING_COMPLETE ? 2
                                               : entry->ending != ENDING_CANCELLED;
 }

@@ -78,7 +78,8 @@ static void add_report(struct table *table, const struct json *reply) {
         if (count < MOST_COLUMNS)
             columns[count++] = json_escaped(name);
     JSON_EACH (figure, total) {
-        bool is_idle = str_equal(figure->key, STR("unsettled_usd")) && str_equal(figure->raw, STR("0"));
+        bool is_idle = str_is_among(figure->key, "unsettled_usd cache_hits saved_usd") &&
+                       str_equal(figure->raw, STR("0"));
         if (count < MOST_COLUMNS && (table->is_csv || !is_idle))
             columns[count++] = figure->key;
     }

@@ -8,6 +8,8 @@ const struct rules no_rules = {.limits = {.rates = {{UNSET, UNSET}, {UNSET, UNSE
 void tally_add(struct tally *sum, const struct tally *more) {
     sum->pico_usd += more->pico_usd;
     sum->calls += more->calls;
+    sum->cache_hits += more->cache_hits;
+    sum->saved_pico_usd += more->saved_pico_usd;
     sum->input_tokens += more->input_tokens;
     sum->output_tokens += more->output_tokens;
 }

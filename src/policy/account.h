@@ -12,6 +12,8 @@
 struct tally {
     int128 pico_usd;
     int64_t calls, input_tokens, output_tokens;
+    int64_t cache_hits; /* which are among the calls */
+    int128 saved_pico_usd;
 };
 
 void tally_add(struct tally *sum, const struct tally *more);

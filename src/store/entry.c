@@ -43,11 +43,14 @@ bool id_parse_as(struct str prefix, struct str text, int64_t *id) {
 }
 
 struct tally entry_tally(const struct entry *entry) {
+    bool is_first = entry->id % ID_ATTEMPTS == 0, is_cached = entry->flags & ENTRY_CACHED;
     return (struct tally){
         .pico_usd = entry->pico_usd,
-        .calls = entry->id % ID_ATTEMPTS == 0,
+        .calls = is_first,
         .input_tokens = usage_input(&entry->usage),
         .output_tokens = usage_output(&entry->usage),
+        .cache_hits = is_cached && is_first,
+        .saved_pico_usd = is_cached ? entry->saved.in[UNIT_USD] : 0,
     };
 }
 

@@ -58,6 +58,11 @@ enum {
     ENTRY_ESTIMATED = 1,
     ENTRY_PASSED_HOLD = 2,
     ENTRY_PASSED_GUARD = 4,
+    /* The cache gave the answer, or for embeddings some of it. Such an entry never had a hold. */
+    ENTRY_HIT = 8,
+    ENTRY_JOINED = 16,
+    ENTRY_SEMANTIC = 32,
+    ENTRY_CACHED = ENTRY_HIT | ENTRY_JOINED | ENTRY_SEMANTIC,
 };
 
 enum label_part {
@@ -96,12 +101,23 @@ struct entry {
             int64_t duration_ms;
             int64_t http_status; /* the provider's; 0 if it gave none */
             int64_t pico_usd;
-            struct amount held;
+            union {
+                struct amount held;
+                struct amount saved; /* if it is ENTRY_CACHED */
+            };
             struct usage usage;
         };
         int64_t fields[ENTRY_FIELDS];
     };
 };
+
+/* As x-weir-cache says it. */
+static inline struct str entry_cache_name(int64_t flags) {
+    return flags & ENTRY_SEMANTIC ? STR("semantic")
+           : flags & ENTRY_JOINED ? STR("joined")
+           : flags & ENTRY_HIT    ? STR("hit")
+                                  : STR("miss");
+}
 
 struct tally entry_tally(const struct entry *entry);
 

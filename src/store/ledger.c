@@ -45,6 +45,9 @@ static const char *const format_steps[] = {
     "CREATE TABLE pruned (before_ms);"
     "INSERT INTO pruned VALUES (0);",
 
+    "ALTER TABLE sums ADD COLUMN cache_hits DEFAULT 0;"
+    "ALTER TABLE sums ADD COLUMN saved_micro_usd DEFAULT 0;"
+    "ALTER TABLE sums ADD COLUMN saved_pico_usd DEFAULT 0;"
     "ALTER TABLE sums ADD COLUMN pack;"
     "CREATE TABLE packed (span_ms INTEGER PRIMARY KEY, before_ms);",
 };
@@ -154,16 +157,20 @@ static void write_sums(struct ledger *ledger, struct known_label *label) {
     for (size_t i = 0; i < LEDGER_SPANS; i++) {
         if (!ledger_has_span(label->detail, ledger_span_ms[i]))
             continue;
-        sql_run(
-            &ledger->sql,
-            SQL_WITH(&ledger->sql,
-                     "INSERT INTO sums VALUES (?, ?, ?, ?, ?5, ?6, ?7, ?8, ?9, NULL) ON CONFLICT DO UPDATE"
-                     " SET micro_usd = micro_usd + ?5, pico_usd = pico_usd + ?6, calls = calls + ?7,"
-                     " input_tokens = input_tokens + ?8, output_tokens = output_tokens + ?9",
-                     label->detail, ledger_span_ms[i], label->slot_ms - label->slot_ms % ledger_span_ms[i],
-                     label->id, saturate(tally->pico_usd / PICO_PER_MICRO),
-                     (int64_t)(tally->pico_usd % PICO_PER_MICRO), tally->calls, tally->input_tokens,
-                     tally->output_tokens));
+        sql_run(&ledger->sql,
+                SQL_WITH(
+                    &ledger->sql,
+                    "INSERT INTO sums VALUES (?, ?, ?, ?, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, NULL)"
+                    " ON CONFLICT DO UPDATE SET"
+                    " micro_usd = micro_usd + ?5, pico_usd = pico_usd + ?6, calls = calls + ?7,"
+                    " input_tokens = input_tokens + ?8, output_tokens = output_tokens + ?9,"
+                    " cache_hits = cache_hits + ?10, saved_micro_usd = saved_micro_usd + ?11,"
+                    " saved_pico_usd = saved_pico_usd + ?12",
+                    label->detail, ledger_span_ms[i], label->slot_ms - label->slot_ms % ledger_span_ms[i],
+                    label->id, saturate(tally->pico_usd / PICO_PER_MICRO),
+                    (int64_t)(tally->pico_usd % PICO_PER_MICRO), tally->calls, tally->input_tokens,
+                    tally->output_tokens, tally->cache_hits, saturate(tally->saved_pico_usd / PICO_PER_MICRO),
+                    (int64_t)(tally->saved_pico_usd % PICO_PER_MICRO)));
     }
     label->unsummed = (struct tally){0};
     list_remove(&label->link);
@@ -234,7 +241,8 @@ static void take_frame(struct batch *batch, struct str frame) {
         struct known_label *label = insert(batch->ledger, batch->add_attempt, record, &entry);
         if (label)
             add_to_sums(batch->ledger, label, &entry);
-        if (!map_take(&batch->holds, record_key(record)) || entry.id <= batch->last_hold_id)
+        if (!(entry.flags & ENTRY_CACHED) &&
+            (!map_take(&batch->holds, record_key(record)) || entry.id <= batch->last_hold_id))
             sql_run(sql, SQL_WITH(sql, "DELETE FROM holds WHERE id = ?", entry.id));
     }
     if (frame.len)

@@ -31,9 +31,11 @@ enum detail label_coarsen(struct label *label);
 /* A sum's money is in two columns, whole microdollars and the rest, as one could overflow. */
 #define PICO_PER_MICRO INT64_C(1000000)
 
-/* The columns of a sum. Once its span is over, a user's sum moves into the `pack` of a row whose label is
- * negative: these numbers for many labels, as varints. A report reads that ten times as fast as rows. */
-#define SUM_COLUMNS "label, micro_usd, pico_usd, calls, input_tokens, output_tokens"
+/* Once its span is over, a sum moves into the `pack` of a row whose label is negative: these numbers for many
+ * labels, as varints. A report reads that ten times as fast as rows. */
+#define SUM_COLUMNS                                                                                 \
+    "label, micro_usd, pico_usd, calls, input_tokens, output_tokens, cache_hits, saved_micro_usd, " \
+    "saved_pico_usd"
 enum sum_column {
     SUM_LABEL,
     SUM_MICRO_USD,
@@ -41,7 +43,10 @@ enum sum_column {
     SUM_CALLS,
     SUM_INPUT_TOKENS,
     SUM_OUTPUT_TOKENS,
-    SUM_FIELDS
+    SUM_CACHE_HITS,
+    SUM_SAVED_MICRO_USD,
+    SUM_SAVED_PICO_USD,
+    SUM_FIELDS,
 };
 
 /* ENTRY_PASSED_HOLD or ENTRY_PASSED_GUARD. SQLite uses the index only for a query that spells it the same. */
@@ -73,7 +78,7 @@ bool ledger_fill(struct ledger *ledger, struct str frames, struct fault *fault);
  * total changes. Call it often: it does nothing once there are no more. */
 bool ledger_prune(struct ledger *ledger, int64_t before_ms, struct fault *fault);
 
-/* Packs some of the users' sums whose spans are over. Call it often, as ledger_prune. */
+/* Packs some of the sums whose spans are over. Call it often, as ledger_prune. */
 bool ledger_pack(struct ledger *ledger, int64_t now_ms, bool *has_more, struct fault *fault);
 
 bool ledger_prune_marks(struct ledger *ledger, int64_t before_ms, struct fault *fault);
@@ -100,13 +105,14 @@ struct scan {
     bool is_done;    /* a visitor sets this to see no more; a failure does too */
     bool was_pruned; /* it ended because sums that it needed are past retention */
 
-    struct buf labels; /* pointers, by id */
+    struct buf labels;          /* pointers, by id */
+    struct buf totals, touched; /* a sum for each label, by id; and the ids of those in use */
     struct arena space;
 };
 
 bool scan_finish(struct scan *scan, struct fault *fault);
 
-/* Tallies of the attempts admitted in a window of whole quarter hours. */
+/* A tally for each label, of the attempts admitted in a window of whole quarter hours. */
 void scan_sums(struct scan *scan, struct window window, enum detail detail);
 
 /* Tallies of all admitted since `since_ms`, oldest first, as finely as the ledger still knows them. They are

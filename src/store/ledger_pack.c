@@ -1,4 +1,4 @@
-/* Packing users' sums, which are nearly as many as calls. */
+/* Packing sums, which by user are nearly as many as calls. */
 #include "base/varint.h"
 #include "store/ledger.h"
 
@@ -12,6 +12,7 @@ enum {
 
 struct span {
     int64_t len_ms, start_ms;
+    enum detail detail;
 };
 
 struct pack {
@@ -24,7 +25,7 @@ struct pack {
 static void write_pack(struct sql *sql, struct span span, struct pack *pack) {
     sqlite3_stmt *insert =
         SQL_WITH(sql, "INSERT INTO sums (detail, span_ms, start_ms, label, pack) VALUES (?, ?, ?, ?, ?)",
-                 DETAIL_USER, span.len_ms, span.start_ms, -pack->first_label);
+                 span.detail, span.len_ms, span.start_ms, -pack->first_label);
     if (insert)
         sqlite3_bind_blob(insert, 5, pack->bytes, (int)pack->len, SQLITE_STATIC);
     sql_run(sql, insert);
@@ -37,7 +38,7 @@ static void write_pack(struct sql *sql, struct span span, struct pack *pack) {
 static int pack_span(struct sql *sql, struct span span) {
     struct pack pack = {0};
     sqlite3_stmt *row =
-        SQL_WITH(sql, "SELECT " SUM_COLUMNS " " UNPACKED_OF_SPAN, DETAIL_USER, span.len_ms, span.start_ms);
+        SQL_WITH(sql, "SELECT " SUM_COLUMNS " " UNPACKED_OF_SPAN, span.detail, span.len_ms, span.start_ms);
     while (sql_row(sql, row)) {
         if (!pack.len)
             pack.first_label = sqlite3_column_int64(row, SUM_LABEL);
@@ -48,14 +49,11 @@ static int pack_span(struct sql *sql, struct span span) {
     }
     if (pack.len)
         write_pack(sql, span, &pack);
-    sql_run(sql, SQL_WITH(sql, "DELETE " UNPACKED_OF_SPAN, DETAIL_USER, span.len_ms, span.start_ms));
-    int count = sqlite3_changes(sql->db);
-    sql_run(sql,
-            SQL_WITH(sql, "REPLACE INTO packed VALUES (?, ?)", span.len_ms, span.start_ms + span.len_ms));
-    return count;
+    sql_run(sql, SQL_WITH(sql, "DELETE " UNPACKED_OF_SPAN, span.detail, span.len_ms, span.start_ms));
+    return sqlite3_changes(sql->db);
 }
 
-/* The oldest that is over and not packed. */
+/* The oldest that is over and not packed. Every attempt has a plain sum. */
 static bool find_span(struct sql *sql, int64_t now_ms, struct span *span) {
     for (size_t i = 0; i < LEDGER_SPANS; i++) {
         span->len_ms = ledger_span_ms[i];
@@ -64,7 +62,7 @@ static bool find_span(struct sql *sql, int64_t now_ms, struct span *span) {
                           "SELECT start_ms FROM sums WHERE detail = ?1 AND span_ms = ?2 AND start_ms <= ?3"
                           " AND start_ms >= ifnull((SELECT before_ms FROM packed WHERE span_ms = ?2), 1)"
                           " ORDER BY start_ms LIMIT 1",
-                          DETAIL_USER, span->len_ms, now_ms - SETTLING_MS - span->len_ms));
+                          DETAIL_PLAIN, span->len_ms, now_ms - SETTLING_MS - span->len_ms));
         if (span->start_ms)
             return true;
     }
@@ -78,7 +76,11 @@ bool ledger_pack(struct ledger *ledger, int64_t now_ms, bool *has_more, struct f
     if (!*has_more)
         return sql_check(sql, fault);
     sql_begin(sql);
-    for (int count = 0; *has_more && count < PACKED_AT_ONCE; *has_more = find_span(sql, now_ms, &span))
-        count += pack_span(sql, span);
+    for (int count = 0; *has_more && count < PACKED_AT_ONCE; *has_more = find_span(sql, now_ms, &span)) {
+        for (span.detail = DETAIL_PLAIN; span.detail <= DETAIL_USER; span.detail++)
+            count += pack_span(sql, span);
+        sql_run(sql,
+                SQL_WITH(sql, "REPLACE INTO packed VALUES (?, ?)", span.len_ms, span.start_ms + span.len_ms));
+    }
     return sql_commit(sql, fault);
 }

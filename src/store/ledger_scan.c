@@ -18,20 +18,24 @@ static struct scanned_label *read_label(struct scan *scan, int64_t id) {
     return found;
 }
 
-static struct scanned_label *find_label(struct scan *scan, int64_t id) {
-    size_t end = ((size_t)id + 1) * sizeof(void *);
-    if (id > 0 && end > scan->labels.len && buf_reserve(&scan->labels, end - scan->labels.len)) {
-        memset(scan->labels.at + scan->labels.len, 0, end - scan->labels.len);
-        scan->labels.len = end;
+/* A label's place in an array that grows with zeros; or NULL after a failure. */
+static void *place_of(struct scan *scan, struct buf *array, int64_t id, size_t size) {
+    size_t end = ((size_t)id + 1) * size;
+    if (id > 0 && end > array->len && buf_reserve(array, end - array->len)) {
+        memset(array->at + array->len, 0, end - array->len);
+        array->len = end;
     }
-    struct scanned_label **slot =
-        id > 0 && !scan->labels.failure ? (struct scanned_label **)(void *)scan->labels.at + id : NULL;
-    if (slot && !*slot)
-        *slot = read_label(scan, id);
-    if (slot && *slot)
-        return *slot;
+    if (id > 0 && !array->failure)
+        return array->at + end - size;
     sql_fail(&scan->ledger->sql, "out of memory, or a row has no label");
     return NULL;
+}
+
+static struct scanned_label *find_label(struct scan *scan, int64_t id) {
+    struct scanned_label **slot = place_of(scan, &scan->labels, id, sizeof(void *));
+    if (slot && !*slot && !(*slot = read_label(scan, id)))
+        sql_fail(&scan->ledger->sql, "out of memory, or a row has no label");
+    return slot ? *slot : NULL;
 }
 
 /* False at the end of the rows or of the scan. */
@@ -56,6 +60,8 @@ static void check_visit(struct scan *scan, bool ok) {
 
 bool scan_finish(struct scan *scan, struct fault *fault) {
     buf_release(&scan->labels);
+    buf_release(&scan->totals);
+    buf_release(&scan->touched);
     arena_release(&scan->space);
     return sql_check(&scan->ledger->sql, fault);
 }
@@ -79,12 +85,47 @@ static void visit_sum(struct scan *scan, const int64_t sum[SUM_FIELDS], int64_t 
         .calls = sum[SUM_CALLS],
         .input_tokens = sum[SUM_INPUT_TOKENS],
         .output_tokens = sum[SUM_OUTPUT_TOKENS],
+        .cache_hits = sum[SUM_CACHE_HITS],
+        .saved_pico_usd = (int128)sum[SUM_SAVED_MICRO_USD] * PICO_PER_MICRO + sum[SUM_SAVED_PICO_USD],
     };
     if (label && !label->is_skipped)
         check_visit(scan, scan->tally(scan, label, at_ms, &tally));
 }
 
-static void scan_span(struct scan *scan, int64_t span_ms, struct window window, enum detail detail) {
+struct total {
+    int64_t sum[SUM_FIELDS];
+    int64_t at_ms; /* 0 while it is unused */
+};
+
+/* This touches far less memory than a visitor would. */
+static void add_to_total(struct scan *scan, const int64_t sum[SUM_FIELDS], int64_t at_ms) {
+    struct total *total = place_of(scan, &scan->totals, sum[SUM_LABEL], sizeof *total);
+    if (!total)
+        return;
+    if (!total->at_ms)
+        buf_append(&scan->touched, BYTES_OF(sum[SUM_LABEL]));
+    total->at_ms = at_ms;
+    for (int i = SUM_LABEL + 1; i < SUM_FIELDS; i++)
+        total->sum[i] = saturate((int128)total->sum[i] + sum[i]);
+}
+
+static void visit_totals(struct scan *scan) {
+    const int64_t *ids = (void *)scan->touched.at;
+    check_visit(scan, !scan->touched.failure);
+    for (size_t i = 0; i < scan->touched.len / sizeof *ids; i++) {
+        struct total *total = (struct total *)(void *)scan->totals.at + ids[i];
+        total->sum[SUM_LABEL] = ids[i];
+        if (!scan->is_done)
+            visit_sum(scan, total->sum, total->at_ms);
+        *total = (struct total){0};
+    }
+    scan->touched.len = 0;
+}
+
+typedef void sum_taker(struct scan *scan, const int64_t sum[SUM_FIELDS], int64_t at_ms);
+
+static void scan_span(struct scan *scan, int64_t span_ms, struct window window, enum detail detail,
+                      sum_taker *take) {
     struct sql *sql = &scan->ledger->sql;
     if (detail == DETAIL_USER && span_ms == CALENDAR_SLOT_MS && lacks_users(scan->ledger, window))
         scan->is_done = scan->was_pruned = true;
@@ -98,10 +139,10 @@ static void scan_span(struct scan *scan, int64_t span_ms, struct window window, 
         if (!pack.len) {
             for (int i = 0; i < SUM_FIELDS; i++)
                 sum[i] = sqlite3_column_int64(row, i);
-            visit_sum(scan, sum, at_ms);
+            take(scan, sum, at_ms);
         }
         while (pack.len && varints_take(&pack, sum, SUM_FIELDS))
-            visit_sum(scan, sum, at_ms);
+            take(scan, sum, at_ms);
         if (pack.len)
             sql_fail(sql, "a pack of sums is malformed");
     }
@@ -114,12 +155,12 @@ static void cover(struct scan *scan, size_t level, struct window window, enum de
     int64_t span_ms = ledger_span_ms[level];
     struct window middle = {roundup(window.start_ms, span_ms), window.end_ms - window.end_ms % span_ms};
     if (level == 0) {
-        scan_span(scan, span_ms, window, detail);
+        scan_span(scan, span_ms, window, detail, add_to_total);
     } else if (middle.start_ms >= middle.end_ms || !ledger_has_span(detail, span_ms)) {
         cover(scan, level - 1, window, detail);
     } else {
         cover(scan, level - 1, (struct window){window.start_ms, middle.start_ms}, detail);
-        scan_span(scan, span_ms, middle, detail);
+        scan_span(scan, span_ms, middle, detail, add_to_total);
         cover(scan, level - 1, (struct window){middle.end_ms, window.end_ms}, detail);
     }
 }
@@ -127,13 +168,14 @@ static void cover(struct scan *scan, size_t level, struct window window, enum de
 void scan_sums(struct scan *scan, struct window window, enum detail detail) {
     window.end_ms = MIN(window.end_ms, INT64_MAX / 2);
     cover(scan, LEDGER_SPANS - 1, window, detail);
+    visit_totals(scan);
 }
 
 void scan_recent(struct scan *scan, int64_t since_ms) {
     struct sql *sql = &scan->ledger->sql;
     int64_t kept_from_ms = scan->ledger->pruned_ms;
     scan_span(scan, CALENDAR_SLOT_MS, (struct window){since_ms - since_ms % CALENDAR_SLOT_MS, kept_from_ms},
-              DETAIL_PLAIN);
+              DETAIL_PLAIN, visit_sum);
 
     since_ms = MAX(since_ms, kept_from_ms);
     sqlite3_stmt *row = SQL_WITH(

@@ -73,8 +73,9 @@ static bool add_tally(struct scan *scan, struct scanned_label *found, int64_t at
         count_row(reporter, placing->own);
     }
     if (placing->coarser)
-        tally_add(&placing->coarser->spent, &(struct tally){-tally->pico_usd, -tally->calls,
-                                                            -tally->input_tokens, -tally->output_tokens});
+        tally_add(&placing->coarser->spent,
+                  &(struct tally){-tally->pico_usd, -tally->calls, -tally->input_tokens,
+                                  -tally->output_tokens, -tally->cache_hits, -tally->saved_pico_usd});
     return !reporter->failed;
 }
 

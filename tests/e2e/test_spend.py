@@ -206,17 +206,19 @@ def test_users_sums_of_the_first_format_are_packed_and_no_report_changes(weir, p
     call_as_many_users()
     before = reports()
     weir.stop()
-    query(weir, "ALTER TABLE sums DROP COLUMN pack; DROP TABLE packed; PRAGMA user_version = 1")
+    for column in ["cache_hits", "saved_micro_usd", "saved_pico_usd", "pack"]:
+        query(weir, f"ALTER TABLE sums DROP COLUMN {column}")
+    query(weir, "DROP TABLE packed; PRAGMA user_version = 1")
     weir.start()
     assert reports() == before
     age(weir, 2)
-    wait_for(lambda: query(weir, "SELECT count(*) FROM sums WHERE detail = 2 AND label > 0") == [(0,)])
+    wait_for(lambda: query(weir, "SELECT count(*) FROM sums WHERE label > 0") == [(0,)])
     assert query(weir, "SELECT count(*) FROM sums WHERE pack IS NOT NULL")[0][0] > 3
     assert reports() == before
 
     call_as_many_users()  # These come too late for their packs.
     report(weir)
-    query(weir, f"UPDATE sums SET start_ms = start_ms - {2 * SPAN_MS} WHERE detail = 2 AND label > 0")
+    query(weir, f"UPDATE sums SET start_ms = start_ms - {2 * SPAN_MS} WHERE label > 0")
     by_user = report(weir, "--by=user")
     assert by_user["total"] == report(weir)["total"] and all(row["user"] for row in by_user["data"])
 
@@ -227,7 +229,7 @@ def test_a_report_with_too_many_rows_is_refused(weir):
         weir,
         """WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i <= 250000)
         INSERT INTO labels SELECT i, 'demo', 'many', i || '', '', '', '', '' FROM n;
-        INSERT INTO sums SELECT 0, span_ms, start_ms, id, 0, 0, 1, 0, 0, NULL FROM labels,
+        INSERT INTO sums SELECT 0, span_ms, start_ms, id, 0, 0, 1, 0, 0, 0, 0, 0, NULL FROM labels,
         (SELECT * FROM sums ORDER BY span_ms DESC LIMIT 1) WHERE id > 1""",
     )
     reply = weir.admin("GET", "/spend?by=model")
