@@ -103,7 +103,7 @@ struct webhook {
 
 struct config_jobs {
     int64_t max_running, max_queued, max_stored_bytes, deliveries;
-    int64_t backoff_ms, max_backoff_ms, retention_ms, token_ms;
+    int64_t lease_ms, backoff_ms, max_backoff_ms, retention_ms, token_ms;
     int64_t batch_concurrency;
     ARRAY_OF(struct webhook) webhooks;
 };

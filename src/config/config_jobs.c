@@ -48,6 +48,9 @@ static const struct setting jobs_settings[] = {
              "gets 429."},
     {"deliveries", SETTING_COUNT, AT(deliveries), .preset = "5", .least = 1, .most = 1000,
      .help = "How often a job is run before it is a dead letter. Each run has its model's retries."},
+    {"lease", SETTING_DURATION, AT(lease_ms), .preset = "30s", .least = 1000, .most = DAY_MS,
+     .help = "How long a thread may be stalled before its jobs are taken back. It does not limit how long a "
+             "job runs."},
     {"backoff", SETTING_DURATION, AT(backoff_ms), .preset = "5s", .least = 1, .most = DAY_MS,
      .help = "Before a job that failed is run again. It grows fourfold each time, and is jittered."},
     {"max_backoff", SETTING_DURATION, AT(max_backoff_ms), .preset = "10m", .least = 1, .most = DAY_MS,

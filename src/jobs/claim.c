@@ -78,7 +78,7 @@ void runs_hand_out(struct keeper *keeper, bool is_committed) {
             run_free(run);
             continue;
         }
-        run->crew = keeper->crews[keeper->next_crew++ % keeper->crew_count];
+        run->crew = leases_next_holder(keeper);
         run->crew->pending++;
         run->start.run = run_start;
         run->cancel.run = run_cancel;
@@ -88,12 +88,48 @@ void runs_hand_out(struct keeper *keeper, bool is_committed) {
 }
 
 /* A run is freed when its last report returns, which is after this arrives. */
+static void tell_to_stop(struct run *run) {
+    if (!run->is_cancelled)
+        loop_post(run->crew->station->loop, &run->cancel);
+    run->is_cancelled = true;
+}
+
 void runs_cancel(struct keeper *keeper, int64_t job_id) {
     LIST_EACH (link, &keeper->run_chains[job_id % JOB_CHAINS]) {
         struct run *run = CONTAINER_OF(link, struct run, chain);
-        if (run->job.id == job_id && !run->is_cancelled) {
-            run->is_cancelled = true;
-            loop_post(run->crew->station->loop, &run->cancel);
+        if (run->job.id == job_id)
+            tell_to_stop(run);
+    }
+}
+
+static bool holds_claim(const struct run *run, const struct job *job) {
+    return job->status == JOB_RUNNING && job->run == run->job.run;
+}
+
+void runs_take_back(struct keeper *keeper, const struct crew *crew) {
+    struct job job;
+    for (size_t i = 0; i < JOB_CHAINS; i++) {
+        LIST_EACH (link, &keeper->run_chains[i]) {
+            struct run *run = CONTAINER_OF(link, struct run, chain);
+            if (run->crew != crew)
+                continue;
+            list_remove(link);
+            list_append(&keeper->taken_back, link);
+            if (queue_find(&keeper->queue, run->job.id, &job) && holds_claim(run, &job))
+                job_take_back(keeper, &job, "lease_lapsed",
+                              "The thread that ran the job stalled for longer than jobs.lease.");
+        }
+    }
+}
+
+void runs_write_off(struct keeper *keeper, bool is_committed) {
+    for (struct list *link; (link = list_shift(&keeper->taken_back));) {
+        struct run *run = CONTAINER_OF(link, struct run, chain);
+        if (is_committed) {
+            count_run(keeper, run, -1);
+            tell_to_stop(run);
+        } else { /* the next tick tries again */
+            list_append(&keeper->run_chains[run->job.id % JOB_CHAINS], link);
         }
     }
 }
@@ -139,6 +175,16 @@ static void record_end(struct keeper *keeper, struct job *job, const struct run 
         job_redeliver(keeper, job, run->outcome == RUN_BROKE, buf_str(&run->result));
 }
 
+/* A batch takes in a line's cost when that ends, so what a run reports later must be added to both. */
+static void add_cost(struct keeper *keeper, struct job *job, int64_t pico_usd) {
+    struct job batch;
+    job->pico_usd = saturate((int128)job->pico_usd + pico_usd);
+    if (job->kind == JOB_LINE && job_has_ended(job) && queue_find(&keeper->queue, job->parent, &batch)) {
+        batch.pico_usd = saturate((int128)batch.pico_usd + pico_usd);
+        queue_save(&keeper->queue, &batch);
+    }
+}
+
 bool run_record(struct chore *report, struct keeper *keeper, struct fault *fault) {
     (void)fault;
     struct run *run = CONTAINER_OF(report, struct run, report);
@@ -149,12 +195,13 @@ bool run_record(struct chore *report, struct keeper *keeper, struct fault *fault
     }
     if (!queue_find(&keeper->queue, run->job.id, &job))
         return true;
-    bool holds_claim = job.status == JOB_RUNNING && job.run == run->job.run;
-    for (unsigned channel = 0; channel < CHANNELS && holds_claim; channel++)
+    bool may_write = holds_claim(run, &job);
+    for (unsigned channel = 0; channel < CHANNELS && may_write; channel++)
         queue_log(&keeper->queue, &job, channel, buf_str(&run->reported[channel].events),
                   run->reported[channel].count);
-    job.pico_usd += run->reports_end ? run->pico_usd : 0;
-    if (holds_claim && run->reports_end) {
+    if (run->reports_end)
+        add_cost(keeper, &job, run->pico_usd);
+    if (may_write && run->reports_end) {
         record_end(keeper, &job, run);
     } else {
         queue_save(&keeper->queue, &job);

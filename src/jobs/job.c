@@ -167,6 +167,12 @@ void job_redeliver(struct keeper *keeper, struct job *job, bool backs_off, struc
     job_move(keeper, job, backs_off ? JOB_DELAYED : JOB_QUEUED);
 }
 
+void job_take_back(struct keeper *keeper, struct job *job, const char *code, const char *message) {
+    job_set_reason(keeper, job, code, message);
+    job->http_status = 0;
+    job_redeliver(keeper, job, false, STR(""));
+}
+
 void job_cancel(struct keeper *keeper, struct job *job) {
     if (job_has_ended(job))
         return;
@@ -217,18 +223,13 @@ void jobs_requeue_due(struct keeper *keeper) {
         save_as(keeper, &job, JOB_QUEUED);
 }
 
-/* The lock on the data directory is every run's lease: the kernel keeps it up for as long as the process
- * lives. */
+/* Having the lock on the data directory proves that whoever ran these is dead, so no lease is waited out. */
 void jobs_recover(struct keeper *keeper) {
     struct job job;
     while (find_by(
         keeper,
-        sql_prepare(&keeper->queue.sql, "SELECT id FROM jobs WHERE status < 4 AND status = 2 LIMIT 1"),
-        &job)) {
-        job_set_reason(keeper, &job, "crashed", "Weir stopped without warning while the job ran.");
-        job.http_status = 0;
-        job_redeliver(keeper, &job, false, STR(""));
-    }
+        sql_prepare(&keeper->queue.sql, "SELECT id FROM jobs WHERE status < 4 AND status = 2 LIMIT 1"), &job))
+        job_take_back(keeper, &job, "crashed", "Weir stopped without warning while the job ran.");
 }
 
 bool jobs_prune(struct keeper *keeper, int64_t before_ms) {

@@ -34,6 +34,9 @@ void job_end(struct keeper *keeper, struct job *job, enum job_status status, str
 /* After a run that may have said something: it is put back, or is dead if it has used up its deliveries. */
 void job_redeliver(struct keeper *keeper, struct job *job, bool backs_off, struct str result);
 
+/* The same at once, for a run that has lost its lease. */
+void job_take_back(struct keeper *keeper, struct job *job, const char *code, const char *message);
+
 void job_log(struct keeper *keeper, struct job *job, enum channel channel, const char *name,
              struct str members);
 void job_set_reason(struct keeper *keeper, struct job *job, const char *code, const char *message);

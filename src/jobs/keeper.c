@@ -53,6 +53,8 @@ static void tick(struct keeper *keeper, int64_t steady_ms) {
     LIST_EACH (link, &keeper->awaiting)
         if (!has_patience(keeper, CONTAINER_OF(link, struct chore, awaiting), steady_ms))
             wake(keeper, CONTAINER_OF(link, struct chore, awaiting));
+    if (!keeper->is_draining)
+        leases_tick(keeper, TICK_MS);
     jobs_requeue_due(keeper);
     lanes_tick(&keeper->lanes, keeper->now_ms);
     if (steady_ms < keeper->prune_ms)
@@ -118,7 +120,7 @@ static void work_round(struct keeper *keeper) {
         tick(keeper, steady_ms);
     do_chores(keeper);
     keeper->ops->feed(keeper);
-    if (!is_draining && keeper->crew_count)
+    if (!is_draining && leases_any_held(keeper))
         runs_claim(keeper);
 
     struct fault fault;
@@ -127,6 +129,7 @@ static void work_round(struct keeper *keeper) {
         LOG(is_committed ? LOG_INFO : LOG_ERROR, "%s",
             is_committed ? "jobs can be recorded again" : fault.message);
     keeper->is_failing = !is_committed;
+    runs_write_off(keeper, is_committed);
     runs_hand_out(keeper, is_committed);
     return_chores(keeper, is_committed);
     keeper->is_quiet = is_draining;
@@ -163,8 +166,8 @@ struct keeper *keeper_open(struct gateway *gateway, const struct keeper_ops *ops
     uv_random(NULL, NULL, &keeper->random, sizeof keeper->random, 0, NULL);
     uv_mutex_init(&keeper->lock);
     uv_cond_init(&keeper->bell);
-    struct list *lists[] = {&keeper->inbox, &keeper->to_do, &keeper->done, &keeper->awaiting,
-                            &keeper->starting};
+    struct list *lists[] = {&keeper->inbox,    &keeper->to_do,    &keeper->done,
+                            &keeper->awaiting, &keeper->starting, &keeper->taken_back};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
     for (size_t i = 0; i < JOB_CHAINS; i++) {
@@ -233,6 +236,7 @@ bool crew_open(struct crew *crew, struct keeper *keeper, struct station *station
     list_init(&crew->runs);
     list_init(&crew->unlogged);
     timer_init(&crew->log_timer, station->loop, runs_send_events);
+    lease_open(&crew->lease, station->loop);
     return crew->json || FAIL_NO_MEMORY(fault);
 }
 
@@ -242,7 +246,9 @@ bool crew_is_busy(const struct crew *crew) {
 }
 
 void crew_close(struct crew *crew) {
-    if (crew->keeper)
+    if (crew->keeper) {
         timer_close(&crew->log_timer, NULL);
+        lease_close(&crew->lease);
+    }
     json_reader_free(crew->json);
 }

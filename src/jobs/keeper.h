@@ -2,11 +2,12 @@
  * starts what jobs it may, commits all that with one sync, and only then tells anyone. So nothing is ever
  * seen that a crash could take back.
  *
- * Each loop has a crew, which sends it chores and runs jobs. */
+ * Each loop has a crew, which sends it chores and runs jobs under a lease. */
 #ifndef WEIR_JOBS_KEEPER_H
 #define WEIR_JOBS_KEEPER_H
 
 #include "jobs/lane.h"
+#include "jobs/lease.h"
 #include "net/service.h"
 
 enum {
@@ -23,6 +24,7 @@ struct crew {
     struct task post;
     struct list runs, unlogged; /* the second have events to send */
     struct timer log_timer;
+    struct lease lease;
     atomic_size_t pending; /* chores and runs */
 };
 
@@ -73,7 +75,8 @@ struct keeper {
     struct json_reader *json;
     int64_t now_ms;      /* by the calendar */
     struct chore *chore; /* in hand */
-    struct list to_do, done, awaiting, starting;
+    struct list to_do, done, awaiting;
+    struct list starting, taken_back; /* runs, until the commit */
     struct list awaiting_chains[JOB_CHAINS], run_chains[JOB_CHAINS];
     int64_t running, running_bytes; /* a job that is cancelled counts until its run ends */
     int64_t tick_ms, prune_ms;

@@ -317,6 +317,8 @@ void run_cancel(struct task *cancel) {
     struct run *run = CONTAINER_OF(cancel, struct run, cancel);
     if (run->sink.call)
         call_cancel(run->sink.call);
+    else if (run->notice)
+        webhook_stop(run);
 }
 
 void runs_abort(struct crew *crew) {

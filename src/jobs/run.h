@@ -59,6 +59,12 @@ struct run {
 void runs_claim(struct keeper *keeper);
 void runs_hand_out(struct keeper *keeper, bool is_committed);
 void runs_cancel(struct keeper *keeper, int64_t job_id);
+
+/* Puts a crew's jobs back in the queue. Once that has been committed their runs are written off: they are
+ * told to stop, and give up their places at once, since their loop may never answer. */
+void runs_take_back(struct keeper *keeper, const struct crew *crew);
+void runs_write_off(struct keeper *keeper, bool is_committed);
+
 bool run_record(struct chore *report, struct keeper *keeper, struct fault *fault);
 
 /* On a loop. */
