@@ -1,48 +1,17 @@
 """OpenAI's Files and Batches, through the official SDK."""
 
-import json
 import re
 from pathlib import Path
 
 import openai
 import pytest
+from support.batches import begin, finished, line, lines, rows
 from support.clients import Clients
 from support.dialects import UPSTREAMS, Answer, speaking
 from support.fleet import in_turn, stalling
 from support.jobs import all_events
 from support.provider import cost
-from support.weir import KEY, chat, wait_for
-
-ENDPOINT = "/v1/chat/completions"
-
-
-def line(number, **changes):
-    return json.dumps(
-        {"custom_id": f"n{number}", "method": "POST", "url": ENDPOINT, "body": chat(f"Q{number}")} | changes
-    )
-
-
-def lines(count):
-    return "".join(line(number) + "\n" for number in range(count))
-
-
-def begin(sdk, text, **extra):
-    file = sdk.files.create(file=("in.jsonl", text.encode()), purpose="batch")
-    return sdk.batches.create(
-        input_file_id=file.id, endpoint=ENDPOINT, completion_window="24h", extra_body=extra
-    )
-
-
-def finished(sdk, batch):
-    return wait_for(
-        lambda: (now := sdk.batches.retrieve(batch.id)).status not in ("in_progress", "cancelling") and now
-    )
-
-
-def rows(sdk, file_id):
-    content = sdk.files.content(file_id).content
-    assert sdk.files.retrieve(file_id).bytes == len(content)
-    return list(map(json.loads, content.splitlines()))
+from support.weir import KEY, Server, chat, wait_for
 
 
 @pytest.fixture
@@ -69,6 +38,31 @@ def test_a_batch_runs_on_every_provider_and_its_output_is_in_order(start, provid
     assert {each["response"]["body"]["choices"][0]["message"]["content"] for each in output} == {"Hi there"}
     assert weir.get(f"/v1/jobs/{batch.id}")["cost_usd"] == weir.usage()["spent_usd"] == 200 * cost(100, 20)
     assert [data.get("progress") for _, _, data in all_events(weir, batch.id)][-3:] == [0.99, 1, None]
+
+
+def test_a_batch_of_the_greatest_size_is_whole_in_order_and_charged_once(start, tmp_path):
+    count = 50_000
+    with Server(tmp_path, ["mock", "--listen", "127.0.0.1:0"]) as mock:
+        weir = start(upstream={"base_url": f"{mock.url}/v1"})
+        with Clients(weir) as clients:
+            batch = begin(clients.openai, lines(count), concurrency=256)
+            for goal in range(0, count, 1000):  # Patience is for a stall, not for the whole.
+                wait_for(
+                    lambda goal=goal: (
+                        clients.openai.batches.retrieve(batch.id).request_counts.completed > goal
+                    )
+                )
+            batch = finished(clients.openai, batch)
+            output = rows(clients.openai, batch.output_file_id)
+    assert (batch.status, batch.error_file_id) == ("completed", None)
+    assert [each["custom_id"] for each in output] == [f"n{number}" for number in range(count)]
+    reports, usage = [each["response"]["body"]["usage"] for each in output], weir.settled_usage()
+    bill = sum(cost(each["prompt_tokens"], each["completion_tokens"]) for each in reports)
+    assert (usage["calls"], usage["spent_usd"], weir.get(f"/v1/jobs/{batch.id}")["cost_usd"]) == (
+        count,
+        bill,
+        bill,
+    )
 
 
 def test_each_bad_line_has_its_error_and_the_others_run(start):
