@@ -10,20 +10,14 @@ import openai
 import pytest
 from support.dialects import PAIRS, Answer, question, speaking
 from support.fleet import in_turn, model, refusing, stalling
-from support.jobs import ASYNC, all_events, ended, following, job_of, spoken, submit
-from support.provider import DONE, OPENING, Exchange, Provider, chunk, cost, delta
+from support.jobs import ASYNC, all_events, ended, following, half_spoken, job_of, spoken, submit
+from support.provider import DONE, Exchange, Provider, chunk, cost
 from support.weir import ADMIN_KEY, KEY, chat, wait_for
 
 OTHER_KEY = "weir-test-other-key"
 OTHER = {"other": {"keys": [OTHER_KEY]}}
 HASTY = {"backoff": "1ms"}
 PAUSED = {"max_running": 0}
-
-
-async def half_spoken(exchange):
-    await exchange.head()
-    await exchange.pieces(OPENING, delta("Good "), delta("mor"))
-    await exchange.until_hang_up()
 
 
 def change(weir, **settings):
@@ -68,6 +62,40 @@ def test_a_streamed_jobs_result_is_what_a_plain_call_gets(start, provider, clien
         == spoken(all_events(weir, streamed["id"]))
         == 'Two\n\n"lines" é'
     )
+
+
+def test_an_embeddings_job_keeps_its_vectors_and_costs_only_its_input(weir, provider):
+    vectors = [{"index": n, "embedding": [0.1, -2.5e-7, n]} for n in range(2)]
+    provider.replies({"data": vectors, "usage": {"prompt_tokens": 7, "total_tokens": 7}})
+    body = {"model": "alpha", "input": ["a", "b"]}
+    job = ended(weir, submit(weir, body, "embeddings"))
+    assert (job["status"], job["cost_usd"], provider.requests[0].target) == (
+        "done",
+        cost(7, 0),
+        "/v1/embeddings",
+    )
+    assert job["result"] == weir.ask("embeddings", body).json
+    assert [(name, data["result"]["data"]) for _, name, data in all_events(weir, job["id"])] == [
+        ("done", vectors)
+    ]
+
+
+@pytest.mark.parametrize("verb", ["generateContent", "streamGenerateContent?alt=sse"])
+def test_a_job_in_geminis_own_dialect_survives_a_restart(start, provider, verb):
+    weir = start(upstream=speaking("gemini"), jobs=PAUSED)
+    provider.script = Answer("Good morning", thinking="Hmm")
+    path, body = (
+        f"/v1beta/models/alpha:{verb}",
+        {"contents": [{"role": "user", "parts": [{"text": "Hello"}]}]},
+    )
+    reply = weir.request("POST", path, body, key=None, headers=ASYNC | {"x-goog-api-key": KEY})
+    assert reply.status == 202
+    job = ended(weir.restart(weir.config | {"jobs": {}}), reply.json["id"])
+    assert (job["status"], job["cost_usd"]) == ("done", cost(100, 20))
+    assert spoken(all_events(weir, job["id"])) == "Good morning"
+    direct = weir.request("POST", path, body)
+    assert job["result"] == (direct.events if "sse" in verb else direct.json)
+    assert len({(each.target, each.body) for each in provider.requests}) == 1
 
 
 @pytest.mark.parametrize(
@@ -189,7 +217,7 @@ def test_a_stop_puts_a_running_job_back_without_using_a_delivery(start, provider
     assert ended(weir, job_id)["status"] == "done" and weir.usage()["unsettled_usd"] == 0
 
 
-def test_que_1_a_long_job_runs_once_and_its_readers_get_heartbeats(start, provider):
+def test_a_silent_jobs_readers_get_heartbeats(start, provider):
     weir = start(server={"heartbeat_interval": "10ms"})
     release = provider.gate()
     job_id = submit(weir, chat())

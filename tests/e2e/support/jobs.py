@@ -4,9 +4,16 @@ import json
 import time
 from contextlib import closing, contextmanager
 
+from support.provider import OPENING, delta
 from support.weir import KEY, PATIENCE, wait_for
 
 ASYNC = {"prefer": "respond-async"}
+
+
+async def half_spoken(exchange):
+    await exchange.head()
+    await exchange.pieces(OPENING, delta("Good "), delta("mor"))
+    await exchange.until_hang_up()
 
 
 def submit(weir, body, dialect="chat", headers=None, key=KEY):
