@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 
 import pytest
 from support.dialects import Answer
-from support.fleet import in_turn, stalling
+from support.fleet import in_turn, refusing, stalling
 from support.jobs import ended, submit
-from support.provider import cost
+from support.provider import Provider, cost
 from support.weir import ADMIN_KEY, BINARY, KEY, PATIENCE, chat, environment, run, wait_for
 
 OTHER_KEY = "weir-test-other-key"
@@ -75,9 +75,11 @@ class Batch:
         )
 
     @contextmanager
-    def running(self, *arguments, stderr=subprocess.PIPE):
-        command = [BINARY, "batch", self.input, "--url", self.weir.url, "--yes", *arguments]
-        with subprocess.Popen(command, env=environment(WEIR_KEY=KEY), stderr=stderr, text=True) as process:
+    def running(self, *arguments, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE):
+        command = [BINARY, "batch", self.input, "--url", self.weir.url, *arguments]
+        with subprocess.Popen(
+            command, env=environment(WEIR_KEY=KEY), stdin=stdin, stderr=stderr, text=True
+        ) as process:
             try:
                 yield process
             finally:
@@ -130,6 +132,46 @@ def test_an_interrupted_batch_resumes(weir, provider, lost_bytes):
     assert batch.ids == names(10) and len(provider.requests) == 10
 
 
+def test_an_order_that_a_full_queue_refuses_is_kept_and_bought_once(start, provider):
+    weir = start(jobs={"max_queued": 1})
+    release = provider.gate()
+    batch = Batch(weir, map(line, range(5)))
+    ours, theirs = pty.openpty()
+    with batch.running(stdin=theirs) as process:
+        assert any("will probably cost" in said for said in process.stderr)
+        blocker = submit(weir, chat())
+        os.write(ours, b"y\n")
+        assert process.wait(PATIENCE) == 1 and "unfinished jobs" in process.stderr.read()
+    os.close(ours)
+    os.close(theirs)
+    order, again = batch.state.read_text(), batch.run()
+    assert again.returncode == 1 and "unfinished jobs" in again.stderr and "same command" in again.stderr
+    assert batch.state.read_text() == order and len(weir.get("/v1/files")["data"]) == 1
+    release()
+    ended(weir, blocker)
+    assert batch.run().returncode == 0 and batch.ids == names(5) and len(provider.requests) == 1 + 5
+
+
+def test_an_order_that_was_taken_is_not_forgotten_for_a_429(start, provider):
+    weir = start(jobs={"max_queued": 1})
+    release = provider.gate()
+    batch = Batch(weir, map(line, range(5)))
+    with batch.running():
+        wait_for(lambda: provider.requests and batch.state.read_text().count("\n") == 3)
+    digest, order, batch_id = batch.state.read_text().splitlines()
+    batch.state.write_text(f"{digest}\n{order}\n")
+    with Provider() as proxy:
+        proxy.script = refusing(429, "Slow down")
+        refused = run("batch", batch.input, "--url", proxy.url.removesuffix("/v1"), env={"WEIR_KEY": KEY})
+        assert [each.target for each in proxy.requests] == ["/v1/batches"]
+    assert refused.returncode == 1 and "Slow down" in refused.stderr
+    with batch.running() as process:  # The queue is still full, but of this very batch.
+        assert any(batch_id in said for said in process.stderr)
+        release()
+        assert process.wait(PATIENCE) == 0
+    assert batch.ids == names(5) and len(provider.requests) == 5
+
+
 def test_a_batch_outlasts_a_crash_of_the_server(weir, provider):
     provider.script = in_turn(*[Answer()] * 4, stalling, Answer())
     batch = Batch(weir, map(line, range(10)))
@@ -158,7 +200,7 @@ def test_a_terminal_is_asked_first_and_shown_a_bar(weir, provider):
     assert not provider.requests and not batch.state.exists()
     os.write(ours, b"y\n")
     assert batch.run("--output", weir.folder / "agreed.jsonl", stdin=theirs).returncode == 0
-    with batch.running(stderr=theirs) as process:
+    with batch.running("--yes", stdin=theirs, stderr=theirs) as process:
         assert process.wait(PATIENCE) == 0
     os.close(theirs)
     shown = b""
