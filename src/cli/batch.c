@@ -290,7 +290,8 @@ static bool recall(struct purchase *purchase, struct fault *fault) {
 static bool remember_order(struct purchase *purchase, struct fault *fault) {
     struct buf text = {0};
     buf_printf(&text, "%s\n%.*s\n", purchase->digest.text, (int)purchase->order.len, purchase->order.at);
-    purchase->is_remembered = command_write(purchase->state_fd, purchase->state_path, &text, fault);
+    purchase->is_remembered = command_write(purchase->state_fd, purchase->state_path, &text, fault) &&
+                              command_sync_name(purchase->state_path, fault);
     return purchase->is_remembered;
 }
 

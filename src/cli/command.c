@@ -134,6 +134,18 @@ bool command_write(int fd, const char *path, struct buf *text, struct fault *fau
     return ok;
 }
 
+/* A folder that we may write but not read cannot be synced, nor can any on some file systems. */
+bool command_sync_name(const char *path, struct fault *fault) {
+    char folder[PATH_MAX + 8];
+    const char *slash = strrchr(path, '/');
+    snprintf(folder, sizeof folder, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool ok = (fd < 0 ? errno == EACCES : fsync(fd) == 0 || errno == EINVAL) || FAIL_TO_WRITE(fault, path);
+    if (fd >= 0)
+        close(fd);
+    return ok;
+}
+
 bool command_save(const char *path, struct buf *text, struct fault *fault) {
     char draft[PATH_MAX + 8];
     snprintf(draft, sizeof draft, "%s.XXXXXX", path);
@@ -144,7 +156,7 @@ bool command_save(const char *path, struct buf *text, struct fault *fault) {
         close(fd);
     if (!ok && fd >= 0)
         unlink(draft);
-    return ok;
+    return ok && command_sync_name(path, fault);
 }
 
 void shell_quote(struct buf *out, struct str text) {

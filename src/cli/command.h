@@ -35,7 +35,10 @@ bool command_print(struct buf *text, struct fault *fault);
 /* Writes all of a buffer to `fd`, which is what opening `path` gave, syncs it, and releases the buffer. */
 bool command_write(int fd, const char *path, struct buf *text, struct fault *fault);
 
-/* Replaces a file, whole or not at all, and releases the buffer. */
+/* Syncs the folder that `path` is in, so that its name outlasts a power cut too. */
+bool command_sync_name(const char *path, struct fault *fault);
+
+/* Replaces a file, whole or not at all, syncs it, and releases the buffer. */
 bool command_save(const char *path, struct buf *text, struct fault *fault);
 
 /* Appends `text` as one word of a command that a user may paste. */
