@@ -12,6 +12,7 @@
 #include "base/json_write.h"
 #include "batch/batch.h"
 #include "cli/admin.h"
+#include "cli/causes.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 
@@ -88,6 +89,14 @@ static bool fetch_by_id(struct purchase *purchase, llhttp_method_t method, const
     bool ok = target.failure ? FAIL_NO_MEMORY(fault)
                              : fetch(purchase, &(struct question){method, .target = buf_str(&target)}, fault);
     buf_release(&target);
+    return ok;
+}
+
+static bool download(struct purchase *purchase, struct str id, struct buf *content, struct fault *fault) {
+    if (!id.len)
+        return true;
+    bool ok = fetch_by_id(purchase, HTTP_GET, "files", id, "/content", fault);
+    *content = buf_take(&purchase->admin.reply);
     return ok;
 }
 
@@ -206,6 +215,18 @@ static bool upload(struct purchase *purchase, struct fault *fault) {
     return ok;
 }
 
+static bool explain_failures(struct purchase *purchase, const struct json *batch, FILE *to,
+                             struct fault *fault) {
+    struct str id;
+    struct buf errors = {0};
+    bool ok = keep_text(purchase, JSON_GET(batch, "error_file_id"), &id, fault) &&
+              download(purchase, id, &errors, fault);
+    if (ok)
+        causes_print(to, purchase->admin.json, buf_str(&errors));
+    buf_release(&errors);
+    return ok;
+}
+
 static bool estimate(struct purchase *purchase, FILE *to, struct fault *fault) {
     struct str id;
     if (!upload(purchase, fault) || !find_endpoint(purchase, fault) || !write_order(purchase, true, fault) ||
@@ -222,7 +243,9 @@ static bool estimate(struct purchase *purchase, FILE *to, struct fault *fault) {
     fprintf(to, "%" PRId64 " line%s will probably cost $%.*s, and at most $%.*s.\n", lines.completed,
             lines.completed == 1 ? "" : "s", STR_SHOWN(likely->raw), STR_SHOWN(most->raw));
     if (lines.failed)
-        fprintf(to, "%" PRId64 " more cannot run.\n", lines.failed);
+        fprintf(to, "%" PRId64 " more cannot run:\n", lines.failed);
+    if (!explain_failures(purchase, batch, to, fault))
+        return false;
     return !purchase->options->estimate_only || !lines.failed ||
            FAIL(fault, FAULT_SETUP, "%" PRId64 " of %" PRId64 " lines would fail", lines.failed, lines.total);
 }
@@ -308,14 +331,6 @@ static bool begin(struct purchase *purchase, struct fault *fault) {
 }
 
 /* The output. */
-
-static bool download(struct purchase *purchase, struct str id, struct buf *content, struct fault *fault) {
-    if (!id.len)
-        return true;
-    bool ok = fetch_by_id(purchase, HTTP_GET, "files", id, "/content", fault);
-    *content = buf_take(&purchase->admin.reply);
-    return ok;
-}
 
 /* Each line begins with its id, and those have one length and rise in input order. */
 static void merge(struct str a, struct str b, struct buf *out) {

@@ -105,6 +105,19 @@ def test_a_batch_is_priced_run_and_not_bought_again(weir, provider):
     assert "exists" in batch.run().stderr and len(provider.requests) == 30
 
 
+def test_an_estimate_says_why_lines_cannot_run(weir, provider):
+    unknown = [line(n, body=chat(model="nothing")) for n in range(1, 4)]
+    batch = Batch(weir, [line(0), "{oops", *unknown, line(0), line(0)])
+    result = batch.run("--estimate-only")
+    _, count, unreadable, model, repeated = result.stdout.splitlines()
+    assert (result.returncode, count) == (1, "6 more cannot run:") and unreadable.startswith("  Line 2: ")
+    assert model.startswith('  "n1" and 2 more: ') and '"nothing"' in model
+    assert repeated == '  Line 6 and 1 more: An earlier line has the same "custom_id".'
+    assert not provider.requests and repeated in batch.run().stderr
+    varied = Batch(weir, [line(n, body=chat(model=f"m{n}")) for n in range(25)]).run("--estimate-only")
+    assert varied.stdout.splitlines()[12:] == ["  And 15 for other causes."]
+
+
 def test_errors_keep_their_places_and_the_first_good_line_gives_the_endpoint(weir, provider):
     provider.script = Answer()
     body = {"model": "alpha", "input": "Hello"}
