@@ -27,7 +27,10 @@ void listing_close(struct buf *out, struct str first_id, struct str last_id, boo
     json_close(out, '}');
 }
 
-#define WANTED "parent = 0 AND id < ?2 AND status BETWEEN ?3 AND ?4 AND ?5 >> kind & 1 ORDER BY id DESC"
+/* An estimate is listed only while there is something to cancel. */
+#define WANTED                                                                                     \
+    "parent = 0 AND id < ?2 AND status BETWEEN ?3 AND ?4 AND ?5 >> kind & 1 AND NOT (kind = 2 AND" \
+    " status >= 4 AND EXISTS (SELECT * FROM batches WHERE job = id AND is_quote)) ORDER BY id DESC"
 
 bool list_jobs(struct inquiry *inquiry, unsigned kinds,
                void (*write)(struct inquiry *inquiry, const struct job *job), struct fault *fault) {

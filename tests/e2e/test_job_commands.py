@@ -102,6 +102,8 @@ def test_a_batch_is_priced_run_and_not_bought_again(weir, provider):
     assert result.returncode == 0 and batch.ids == names(30)
     assert f"30/30 lines, 0 failed, ${(30 * cost(100, 20)).normalize()} spent" in result.stderr
     assert not batch.state.exists() and weir.get("/v1/files")["data"] == []
+    (only,) = weir.get("/v1/batches")["data"]
+    assert only["cost_usd"] == 30 * cost(100, 20) and listed(jobs(weir)) == [only["id"]]
     assert "exists" in batch.run().stderr and len(provider.requests) == 30
 
 
