@@ -48,11 +48,13 @@ static bool ask_server(struct admin *admin, const struct question *question, str
     http_write_header(&request, STR("host"), lone.origin->url.authority);
     if (key.len)
         http_write_header(&request, STR("x-api-key"), key);
-    http_write_length(&request, question->body.len);
-    buf_append(&request, question->body);
+    http_write_length(&request, question->before.len + question->body.len + question->after.len);
 
     struct fault cause = {.message = "could not be asked: out of memory"};
-    lone.request = buf_str(&request);
+    const struct str pieces[] = {buf_str(&request), question->before, question->body, question->after};
+    for (size_t i = 0; i < COUNT_OF(pieces); i++)
+        if (pieces[i].len)
+            lone.pieces[lone.piece_count++] = pieces[i];
     lone.body = &admin->reply;
     bool ok = (!request.failure && fetch_once(&lone, &cause)) ||
               FAIL(fault, FAULT_SETUP, "the server %s", cause.message);

@@ -35,6 +35,7 @@ struct question {
     struct str target, body;
     struct str content_type;    /* JSON, if it is empty */
     struct str idempotency_key; /* may be empty */
+    struct str before, after; /* sent around the body, which need not be copied for that; only to a server */
 };
 
 /* Zero it, and set the first three. admin_close must follow. */

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "api/route.h"
@@ -21,6 +22,7 @@ enum {
     LONGEST_POLL_MS = 500,
     RECONNECT_MS = 500,
     MOST_RECONNECTS = 600,
+    SPARE_BYTES = 1 << 20, /* that reading needs */
 };
 
 struct options {
@@ -165,7 +167,10 @@ static bool check_completed(const struct json *batch, struct fault *fault) {
 /* The input. */
 
 static bool read_input(struct purchase *purchase, struct fault *fault) {
-    purchase->input.ceiling = MOST_FILE_BYTES + (1 << 20); /* reading needs room to spare */
+    struct stat facts;
+    purchase->input.ceiling = MOST_FILE_BYTES + SPARE_BYTES;
+    if (stat(purchase->input_path, &facts) == 0) /* since growing may copy */
+        buf_reserve(&purchase->input, (size_t)facts.st_size + SPARE_BYTES);
     if (!buf_read_file(&purchase->input, purchase->input_path))
         return purchase->input.failure == BUF_TOO_BIG
                    ? FAIL(fault, FAULT_USAGE, "%s is larger than the limit of %d bytes", purchase->input_path,
@@ -200,16 +205,20 @@ static bool find_endpoint(struct purchase *purchase, struct fault *fault) {
 /* The form's boundary is the file's digest, which the file cannot contain. */
 static bool upload(struct purchase *purchase, struct fault *fault) {
     const char *boundary = purchase->digest.text;
-    char type[sizeof purchase->digest.text + 32];
+    char type[sizeof purchase->digest.text + 32], ending[sizeof type];
     snprintf(type, sizeof type, "multipart/form-data; boundary=%s", boundary);
+    snprintf(ending, sizeof ending, "\r\n--%s--\r\n", boundary);
     struct buf form = {0};
     buf_printf(&form,
                "--%s\r\ncontent-disposition: form-data; name=\"purpose\"\r\n\r\nbatch\r\n"
                "--%s\r\ncontent-disposition: form-data; name=\"file\"; filename=\"batch.jsonl\"\r\n\r\n",
                boundary, boundary);
-    buf_append(&form, buf_str(&purchase->input));
-    buf_printf(&form, "\r\n--%s--\r\n", boundary);
-    struct question question = {HTTP_POST, STR("/v1/files"), buf_str(&form), .content_type = str_from(type)};
+    struct question question = {HTTP_POST,
+                                STR("/v1/files"),
+                                buf_str(&purchase->input),
+                                .content_type = str_from(type),
+                                .before = buf_str(&form),
+                                .after = str_from(ending)};
     bool ok = form.failure ? FAIL_NO_MEMORY(fault) : create(purchase, &question, &purchase->file_id, fault);
     buf_release(&form);
     return ok;
@@ -332,26 +341,33 @@ static bool begin(struct purchase *purchase, struct fault *fault) {
 
 /* The output. */
 
-/* Each line begins with its id, and those have one length and rise in input order. */
-static void merge(struct str a, struct str b, struct buf *out) {
-    while (a.len || b.len) {
-        struct str *first = !b.len || (a.len && str_compare(a, b) < 0) ? &a : &b;
-        buf_append(out, str_take_until(first, '\n'));
-        buf_append(out, STR("\n"));
+/* Each line begins with its id, and those have one length and rise in input order. The results first move up
+ * by the errors' size, so that writing from the front never overtakes reading. */
+static void merge(struct buf *results, struct str errors) {
+    if (!errors.len || !buf_reserve(results, errors.len))
+        return;
+    struct str rest = {memmove(results->at + errors.len, results->at, results->len), results->len};
+    for (results->len = 0; rest.len || errors.len;) {
+        struct str *first = !errors.len || (rest.len && str_compare(rest, errors) < 0) ? &rest : &errors;
+        const char *end = memchr(first->at, '\n', first->len);
+        size_t len = end ? (size_t)(end + 1 - first->at) : first->len;
+        memmove(results->at + results->len, first->at, len);
+        results->len += len;
+        *first = str_after(*first, len);
     }
 }
 
 static bool save_output(struct purchase *purchase, const struct json *batch, struct fault *fault) {
     struct str results_id, errors_id;
-    struct buf results = {0}, errors = {0}, merged = {0};
+    struct buf results = {0}, errors = {0};
     bool ok = keep_text(purchase, JSON_GET(batch, "input_file_id"), &purchase->file_id, fault) &&
               keep_text(purchase, JSON_GET(batch, "output_file_id"), &results_id, fault) &&
               keep_text(purchase, JSON_GET(batch, "error_file_id"), &errors_id, fault) &&
               download(purchase, results_id, &results, fault) &&
               download(purchase, errors_id, &errors, fault);
-    if (ok && errors.len)
-        merge(buf_str(&results), buf_str(&errors), &merged);
-    ok = ok && command_save(purchase->output_path, errors.len ? &merged : &results, fault);
+    if (ok)
+        merge(&results, buf_str(&errors));
+    ok = ok && command_save(purchase->output_path, &results, fault);
     buf_release(&results);
     buf_release(&errors);
     return ok;

@@ -48,7 +48,8 @@ bool fetch_once(struct lone_fetch *lone, struct fault *fault) {
     if (!loop)
         return false;
     struct run run = {
-        {&ops, {lone->request}, .piece_count = 1}, lone, .finish.run = on_finish, .fault = fault};
+        {&ops, .piece_count = lone->piece_count}, lone, .finish.run = on_finish, .fault = fault};
+    memcpy(run.fetch.pieces, lone->pieces, sizeof lone->pieces);
     resolver_init(&run.resolver, loop, NULL);
     pool_init(&run.pool, lone->origin, &run.resolver);
     run.pool.connect = lone->connect;

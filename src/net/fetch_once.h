@@ -8,7 +8,8 @@ struct lone_fetch {
     const struct origin *origin;
     int (*connect)(void *context); /* as a pool's; may be NULL */
     void *connect_context;
-    struct str request; /* head and all */
+    struct str pieces[FETCH_MOST_PIECES]; /* of the request, as a fetch's */
+    size_t piece_count;
 
     int status;
     struct buf *body;

@@ -1,7 +1,5 @@
 """OpenAI's Files and Batches, through the official SDK."""
 
-import re
-from pathlib import Path
 
 import openai
 import pytest
@@ -11,7 +9,7 @@ from support.dialects import UPSTREAMS, Answer, speaking
 from support.fleet import in_turn, stalling
 from support.jobs import all_events
 from support.provider import cost
-from support.weir import KEY, Server, chat, wait_for
+from support.weir import KEY, Server, chat, peak_bytes, wait_for
 
 
 @pytest.fixture
@@ -163,17 +161,12 @@ def test_a_file_that_no_batch_could_use_is_refused(weir, sdk, content, purpose, 
 
 
 def test_a_large_upload_does_not_pass_through_memory(weir, sdk):
-    def peak_bytes():
-        return 1024 * int(
-            re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{weir.process.pid}/status").read_text())[1]
-        )
-
-    before = peak_bytes()
+    before = peak_bytes(weir.process)
     assert (
         sdk.files.create(file=("in.jsonl", (b"x" * 4095 + b"\n") * 25_000), purpose="batch").bytes
         == 102_400_000
     )
-    assert peak_bytes() - before < 20_000_000
+    assert peak_bytes(weir.process) - before < 20_000_000
     assert weir.request("POST", "/v1/files", headers={"content-length": "300000000"}).status == 413
 
 

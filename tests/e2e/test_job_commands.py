@@ -11,7 +11,7 @@ from support.dialects import Answer
 from support.fleet import in_turn, refusing, stalling
 from support.jobs import ended, submit
 from support.provider import Provider, cost
-from support.weir import ADMIN_KEY, BINARY, KEY, PATIENCE, chat, environment, run, wait_for
+from support.weir import ADMIN_KEY, BINARY, KEY, PATIENCE, chat, environment, peak_bytes, run, wait_for
 
 OTHER_KEY = "weir-test-other-key"
 
@@ -223,6 +223,18 @@ def test_a_terminal_is_asked_first_and_shown_a_bar(weir, provider):
         while piece := terminal.read(4096):
             shown += piece
     assert b"\r[####################] 1/1 lines" in shown
+
+
+def test_the_input_is_in_memory_only_once(weir, provider):
+    def peak_for(padding_bytes):
+        provider.script, provider.requests = stalling, []
+        batch = Batch(weir, [line(0), *[" " * 999] * (padding_bytes // 1000)])
+        with batch.running("--output", weir.folder / f"{padding_bytes}.jsonl") as process:
+            wait_for(lambda: provider.requests)
+            return peak_bytes(process)
+
+    assert peak_for(40_000_000) - peak_for(0) < 1.5 * 40_000_000
+    weir.kill()
 
 
 def test_a_batch_that_cannot_start_costs_nothing(weir, provider):

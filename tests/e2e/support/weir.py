@@ -42,6 +42,10 @@ def wait_for(condition):
     return result
 
 
+def peak_bytes(process):
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[0])
+
+
 def chat(text="Hello", **fields):
     return {"model": "alpha", "messages": [{"role": "user", "content": text}]} | fields
 
