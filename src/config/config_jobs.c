@@ -44,8 +44,9 @@ static const struct setting jobs_settings[] = {
     {"max_queued", SETTING_COUNT, AT(max_queued), .preset = "100000",
      .help = "Unfinished jobs for each project. More get 429."},
     {"max_stored_bytes", SETTING_BYTES, AT(max_stored_bytes), .preset = "10GiB",
-     .help = "Each project's files, and its jobs' inputs and results, for as long as they are kept. More "
-             "gets 429."},
+     .help =
+         "Each project's files, and its jobs' inputs, results and events, for as long as they are kept. More "
+         "gets 429."},
     {"deliveries", SETTING_COUNT, AT(deliveries), .preset = "5", .least = 1, .most = 1000,
      .help = "How often a job is run before it is a dead letter. Each run has its model's retries."},
     {"lease", SETTING_DURATION, AT(lease_ms), .preset = "30s", .least = 1000, .most = DAY_MS,

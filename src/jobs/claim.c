@@ -197,8 +197,8 @@ bool run_record(struct chore *report, struct keeper *keeper, struct fault *fault
         return true;
     bool may_write = holds_claim(run, &job);
     for (unsigned channel = 0; channel < CHANNELS && may_write; channel++)
-        queue_log(&keeper->queue, &job, channel, buf_str(&run->reported[channel].events),
-                  run->reported[channel].count);
+        job_log_events(keeper, &job, channel, buf_str(&run->reported[channel].events),
+                       run->reported[channel].count);
     if (run->reports_end)
         add_cost(keeper, &job, run->pico_usd);
     if (may_write && run->reports_end) {

@@ -89,11 +89,22 @@ void job_set_reason(struct keeper *keeper, struct job *job, const char *code, co
     buf_release(&text);
 }
 
+static void set_bytes(struct keeper *keeper, struct job *job, int64_t bytes) {
+    lanes_at(&keeper->lanes, job->owner)->project->stored_bytes += bytes - job->bytes;
+    job->bytes = bytes;
+}
+
+void job_log_events(struct keeper *keeper, struct job *job, enum channel channel, struct str events,
+                    int64_t count) {
+    queue_log(&keeper->queue, job, channel, events, count);
+    set_bytes(keeper, job, job->bytes + (count ? (int64_t)events.len : 0));
+}
+
 /* Appends to a log, or fails the round: a log has no gaps. */
 static void log_one(struct keeper *keeper, struct job *job, enum channel channel, struct buf *event) {
     if (event->failure)
         sql_fail(&keeper->queue.sql, "out of memory");
-    queue_log(&keeper->queue, job, channel, buf_str(event), 1);
+    job_log_events(keeper, job, channel, buf_str(event), 1);
     buf_release(event);
 }
 
@@ -140,9 +151,8 @@ void job_end(struct keeper *keeper, struct job *job, enum job_status status, str
     job->at_ms = keeper->now_ms;
     job->reason.len = status == JOB_DONE ? 0 : job->reason.len;
     bool keeps_form = status != JOB_DONE && !job->parent;
-    lanes_count(&keeper->lanes, job, 1, -1);
-    job->bytes = (keeps_form ? job->bytes : RECORD_BYTES) + (int64_t)result.len;
-    lanes_count(&keeper->lanes, job, 1, 1);
+    int64_t kept_bytes = keeps_form ? job->bytes : RECORD_BYTES + queue_log_bytes(&keeper->queue, job);
+    set_bytes(keeper, job, kept_bytes + (int64_t)result.len);
     save_as(keeper, job, status);
     if (job->kind == JOB_LINE)
         keeper->ops->line_moved(keeper, job, &result);

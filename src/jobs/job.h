@@ -37,8 +37,12 @@ void job_redeliver(struct keeper *keeper, struct job *job, bool backs_off, struc
 /* The same at once, for a run that has lost its lease. */
 void job_take_back(struct keeper *keeper, struct job *job, const char *code, const char *message);
 
+/* These append to a log, and count that among the project's stored bytes. The job must then be saved. */
+void job_log_events(struct keeper *keeper, struct job *job, enum channel channel, struct str events,
+                    int64_t count);
 void job_log(struct keeper *keeper, struct job *job, enum channel channel, const char *name,
              struct str members);
+
 void job_set_reason(struct keeper *keeper, struct job *job, const char *code, const char *message);
 
 void job_cancel(struct keeper *keeper, struct job *job);

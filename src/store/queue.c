@@ -175,6 +175,14 @@ void queue_log(struct queue *queue, struct job *job, enum channel channel, struc
     sql_run(&queue->sql, statement);
 }
 
+int64_t queue_log_bytes(struct queue *queue, const struct job *job) {
+    if (!job->last_events[CHANNEL_OWN] && !job->last_events[CHANNEL_RESPONSE])
+        return 0;
+    return sql_run(
+        &queue->sql,
+        SQL_WITH(&queue->sql, "SELECT sum(length(CAST(text AS BLOB))) FROM events WHERE job = ?", job->id));
+}
+
 int64_t queue_read_log(struct queue *queue, int64_t id, enum channel channel, int64_t after,
                        size_t most_bytes, struct buf *out) {
     sqlite3_stmt *query = SQL_WITH(

@@ -40,7 +40,7 @@ struct job {
             int64_t id;      /* when it was made, in microseconds */
             int64_t project; /* an owner */
             int64_t parent, kind, priority;
-            int64_t bytes; /* that it takes on disk, roughly, and without its events */
+            int64_t bytes; /* that it takes on disk, roughly */
             int64_t owner, status;
             int64_t run; /* only the run of this number may write to it */
             int64_t deliveries, deferrals;
@@ -117,6 +117,8 @@ struct str queue_result(struct queue *queue, int64_t id);
 
 /* `events` each end in a blank line, and have none within. */
 void queue_log(struct queue *queue, struct job *job, enum channel channel, struct str events, int64_t count);
+
+int64_t queue_log_bytes(struct queue *queue, const struct job *job);
 
 /* Appends about `most_bytes` of those after a number, and returns the number of the last. */
 int64_t queue_read_log(struct queue *queue, int64_t id, enum channel channel, int64_t after,

@@ -1,6 +1,5 @@
 """OpenAI's Files and Batches, through the official SDK."""
 
-
 import openai
 import pytest
 from support.batches import begin, finished, line, lines, rows

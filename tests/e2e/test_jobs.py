@@ -11,7 +11,7 @@ import pytest
 from support.dialects import PAIRS, Answer, question, speaking
 from support.fleet import in_turn, model, refusing, stalling
 from support.jobs import ASYNC, all_events, ended, following, half_spoken, job_of, spoken, submit
-from support.provider import DONE, Exchange, Provider, chunk, cost
+from support.provider import DONE, OPENING, STOP, Exchange, Provider, chunk, cost, delta
 from support.weir import ADMIN_KEY, KEY, chat, wait_for
 
 OTHER_KEY = "weir-test-other-key"
@@ -358,6 +358,31 @@ def test_what_is_kept_counts_against_the_project_until_it_goes(start):
     assert weir.restart().post(chat("x" * 10_000), headers=ASYNC).error["code"] == "queue_full"
     change(weir, jobs=PAUSED | {"max_stored_bytes": 25_000, "retention": "1s"})
     assert wait_for(lambda: weir.post(chat("x" * 10_000), headers=ASYNC).status == 202)
+
+
+def test_events_count_against_the_project_from_the_first_until_they_go(start, provider):
+    def is_full():
+        return weir.post(chat(), headers=ASYNC).status == 429
+
+    async def chatter(exchange):
+        await exchange.head()
+        await exchange.pieces(OPENING, *[delta("x")] * 1000)
+
+    async def finish(exchange):
+        await exchange.pieces(STOP, DONE)
+        await exchange.end()
+
+    weir = start(jobs={"max_stored_bytes": 25_000})
+    release = provider.gate(finish, first=chatter)
+    job_id = submit(weir, chat(stream=True))
+    with following(weir, job_id) as events:
+        assert spoken(islice(events, 1001)) == "x" * 1000 and is_full()
+    release()
+    assert ended(weir, job_id)["status"] == "done" and is_full()
+    weir.restart()
+    assert is_full()
+    change(weir, jobs={"max_stored_bytes": 25_000, "retention": "1s"})
+    wait_for(lambda: not is_full())
 
 
 def test_a_cancelled_job_keeps_its_place_while_its_provider_works_on(start, provider):
