@@ -11,9 +11,9 @@ import pytest
 from support.batches import begin, finished, lines, rows
 from support.clients import Clients
 from support.dialects import Answer
-from support.fleet import stalling
+from support.fleet import in_turn, stalling
 from support.jobs import all_events, ended, job_of, spoken, submit
-from support.provider import DONE, OPENING, STOP, cost, delta, usage_chunk
+from support.provider import DONE, OPENING, STOP, Provider, cost, delta, usage_chunk
 from support.stall import paused, second_loop_stalled
 from support.weir import BINARY, chat, environment, run, wait_for
 
@@ -178,3 +178,19 @@ def test_a_batch_is_charged_for_a_line_that_ran_twice(start, provider):
         output = rows(clients.openai, finished(clients.openai, batch).output_file_id)
     assert [each["custom_id"] for each in output] == ["n0", "n1"]
     assert weir.settled_usage()["spent_usd"] == 3 * cost(100, 20)
+
+
+def test_a_webhook_that_loses_its_lease_is_sent_again_and_its_first_try_is_dropped(start):
+    with Provider() as receiver:
+        receiver.script = in_turn(stalling, lambda exchange: exchange.reply({}))
+        hook = {"url": receiver.url, "secret": "whsec_" + "A" * 32}
+        weir = start(jobs={"lease": "1s", "webhooks": {"ops": hook}})
+        submit(
+            weir, chat(), headers={"x-weir-webhook": "ops"}
+        )  # Loops take turns, so the second has the webhook.
+        wait_for(lambda: receiver.requests)
+        with second_loop_stalled(weir):
+            wait_for(lambda: len(receiver.requests) == 2)
+        first, second = receiver.requests
+        wait_for(lambda: first.hung_up)
+    assert first.headers["webhook-id"] == second.headers["webhook-id"] and 'The webhook "ops"' not in weir.log
