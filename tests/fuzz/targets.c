@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "cache/guard.h"
 #include "config/config.h"
 #include "store/entry.h"
 #include "wire/sse.h"
@@ -69,15 +70,19 @@ static void fuzz_record(struct str input) {
             label_decode(encoded, &label);
 }
 
+/* Two turns, with a "|" between them. */
+static void fuzz_guard(struct str input) {
+    struct str first = str_take_until(&input, '|');
+    CHECK(guard_compare(first, input, 1) == guard_compare(input, first, 1));
+}
+
 void fuzz_run(const char *target, struct str input) {
     static const struct {
         const char *name;
         void (*run)(struct str input);
     } targets[] = {
-        {"sse", fuzz_sse},
-        {"http", fuzz_http},
-        {"config", fuzz_config},
-        {"record", fuzz_record},
+        {"sse", fuzz_sse},       {"http", fuzz_http},   {"config", fuzz_config},
+        {"record", fuzz_record}, {"guard", fuzz_guard},
     };
     size_t i = 0;
     while (i < COUNT_OF(targets) && strcmp(targets[i].name, target) != 0)

@@ -1,0 +1,222 @@
+#include "cache/guard_order.h"
+
+#include "base/check.h"
+
+enum {
+    MOST_ROLE_CHANGES = 8,
+    MOST_RUNS = 10
+};
+
+static const struct term *partner_of(const struct side *a, const struct side *b, size_t i) {
+    return &b->gist.terms[a->partners[i]];
+}
+
+static bool has_role(const struct term *term, const char *roles) {
+    return term->role && str_is_among(term->role->text, roles);
+}
+
+static bool roles_agree(const struct term *x, const struct term *y) {
+    static const char *const alike[] = {"in on at", "to into onto", "of for",        "about on",
+                                        "if when",  "when while",   "of in",         "with using",
+                                        "in using", "for in",       "when while for"};
+    if (x->role == y->role || !x->role || !y->role)
+        return x->role == y->role;
+    for (size_t i = 0; i < COUNT_OF(alike); i++)
+        if (has_role(x, alike[i]) && has_role(y, alike[i]))
+            return true;
+    return false;
+}
+
+/* Where "it", "that" and "and" fall says nothing about the order of the rest. */
+static void unpair_light_words(struct side *a, struct side *b) {
+    for (size_t i = 0; i < a->gist.count; i++) {
+        if (a->partners[i] == UNPAIRED)
+            continue;
+        const struct term *x = &a->gist.terms[i], *y = partner_of(a, b, i);
+        if (x->is_light && y->is_light && !x->role && !y->role &&
+            !str_is_among(x->text, "this these those here")) {
+            b->partners[a->partners[i]] = UNPAIRED;
+            a->partners[i] = UNPAIRED;
+        }
+    }
+}
+
+/* An unpaired light word hands its role on: "for getting a visa", "for a visa". */
+static void pass_roles_on(struct side *side) {
+    struct term *terms = side->gist.terms;
+    for (size_t i = 0; i + 1 < side->gist.count; i++)
+        if (side->partners[i] == UNPAIRED && terms[i].is_light && !terms[i + 1].starts_clause) {
+            terms[i + 1].starts_clause = terms[i].starts_clause;
+            if (!terms[i + 1].role)
+                terms[i + 1].role = terms[i].role;
+        }
+}
+
+/* Whether the other text may do without the marker: "a list in Python", "a Python list". */
+static bool role_is_optional(const struct gist *gist, const struct term *term) {
+    if (term > gist->terms && term->is_strict && !term->starts_clause && term[-1].text.len == 1)
+        return false; /* "x in None" */
+    return has_role(term, "of in on at for about with using if when while because") ||
+           (has_role(term, "to") && !term->is_strict);
+}
+
+static enum resemblance judge_roles(const struct side *a, const struct side *b) {
+    static const char directed[] = "to into onto from than before after by of";
+    size_t changed[MOST_ROLE_CHANGES], changes = 0;
+    bool has_gained = false, has_lost = false, is_doubtful = false;
+    for (size_t i = 0; i < a->gist.count; i++) {
+        if (a->partners[i] == UNPAIRED)
+            continue;
+        const struct term *x = &a->gist.terms[i], *y = partner_of(a, b, i);
+        if (roles_agree(x, y))
+            continue;
+        if (has_role(x, "to into from before after") && has_role(y, "to into from before after"))
+            return RESEMBLANCE_NONE;
+        /* A role that left one term and came to another: "A in B", "B in A". */
+        for (size_t k = 0; k < changes; k++)
+            if ((x->role && roles_agree(x, partner_of(a, b, changed[k]))) ||
+                (y->role && roles_agree(y, &a->gist.terms[changed[k]])))
+                return RESEMBLANCE_NONE;
+        if (changes == MOST_ROLE_CHANGES)
+            return RESEMBLANCE_NONE;
+        changed[changes++] = i;
+        has_lost |= has_role(x, directed);
+        has_gained |= has_role(y, directed);
+        is_doubtful |= x->role ? y->role || !role_is_optional(&a->gist, x) : !role_is_optional(&b->gist, y);
+    }
+    return is_doubtful || (has_gained && has_lost) ? RESEMBLANCE_DOUBTFUL : RESEMBLANCE_SAME;
+}
+
+/* Paired terms that follow one another in both texts. */
+struct run {
+    const struct term *x, *y; /* the first, on each side */
+    size_t len;
+    bool is_fronted; /* it opens a clause in one text, and is all of that clause */
+};
+
+/* It carries its role with it: "in Python", "if I cancel". */
+static bool is_labelled(const struct run *run) {
+    return run->x->role && roles_agree(run->x, run->y);
+}
+
+static bool moves_freely(const struct run *run) {
+    if (run->len == 1 && (run->x->word->traits & TRAIT_MOBILE || run->x->is_passive != run->y->is_passive))
+        return true;
+    return run->is_fronted && (run->x->role || run->y->role);
+}
+
+/* "the sink is leaking" in one text, "a leaking sink" in the other. */
+static bool describes(const struct term *subject, const struct term *predicate, const struct term *adjective,
+                      const struct term *noun) {
+    return predicate->token > subject->token && str_is_among(predicate->token[-1].text, "is are") &&
+           adjective->token + 1 == noun->token && !predicate->is_strict;
+}
+
+/* One text has "p q" and the other "q p", so q->x and p->y are the ones that come second. */
+static bool may_cross(const struct run *p, const struct run *q, bool are_neighbours) {
+    static const char attaching[] = "of for in on about with";
+    if (is_labelled(p) && is_labelled(q) && p->x->role == q->x->role && p->is_fronted == q->is_fronted)
+        return false;
+    if (moves_freely(p) || moves_freely(q))
+        return true;
+    /* A statement and the question about it. */
+    if (q->x->starts_clause && p->y->starts_clause && p->x->is_asked != q->x->is_asked &&
+        p->x->is_asked == p->y->is_asked && q->x->is_asked == q->y->is_asked)
+        return true;
+    if (!are_neighbours)
+        return false;
+    if (is_labelled(p) && is_labelled(q))
+        return !has_role(p->x, "of") && !has_role(q->x, "of");
+    if (is_labelled(p) || is_labelled(q)) {
+        const struct run *run = is_labelled(p) ? p : q;
+        return run->x->starts_clause || run->y->starts_clause ||
+               run->x->token->is_owner != run->y->token->is_owner;
+    }
+    if (p->x->is_literal && q->x->is_literal)
+        return false;
+    if (describes(p->x, q->x, q->y, p->y) || describes(q->y, p->y, p->x, q->x))
+        return true;
+    /* "a recipe for soup", "a soup recipe" */
+    return (has_role(q->x, attaching) && !has_role(p->y, attaching)) ||
+           (has_role(p->y, attaching) && !has_role(q->x, attaching));
+}
+
+static bool fills_clause(const struct side *side, const struct term *first, size_t len) {
+    size_t i = (size_t)(first - side->gist.terms);
+    for (; i < side->gist.count && len; i++)
+        len -= side->partners[i] != UNPAIRED;
+    while (i < side->gist.count && side->partners[i] == UNPAIRED && !side->gist.terms[i].starts_clause)
+        i++;
+    return first->starts_clause && i < side->gist.count && side->gist.terms[i].starts_clause;
+}
+
+/* Every two runs that have changed places need a reason why that is harmless. */
+static bool order_agrees(const struct side *a, const struct side *b) {
+    int16_t ranks[GUARD_MOST_TOKENS] = {0}, starts[MOST_RUNS];
+    for (size_t j = 0, rank = 0; j < b->gist.count; j++)
+        if (b->partners[j] != UNPAIRED)
+            ranks[b->partners[j]] = (int16_t)rank++;
+
+    struct run runs[MOST_RUNS];
+    size_t count = 0;
+    for (size_t i = 0; i < a->gist.count; i++) {
+        if (a->partners[i] == UNPAIRED)
+            continue;
+        if (!count || (size_t)ranks[i] != starts[count - 1] + runs[count - 1].len) {
+            if (count == MOST_RUNS)
+                return false;
+            starts[count] = ranks[i];
+            runs[count++] = (struct run){.x = &a->gist.terms[i], .y = partner_of(a, b, i)};
+        }
+        runs[count - 1].len++;
+    }
+    for (struct run *run = runs; run < runs + count; run++)
+        run->is_fronted = fills_clause(a, run->x, run->len) || fills_clause(b, run->y, run->len);
+
+    for (size_t p = 0; p < count; p++)
+        for (size_t q = p + 1; q < count; q++) {
+            bool are_neighbours = q == p + 1 && starts[q] + runs[q].len == (size_t)starts[p];
+            if (starts[q] < starts[p] && !may_cross(&runs[p], &runs[q], are_neighbours))
+                return false;
+        }
+    return true;
+}
+
+static bool strict_order_agrees(const struct side *side) {
+    int last = UNPAIRED;
+    for (size_t i = 0; i < side->gist.count; i++)
+        if (side->gist.terms[i].is_strict && side->partners[i] != UNPAIRED) {
+            if (side->partners[i] < last)
+                return false;
+            last = side->partners[i];
+        }
+    return true;
+}
+
+/* Whether "can I fire" faces "can I be fired": the voice has changed, and nothing has moved with it. */
+static bool voice_differs(const struct side *a, const struct side *b) {
+    bool differs = false, has_moved = false;
+    int last = UNPAIRED;
+    for (size_t i = 0; i < a->gist.count; i++) {
+        if (a->partners[i] == UNPAIRED)
+            continue;
+        const struct term *x = &a->gist.terms[i], *y = partner_of(a, b, i);
+        differs |= x->is_passive != y->is_passive && !x->is_light && !str_equal(x->text, y->text) &&
+                   !str_is_among(stem_str(&x->stem), "need requir");
+        has_moved |= a->partners[i] < last;
+        last = a->partners[i];
+    }
+    return differs && !has_moved;
+}
+
+enum resemblance order_compare(struct side *a, struct side *b, bool is_whole) {
+    unpair_light_words(a, b);
+    pass_roles_on(a);
+    pass_roles_on(b);
+    enum resemblance roles = judge_roles(a, b);
+    if (roles == RESEMBLANCE_NONE)
+        return RESEMBLANCE_NONE;
+    if (!order_agrees(a, b))
+        return is_whole || !strict_order_agrees(a) ? RESEMBLANCE_NONE : RESEMBLANCE_DOUBTFUL;
+    return voice_differs(a, b) ? RESEMBLANCE_DOUBTFUL : roles;
+}

@@ -1,0 +1,397 @@
+#include "cache/guard_terms.h"
+
+#include "base/check.h"
+
+enum {
+    MOST_PHRASE_WORDS = 7
+};
+
+struct clause {
+    size_t words; /* not counting filler */
+    bool has_be, has_did, is_question, is_open_question;
+    size_t terms;
+};
+
+/* What the gist was at the last pause. */
+struct mark {
+    size_t count;
+    unsigned moods[MOOD_COUNT];
+};
+
+struct reader {
+    struct gist *gist;
+    struct clause clause;
+    struct mark mark;
+    struct term spare;         /* takes the terms that there is no room for */
+    const struct token *token; /* the one being read */
+    const struct token *next;  /* after it, or after the phrase that it starts */
+    const struct word *role;   /* waiting for its term */
+    enum part last_part;
+    bool mentions, is_after_colon, is_verbatim, overflowed;
+};
+
+static const struct word unlisted;
+static const struct token ending = {.kind = TOKEN_PAUSE};
+
+static struct term *add_term(struct reader *r, struct str text) {
+    struct gist *gist = r->gist;
+    r->overflowed |= gist->count == GUARD_MOST_TOKENS;
+    struct term *term = r->overflowed ? &r->spare : &gist->terms[gist->count++];
+    *term = (struct term){
+        .text = text,
+        .token = r->token,
+        .word = &unlisted,
+        .role = r->role,
+        .starts_clause = !r->clause.terms,
+        .is_asked = r->clause.is_question,
+    };
+    r->clause.terms += !r->overflowed;
+    r->role = NULL;
+    return term;
+}
+
+static void add_literal(struct reader *r, struct str text) {
+    struct term *term = add_term(r, text);
+    term->is_literal = term->is_strict = true;
+    r->clause.words++;
+    r->last_part = PART_NONE;
+}
+
+/* A marker that no term follows is itself a term: "turn it on", "who is it from". */
+static void settle_role(struct reader *r) {
+    const struct word *role = r->role;
+    r->role = NULL;
+    if (!role)
+        return;
+    struct term *term = add_term(r, role->text);
+    words_stem(role->text, &term->stem);
+    term->is_light = str_is_among(role->text, "at of in for about with");
+}
+
+static void reverse(struct term *first, struct term *end) {
+    while (first < end && first < --end) {
+        struct term swapped = *first;
+        *first++ = *end;
+        *end = swapped;
+    }
+}
+
+/* "implants covered by insurance" becomes "insurance covers implants". */
+static void make_active(struct term *first, struct term *end) {
+    struct term *verb = first;
+    while (verb < end && !verb->is_passive)
+        verb++;
+    if (end - verb < 2 || first->role)
+        return;
+    struct term *agent = verb + 1, *after = agent + 1;
+    bool is_within = str_is_among(verb->text, "included contained");
+    if (!agent->role || !str_equal(agent->role->text, is_within ? STR("in") : STR("by")))
+        return;
+    while (after < end && !after->role)
+        after++;
+    first->starts_clause = verb->is_passive = false;
+    agent->role = NULL;
+    reverse(first, verb);
+    reverse(agent, after);
+    reverse(first, after);
+    first->starts_clause = true;
+}
+
+static void end_clause(struct reader *r) {
+    struct gist *gist = r->gist;
+    struct term *first = gist->terms + gist->count - r->clause.terms, *end = gist->terms + gist->count;
+    if (first < end && end[-1].is_passive && r->role && str_equal(r->role->text, STR("by")) &&
+        gist->moods[MOOD_WHO]) {
+        r->role = NULL; /* "who was it painted by" */
+        first->starts_clause = end[-1].is_passive = false;
+        reverse(first, end - 1);
+        reverse(first, end);
+        first->starts_clause = true;
+    }
+    make_active(first, end);
+    settle_role(r);
+    r->clause = (struct clause){0};
+    r->last_part = PART_NONE;
+}
+
+/* Forgets what was read since the last pause, if it was like "sorry for the silly question". */
+static void read_pause(struct reader *r) {
+    struct gist *gist = r->gist;
+    bool may_be_chatter = !r->clause.is_open_question && !r->is_after_colon && !gist->is_about_wording;
+    end_clause(r);
+    size_t chatter = 0, light = 0;
+    for (const struct term *term = gist->terms + r->mark.count; term < gist->terms + gist->count; term++) {
+        bool is_chatter = term->word->traits & TRAIT_CHATTER && !term->is_name;
+        chatter += is_chatter;
+        light += !is_chatter && term->is_light;
+    }
+    if (may_be_chatter && chatter && chatter + light == gist->count - r->mark.count) {
+        gist->count = r->mark.count;
+        memcpy(gist->moods, r->mark.moods, sizeof gist->moods);
+    }
+    r->mark.count = gist->count;
+    memcpy(r->mark.moods, gist->moods, sizeof gist->moods);
+}
+
+static void add_word(struct reader *r, struct str form) {
+    struct gist *gist = r->gist;
+    bool follows_number = gist->count && gist->terms[gist->count - 1].token->kind == TOKEN_NUMBER && !r->role;
+    bool is_adjective = r->last_part == PART_ARTICLE || r->last_part == PART_MARKER;
+    bool is_written = form.at == r->token->text.at;
+    if (r->token->is_owner && !r->role)
+        r->role = words_find_form(STR("of"));
+
+    struct term *term = add_term(r, form);
+    bool is_past = words_stem(form, &term->stem);
+    term->word = words_find_stem(&term->stem);
+    term->is_name = (is_written && r->token->is_capitalized) || term->word->traits & TRAIT_NAME;
+    term->is_strict = term->is_name || term->word->traits & TRAIT_STRICT || form.len == 1 ||
+                      (follows_number && form.len <= 3 && !term->word->text.len);
+    term->is_light = term->word->traits & TRAIT_LIGHT && !term->is_strict;
+    gist->has_must |= str_equal(form, STR("must"));
+    r->mentions |= (term->word->traits & TRAIT_MENTIONS) != 0;
+
+    r->clause.has_be |= str_equal(form, STR("gets"));
+
+    if (!is_written && r->token->text.len <= WORD_MOST_BYTES) {
+        struct stem unused;
+        is_past |= words_stem(r->token->text, &unused);
+    }
+    if (is_past && !is_adjective) {
+        term->is_passive = r->clause.has_be;
+        gist->moods[MOOD_PAST] += !r->clause.has_be && !r->clause.has_did;
+    }
+}
+
+static void read_question(struct reader *r, struct str form) {
+    static const char *const words[] = {
+        [MOOD_WHETHER] = "whether", [MOOD_HOW] = "how",     [MOOD_WHY] = "why",
+        [MOOD_WHEN] = "whenq",      [MOOD_WHERE] = "where", [MOOD_WHO] = "who whom",
+    };
+    /* After a noun these start a relative clause. */
+    if (r->clause.terms && r->last_part == PART_NONE && str_is_among(form, "who which"))
+        return;
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        r->gist->moods[i] += str_is_among(form, words[i]);
+    if (r->role && !r->clause.terms && str_is_among(r->role->text, "at in of about"))
+        r->role = NULL;
+    r->clause.is_question = true;
+    r->gist->is_open_question |= r->clause.is_open_question = !str_equal(form, STR("whether"));
+}
+
+static void read_verb(struct reader *r, struct str form, enum part part) {
+    unsigned *moods = r->gist->moods;
+    /* "I lost my card can I get another" has a second clause, with no comma to show it. */
+    if (!r->clause.is_question && r->clause.terms && r->next->kind == TOKEN_WORD &&
+        str_is_among(r->next->text, "i we there"))
+        end_clause(r);
+    if (!r->clause.words) {
+        moods[MOOD_WHETHER]++;
+        r->clause.is_question = true;
+    }
+    if (part == PART_MODAL) {
+        moods[str_is_among(form, "can could may")  ? MOOD_CAN
+              : str_is_among(form, "should shall") ? MOOD_SHOULD
+                                                   : MOOD_WILL]++;
+        return;
+    }
+    moods[MOOD_PAST] += str_is_among(form, "was were did had been");
+    r->clause.has_did |= str_is_among(form, "did had");
+    r->clause.has_be |= str_is_among(form, "am is are was were be been being");
+}
+
+static void read_marker(struct reader *r, const struct word *marker) {
+    settle_role(r);
+    if (str_is_among(marker->text, "if when because while")) {
+        r->gist->is_conditional = true;
+        end_clause(r);
+        r->clause.words = 1;
+    }
+    r->role = marker;
+}
+
+static bool is_part(const struct token *token, enum part part) {
+    return token->kind == TOKEN_WORD && words_find_form(token->text)->part == part;
+}
+
+static bool is_courtesy_here(const struct reader *r, struct str form) {
+    if (!r->clause.words)
+        return !is_part(r->next, PART_MARKER);
+    if (r->gist->is_about_wording || r->role || r->last_part == PART_ARTICLE)
+        return false;
+    return str_equal(form, STR("please")) ||
+           (r->next->kind == TOKEN_PAUSE && str_is_among(form, "thanks cheers"));
+}
+
+static void read_form(struct reader *r, struct str form) {
+    const struct word *word = words_find_form(form);
+    enum part part = r->token->is_capitalized && form.at == r->token->text.at ? PART_NONE : word->part;
+    if (part == PART_COURTESY && is_courtesy_here(r, form))
+        return;
+    if (str_equal(form, STR("when")) && (is_part(r->next, PART_AUXILIARY) || is_part(r->next, PART_MODAL))) {
+        form = STR("whenq");
+        part = PART_QUESTION;
+    }
+
+    switch (part) {
+    case PART_NONE:
+    case PART_COURTESY:
+        if (form.at[0] >= '0' && form.at[0] <= '9')
+            add_literal(r, form);
+        else
+            add_word(r, form);
+        break;
+    case PART_FILLER:
+        return;
+    case PART_SPEAKER:
+        r->gist->has_speaker = true;
+        r->gist->has_my |= str_equal(form, STR("my"));
+        if (r->role && str_is_among(form, "me myself"))
+            add_word(r, STR("me"));
+        break;
+    case PART_ARTICLE:
+        if (r->gist->is_about_wording)
+            add_word(r, form);
+        break;
+    case PART_AUXILIARY:
+    case PART_MODAL:
+        read_verb(r, form, part);
+        break;
+    case PART_QUESTION:
+        read_question(r, form);
+        break;
+    case PART_MARKER:
+        read_marker(r, word);
+        break;
+    case PART_NEGATION:
+        add_literal(r, str_equal(form, STR("no")) ? STR("not") : form);
+        break;
+    }
+    r->clause.words++;
+    r->last_part = str_equal(form, STR("my")) ? PART_ARTICLE : part;
+}
+
+/* The word being read, unless those that follow give it another sense. */
+static struct str sense_of(const struct reader *r, const struct str *forms, size_t count) {
+    struct str form = r->token->text;
+    if (str_is_among(form, "do does") && r->next->kind == TOKEN_PAUSE && r->clause.terms &&
+        r->last_part != PART_SPEAKER)
+        return STR("perform");
+    if (str_is_among(form, "stop keep"))
+        for (size_t i = 2; i < count; i++)
+            if (str_equal(forms[i], STR("from")))
+                return STR("prevent");
+    return form;
+}
+
+/* Reads the word at `at`, or the phrase that it starts. Returns how many tokens that was. */
+static size_t read_words(struct reader *r, const struct turn *turn, size_t at) {
+    struct str forms[MOST_PHRASE_WORDS], meaning;
+    size_t count = 0;
+    for (const struct token *token = r->token; count < MOST_PHRASE_WORDS && at + count < turn->count;
+         token++) {
+        if (token->kind != TOKEN_WORD || token->is_capitalized)
+            break;
+        forms[count++] = token->text;
+    }
+    size_t len = count ? words_match_phrase(forms, count, !r->clause.words, &meaning) : 0;
+    if (!len) {
+        read_form(r, sense_of(r, forms, count));
+        return 1;
+    }
+    r->next = at + len < turn->count ? r->token + len : &ending;
+    while (meaning.len)
+        read_form(r, str_take_until(&meaning, ' '));
+    return len;
+}
+
+static unsigned traits_of(const struct token *token) {
+    struct stem stem;
+    if (token->kind != TOKEN_WORD)
+        return 0;
+    words_stem(token->text, &stem);
+    return words_find_stem(&stem)->traits;
+}
+
+static void read_foreign(struct reader *r) {
+    static const char greetings[] = "hola hallo bonjour salut ciao olá oi привет hi hello please";
+    static const char thanks[] = "gracias danke merci grazie obrigado obrigada спасибо thanks please";
+    static const char strict[] =
+        "no not nicht kein keine nie ohne ne pas non sans sin nunca não sem senza niet "
+        "не нет без 不 没 沒 无 無 非 别 未 零 一 二 两 三 四 五 六 七 八 九 十 百 千 万 亿";
+    struct str text = r->token->text;
+    bool is_first = !r->gist->count && r->next != &ending;
+    if (r->next->kind == TOKEN_PAUSE && !r->clause.terms && str_is_among(text, is_first ? greetings : thanks))
+        return;
+    struct term *term = add_term(r, text);
+    term->is_literal = true;
+    term->is_strict =
+        r->token->is_capitalized || traits_of(r->token) & TRAIT_NAME || str_is_among(text, strict);
+}
+
+/* Unless quotation marks or a colon set the words in question apart, any of them may be meant. */
+static bool is_about_wording(const struct turn *turn) {
+    bool mentions = false;
+    for (size_t i = 0; i < turn->count; i++) {
+        const struct token *token = &turn->tokens[i];
+        if (token->kind == TOKEN_QUOTE || (mentions && str_equal(token->text, STR(":"))))
+            return false;
+        mentions |= (traits_of(token) & TRAIT_MENTIONS) != 0;
+    }
+    return mentions;
+}
+
+static bool is_variable(const struct reader *r, const struct turn *turn) {
+    const struct token *token = r->token;
+    return token->text.len == 1 &&
+           (r->next->kind == TOKEN_SYMBOL || (token > turn->tokens && token[-1].kind == TOKEN_SYMBOL));
+}
+
+bool gist_read(struct gist *gist, const struct turn *turn, bool is_english) {
+    struct reader r = {.gist = gist};
+    gist->count = 0;
+    memset(gist->moods, 0, sizeof gist->moods);
+    gist->is_open_question = gist->is_conditional = gist->has_speaker = gist->has_my = gist->has_must = false;
+    gist->is_about_wording = !is_english || is_about_wording(turn);
+
+    for (size_t i = 0, len; i < turn->count; i += len) {
+        len = 1;
+        r.token = &turn->tokens[i];
+        r.next = i + 1 < turn->count ? r.token + 1 : &ending;
+        if (r.token->kind == TOKEN_PAUSE) {
+            read_pause(&r);
+            bool is_colon = str_equal(r.token->text, STR(":"));
+            r.is_after_colon |= is_colon && gist->count;
+            r.is_verbatim |= is_colon && r.mentions;
+        } else if (r.token->kind != TOKEN_WORD || r.is_verbatim || is_variable(&r, turn)) {
+            add_literal(&r, r.token->text);
+        } else if (is_english) {
+            len = read_words(&r, turn, i);
+        } else {
+            read_foreign(&r);
+        }
+    }
+    read_pause(&r);
+    return !r.overflowed;
+}
+
+bool turn_is_english(const struct turn *turn) {
+    /* Other languages have these too. */
+    static const char shared[] =
+        "a i an in on no me so do was will am as die of is to um her we also per come";
+    size_t words = 0, known = 0;
+    for (size_t i = 0; i < turn->count; i++) {
+        const struct token *token = &turn->tokens[i];
+        if (token->kind != TOKEN_WORD || token->is_capitalized)
+            continue;
+        struct stem stem;
+        words_stem(token->text, &stem);
+        const struct word *word = words_find_stem(&stem);
+        bool is_listed = words_find_form(token->text)->text.len || word->text.len;
+        if (is_listed && (word->traits & TRAIT_NAME || str_is_among(token->text, shared)))
+            continue;
+        words++;
+        known += is_listed;
+    }
+    return known && known * 3 >= words;
+}

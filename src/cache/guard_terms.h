@@ -1,0 +1,53 @@
+/* Reduces a turn's tokens to what it is about, in order, and to how it asks. */
+#ifndef WEIR_CACHE_GUARD_TERMS_H
+#define WEIR_CACHE_GUARD_TERMS_H
+
+#include "cache/guard_tokens.h"
+#include "cache/words.h"
+
+struct term {
+    struct str text;
+    const struct token *token;
+    const struct word *word; /* never NULL */
+    const struct word *role; /* the marker that comes before it, or NULL */
+    struct stem stem;        /* empty if it is literal */
+    bool is_literal;         /* it pairs only with the same text */
+    bool is_name;
+    bool is_strict; /* without a partner, the texts are not alike */
+    bool is_light;
+    bool is_passive;
+    bool starts_clause;
+    bool is_asked; /* its clause is a question */
+};
+
+enum mood {
+    MOOD_WHETHER, /* a question for yes or no */
+    MOOD_HOW,
+    MOOD_WHY,
+    MOOD_WHEN,
+    MOOD_WHERE,
+    MOOD_WHO,
+    MOOD_PAST,
+    MOOD_CAN, /* the modals come last */
+    MOOD_SHOULD,
+    MOOD_WILL,
+    MOOD_COUNT,
+};
+
+struct gist {
+    struct term terms[GUARD_MOST_TOKENS];
+    size_t count;
+    unsigned moods[MOOD_COUNT]; /* how often each occurs */
+    bool is_open_question;
+    bool is_conditional;
+    bool has_speaker, has_my, has_must;
+    bool is_about_wording; /* so that a synonym or a misspelling changes the question */
+};
+
+bool turn_is_english(const struct turn *turn);
+
+/* Borrows from `turn`. Unless `is_english`, every word is a term and has no stem but itself. Fails if there
+ * are too many terms. */
+bool gist_read(struct gist *gist, const struct turn *turn, bool is_english);
+
+#endif

@@ -1,0 +1,39 @@
+/* Splits a user's turn into words, the pauses between them, and what has to be taken literally. */
+#ifndef WEIR_CACHE_GUARD_TOKENS_H
+#define WEIR_CACHE_GUARD_TOKENS_H
+
+#include "cache/guard.h"
+
+enum {
+    GUARD_MOST_TOKENS = 512
+};
+
+enum token_kind {
+    TOKEN_WORD,
+    TOKEN_PAUSE,
+    TOKEN_NUMBER,
+    TOKEN_SYMBOL,
+    TOKEN_IDENTIFIER,
+    TOKEN_QUOTE, /* code or quoted text, without its delimiters */
+};
+
+struct token {
+    struct str text;    /* in lower case where case can't matter */
+    struct str written; /* as it was typed */
+    enum token_kind kind;
+    bool is_capitalized; /* other than for starting a sentence, or by shouting */
+    bool opens_with_capital;
+    bool is_owner; /* it had "'s" */
+};
+
+struct turn {
+    struct token tokens[GUARD_MOST_TOKENS];
+    size_t count;
+    char folded[GUARD_MOST_BYTES];
+};
+
+/* The tokens borrow from `text`, and from `turn` itself. What `other` quotes counts as quoted here
+ * even without the marks. Fails if the text is too long or has too many tokens. */
+bool turn_split(struct turn *turn, struct str text, struct str other);
+
+#endif

@@ -1,0 +1,260 @@
+#include "cache/words.h"
+
+#include <pthread.h>
+
+#include "base/check.h"
+
+enum {
+    FORM_SLOTS = 2048,
+    STEM_SLOTS = 8192,
+    MOST_PHRASES = 1536,
+    STEM_POOL_BYTES = 32768
+};
+
+struct phrase {
+    struct str rest; /* the pattern after its first word */
+    struct str meaning;
+    bool is_anchored;
+    uint16_t next;
+};
+
+/* Written once, and only read after that. */
+static struct {
+    struct word forms[FORM_SLOTS], stems[STEM_SLOTS];
+    struct phrase phrases[MOST_PHRASES];
+    char pool[STEM_POOL_BYTES];
+    size_t form_count, stem_count, pool_len;
+    uint16_t phrase_count, sense_count;
+} lexicon;
+
+static struct word *slot_of(struct word *table, size_t slots, struct str text) {
+    uint32_t hash = 2166136261U;
+    for (size_t i = 0; i < text.len; i++)
+        hash = (hash ^ (unsigned char)text.at[i]) * 16777619U;
+    size_t i = hash % slots;
+    while (table[i].text.len && !str_equal(table[i].text, text))
+        i = (i + 1) % slots;
+    return &table[i];
+}
+
+static bool is_vowel(char c) {
+    return c == 'a' || c == 'e' || c == 'i' || c == 'o' || c == 'u';
+}
+
+static bool has_vowel(const char *at, size_t len) {
+    for (size_t i = 0; i < len; i++)
+        if (is_vowel(at[i]) || at[i] == 'y')
+            return true;
+    return false;
+}
+
+/* Whether an "e" after it would make another word, as with "plan" and "plane". */
+static bool is_short_syllable(const char *at, size_t len) {
+    return len >= 2 && !is_vowel(at[len - 1]) && !strchr("wxy", at[len - 1]) && is_vowel(at[len - 2]) &&
+           !has_vowel(at, len - 2);
+}
+
+static bool take_suffix(struct stem *stem, struct str suffix) {
+    if (stem->len < suffix.len + 2)
+        return false;
+    size_t len = stem->len - suffix.len;
+    if (memcmp(stem->at + len, suffix.at, suffix.len) != 0 || !has_vowel(stem->at, len))
+        return false;
+    stem->len = (unsigned char)len;
+    return true;
+}
+
+static bool stem_form(struct str form, struct stem *stem) {
+    const struct word *listed = slot_of(lexicon.forms, FORM_SLOTS, form);
+    struct str source = listed->base.len ? listed->base : form;
+    CHECK(source.len <= WORD_MOST_BYTES);
+    memcpy(stem->at, source.at, source.len);
+    stem->len = (unsigned char)source.len;
+    if (source.len <= 2 || str_equal(listed->base, form))
+        return false;
+
+    char *at = stem->at;
+    if (stem->len > 3 && !strchr("sui", at[stem->len - 2]))
+        take_suffix(stem, STR("s"));
+    bool is_past = stem->len > 3 && at[stem->len - 3] != 'e' && take_suffix(stem, STR("ed"));
+    if (is_past || take_suffix(stem, STR("ing"))) {
+        if (stem->len > 3 && at[stem->len - 1] == at[stem->len - 2] && !strchr("lszfe", at[stem->len - 1]))
+            stem->len--;
+        else if (is_short_syllable(at, stem->len))
+            at[stem->len++] = 'e';
+    } else if (stem->len > 3 && !is_short_syllable(at, stem->len - 1U)) {
+        take_suffix(stem, STR("e"));
+    }
+    if (stem->len > 2 && at[stem->len - 1] == 'y' && !is_vowel(at[stem->len - 2]))
+        at[stem->len - 1] = 'i';
+    return is_past || listed->is_past;
+}
+
+static struct word *add_form(struct str form) {
+    struct word *word = slot_of(lexicon.forms, FORM_SLOTS, form);
+    lexicon.form_count += !word->text.len;
+    CHECK(form.len && lexicon.form_count < FORM_SLOTS * 3 / 4);
+    word->text = form;
+    return word;
+}
+
+static struct word *add_stem(struct str form) {
+    struct stem stem;
+    stem_form(form, &stem);
+    struct word *word = slot_of(lexicon.stems, STEM_SLOTS, stem_str(&stem));
+    if (!word->text.len) {
+        lexicon.stem_count++;
+        CHECK(lexicon.stem_count < STEM_SLOTS * 3 / 4 && lexicon.pool_len + stem.len <= STEM_POOL_BYTES);
+        word->text = (struct str){memcpy(lexicon.pool + lexicon.pool_len, stem.at, stem.len), stem.len};
+        lexicon.pool_len += stem.len;
+    }
+    return word;
+}
+
+static void add_forms(struct str group, bool are_past) {
+    struct str base = str_take_until(&group, ' ');
+    while (group.len) {
+        struct word *word = add_form(str_take_until(&group, ' '));
+        word->base = base;
+        word->is_past = are_past;
+    }
+}
+
+static void add_irregular(struct str group) {
+    add_forms(group, true);
+}
+
+static void add_plural(struct str group) {
+    add_forms(group, false);
+}
+
+static void add_synonyms(struct str group) {
+    lexicon.sense_count++;
+    while (group.len) {
+        struct word *word = add_stem(str_take_until(&group, ' '));
+        size_t i = 0;
+        while (i < WORD_MOST_SENSES && word->senses[i] && word->senses[i] != lexicon.sense_count)
+            i++;
+        CHECK(i < WORD_MOST_SENSES);
+        word->senses[i] = lexicon.sense_count;
+    }
+}
+
+static void add_phrase(struct str rule) {
+    struct str pattern = str_take_until(&rule, '=');
+    bool is_anchored = str_take_prefix(&pattern, STR("^"));
+    for (struct str choices = str_take_until(&pattern, ' '); choices.len;) {
+        struct word *word = add_form(str_take_until(&choices, '|'));
+        lexicon.phrase_count++;
+        CHECK(lexicon.phrase_count < MOST_PHRASES);
+        lexicon.phrases[lexicon.phrase_count] =
+            (struct phrase){pattern, rule, is_anchored, word->first_phrase};
+        word->first_phrase = lexicon.phrase_count;
+    }
+}
+
+static void add_groups(const char *const *table, void (*add)(struct str group)) {
+    for (; *table; table++)
+        for (struct str groups = str_from(*table); groups.len;)
+            add(str_trim(str_take_until(&groups, ',')));
+}
+
+static void build(void) {
+    add_groups(english_irregulars, add_irregular); /* first, since stems depend on them */
+    add_groups(english_plurals, add_plural);
+    add_groups(english_synonyms, add_synonyms);
+    add_groups(english_phrases, add_phrase);
+    for (const struct word_list *list = english_lists; list->words; list++)
+        for (struct str words = str_from(list->words); words.len;) {
+            struct str form = str_take_until(&words, ' ');
+            if (list->part)
+                add_form(form)->part = list->part;
+            else
+                add_stem(form)->traits |= list->traits;
+        }
+}
+
+static void build_once(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, build);
+}
+
+const struct word *words_find_form(struct str form) {
+    build_once();
+    return slot_of(lexicon.forms, FORM_SLOTS, form);
+}
+
+const struct word *words_find_stem(const struct stem *stem) {
+    build_once();
+    return slot_of(lexicon.stems, STEM_SLOTS, stem_str(stem));
+}
+
+bool words_stem(struct str form, struct stem *stem) {
+    build_once();
+    return stem_form(form, stem);
+}
+
+bool words_share_sense(const struct word *a, const struct word *b) {
+    for (size_t i = 0; i < WORD_MOST_SENSES && a->senses[i]; i++)
+        for (size_t j = 0; j < WORD_MOST_SENSES; j++)
+            if (a->senses[i] == b->senses[j])
+                return true;
+    return false;
+}
+
+/* The two ends of a word carry its prefix and its inflection, so a change there is no slip. Nor is a changed
+ * consonant, which is how most pairs of real words differ. */
+bool words_are_one_slip_apart(struct str a, struct str b) {
+    if (a.len < b.len)
+        return words_are_one_slip_apart(b, a);
+    if (a.len < 5 || a.len - b.len > 1)
+        return false;
+    size_t i = 0;
+    while (i < b.len && a.at[i] == b.at[i])
+        i++;
+    if (i == 0 || i == a.len)
+        return false;
+    if (a.len > b.len) {
+        bool is_doubled = a.len >= 6 && a.at[i] == a.at[i - 1];
+        bool is_inside =
+            i >= 2 && i + 1 < a.len &&
+            (a.len >= 7 || (is_vowel(a.at[i]) && !is_vowel(a.at[i - 1]) && !is_vowel(a.at[i + 1])));
+        return (is_doubled || is_inside) && str_equal(str_after(a, i + 1), str_after(b, i));
+    }
+    if (i + 1 == a.len)
+        return false;
+    if (a.at[i] == b.at[i + 1] && a.at[i + 1] == b.at[i])
+        return str_equal(str_after(a, i + 2), str_after(b, i + 2));
+    bool is_spelling = a.len >= 7 && strchr("sz", a.at[i]) && strchr("sz", b.at[i]);
+    bool is_unstressed = a.len >= 8 && i >= 3 && i + 3 <= a.len && is_vowel(a.at[i]) && is_vowel(b.at[i]);
+    return (is_spelling || is_unstressed) && str_equal(str_after(a, i + 1), str_after(b, i + 1));
+}
+
+bool words_are_derived(struct str a, struct str b) {
+    if (a.len < b.len)
+        return words_are_derived(b, a);
+    return b.len >= 5 && str_take_prefix(&a, b) && str_is_among(a, "ation lation ion ment anc enc ur li eli");
+}
+
+static bool is_a_choice(struct str form, struct str choices) {
+    while (choices.len)
+        if (str_equal(form, str_take_until(&choices, '|')))
+            return true;
+    return false;
+}
+
+size_t words_match_phrase(const struct str *forms, size_t count, bool starts_clause, struct str *meaning) {
+    size_t longest = 0;
+    for (uint16_t i = words_find_form(forms[0])->first_phrase; i; i = lexicon.phrases[i].next) {
+        const struct phrase *phrase = &lexicon.phrases[i];
+        bool fits = starts_clause || !phrase->is_anchored;
+        size_t len = 1;
+        for (struct str rest = phrase->rest; fits && rest.len; len++)
+            fits = len < count && is_a_choice(forms[len], str_take_until(&rest, ' '));
+        if (fits && len > longest) {
+            longest = len;
+            *meaning = phrase->meaning;
+        }
+    }
+    return longest;
+}

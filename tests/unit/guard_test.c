@@ -1,0 +1,146 @@
+#include "base/buf.h"
+#include "cache/guard.h"
+#include "unit.h"
+
+struct pair {
+    const char *a, *b;
+};
+
+/* At a cosine of 1, so that nothing but the guards can tell the two apart. */
+static void expect(const struct pair *pairs, size_t count, enum resemblance least, enum resemblance most) {
+    size_t failures = 0;
+    for (const struct pair *pair = pairs; pair < pairs + count; pair++) {
+        enum resemblance found = guard_compare(str_from(pair->a), str_from(pair->b), 1);
+        if (found < least || found > most) {
+            print_error("%d for \"%s\" and \"%s\"\n", found, pair->a, pair->b);
+            failures++;
+        }
+    }
+    assert_int_equal(failures, 0);
+}
+
+TEST(guard_refuses_what_vectors_blur) {
+    static const struct pair pairs[] = {
+        {"What is 17 times 3?", "What is 17 times 8?"},
+        {"What is 17 plus 3?", "What is 17 minus 3?"},
+        {"What is -5 squared?", "What is 5 squared?"},
+        {"What is 5!", "What is 5?"},
+        {"Round 1.5 for me", "Round 15 for me"},
+        {"Is 5 mW dangerous?", "Is 5 MW dangerous?"},
+        {"What is 8 / 2?", "What is 2 / 8?"},
+        {"Simplify a - b", "Simplify b - a"},
+        {"Plan a three-day trip", "Plan a seven-day trip"},
+        {"Fix `if (i < n)`", "Fix `if (i <= n)`"},
+        {"Why does if (i < n) fail?", "Why does if (i <= n) fail?"},
+        {"Run this\n```\nif x:\n  f()\n  g()\n```", "Run this\n```\nif x:\n  f()\ng()\n```"},
+        {"if x:\n  f()\n  g()", "if x:\n  f()\ng()"},
+        {"What does ls -l do?", "What does ls -L do?"},
+        {"What is the type of \"5\"?", "What is the type of 5?"},
+        {"Where is order A48213?", "Where is order A48231?"},
+        {"What is the weather in Paris?", "What is the weather in London?"},
+        {"what is the weather in paris", "what is the weather in london"},
+        {"Paris", "London"},
+        {"Is it safe to eat?", "Is it not safe to eat?"},
+        {"I can come", "I can't come"},
+        {"Can I return it with the box?", "Can I return it without the box?"},
+        {"How do I lock my phone?", "How do I unlock my phone?"},
+        {"How do I enable sync?", "How do I disable sync?"},
+        {"How do I get from A to B?", "How do I get from B to A?"},
+        {"from A to B", "from B to A"},
+        {"how do i get from a to b", "how do i get from b to a"},
+        {"Convert a string to an integer", "Convert an integer to a string"},
+        {"I have a cat. Can I get a dog?", "I have a dog. Can I get a cat?"},
+        {"Is a square a rectangle?", "Is a rectangle a square?"},
+        {"Does stress cause insomnia?", "Is stress caused by insomnia?"},
+        {"How do I run Docker in Kubernetes?", "In Docker, how do I run Kubernetes?"},
+        {"Translate to German: she works here", "Translate to German: she worked here"},
+        {"怎么把Word转换成PDF？", "怎么把PDF转换成Word？"},
+        {"我可以退货吗", "我不可以退货吗"},
+    };
+    expect(pairs, COUNT_OF(pairs), RESEMBLANCE_NONE, RESEMBLANCE_NONE);
+}
+
+TEST(guard_leaves_ordinary_words_to_a_judge) {
+    static const struct pair pairs[] = {
+        {"Does the hotel have a pool?", "Does the hotel have a gym?"},
+        {"Give me a recipe for lasagne", "Give me a recipe for vegan lasagne"},
+        {"Give me a dessert recipe", "Give me a desert recipe"},
+        {"When was the wall built?", "Why was the wall built?"},
+        {"Who is the president?", "Who was the president?"},
+        {"Can I retire early?", "Should I retire early?"},
+        {"Can I be sued?", "Can I sue?"},
+        {"What is my IP address?", "What is an IP address?"},
+        {"How do I get a VPN?", "How do I use a VPN?"},
+        {"What is a haiku?", "Write a haiku"},
+        {"Give me a synonym for big", "Give me a synonym for large"},
+        {"How do you say thanks in French?", "How do you say please in French?"},
+        {"¿Dónde compro un gato?", "¿Dónde compro un pato?"},
+        {"最长的河是哪条", "最短的河是哪条"},
+    };
+    expect(pairs, COUNT_OF(pairs), RESEMBLANCE_DOUBTFUL, RESEMBLANCE_DOUBTFUL);
+}
+
+TEST(guard_passes_paraphrases) {
+    static const struct pair pairs[] = {
+        {"What is the capital of France?", "Tell me the capital of France"},
+        {"What is the capital of France?", "what's France's capital?"},
+        {"What is the capital of France?", "What is the capital city of France?"},
+        {"I haven't received the code.", "Hi, i havent recieved the code. Thanks!"},
+        {"Give me five ideas for 1,000 dollars", "gimme 5 ideas for 1000 dollars"},
+        {"Explain what `git stash` does.", "Please explain what git stash does"},
+        {"How do I buy a big sofa?", "What's the way to purchase a large couch?"},
+        {"In Python, how do I read a file?", "How to read a file in python"},
+        {"How do I get from Leeds to York?", "How can I get to York from Leeds?"},
+        {"Does insurance cover implants?", "Are implants covered by insurance?"},
+        {"Is day care expensive?", "Sorry for the silly question, is daycare expensive?"},
+        {"¿Cómo cambio la dirección?", "hola, como cambio la direccion"},
+        {"北京的天气怎么样？", "北京 的天气怎么样"},
+    };
+    expect(pairs, COUNT_OF(pairs), RESEMBLANCE_SAME, RESEMBLANCE_SAME);
+}
+
+TEST(guard_trusts_a_high_cosine_for_one_plain_word_only) {
+    struct str plain = STR("How do I whittle a spoon?"), other = STR("How do I sculpt a spoon?");
+    assert_int_equal(guard_compare(plain, other, 0.95F), RESEMBLANCE_SAME);
+    assert_int_equal(guard_compare(plain, other, 0.9F), RESEMBLANCE_DOUBTFUL);
+    assert_int_equal(guard_compare(plain, other, 0), RESEMBLANCE_DOUBTFUL);
+    assert_int_equal(guard_compare(plain, STR("How do I whittle a wooden spoon?"), 0.95F),
+                     RESEMBLANCE_DOUBTFUL);
+    assert_int_equal(guard_compare(STR("Why is it thick?"), STR("Why is it runny?"), 0.95F),
+                     RESEMBLANCE_DOUBTFUL);
+}
+
+TEST(guard_refuses_what_it_has_no_room_to_read) {
+    char a[GUARD_MOST_BYTES + 1], b[GUARD_MOST_BYTES + 1];
+    memset(a, '+', sizeof a);
+    memset(b, '+', sizeof b);
+    for (size_t len = GUARD_MOST_BYTES; len <= sizeof a; len++) {
+        b[len - 1] = '-';
+        assert_int_equal(guard_compare((struct str){a, len}, (struct str){b, len}, 1), RESEMBLANCE_NONE);
+    }
+}
+
+TEST(guard_is_symmetric_and_never_overlooks_a_number) {
+    static const char *const pieces[] = {
+        "how do I", "what is", "the", "big",    "large", "file", "files", "from", "to",  "in",    "by",
+        "not",      "Paris",   "it",  "17",     "+",     ",",    "?",     "`x`",  "\"",  "don't", "was",
+        "covered",  "cat's",   "día", "please", "河",    "\n",   "and",   "if",   "day", "care",  "daycare",
+    };
+    uint64_t seed = 7;
+    for (int round = 0; round < 20000; round++) {
+        struct buf a = {0}, b = {0};
+        for (uint64_t left = 1 + random_below(&seed, 12); left; left--) {
+            const char *piece = pieces[random_below(&seed, COUNT_OF(pieces))];
+            buf_printf(&a, "%s ", piece);
+            buf_printf(&b, "%s ",
+                       random_below(&seed, 5) ? piece : pieces[random_below(&seed, COUNT_OF(pieces))]);
+        }
+        assert_int_equal(guard_compare(buf_str(&a), buf_str(&b), 1),
+                         guard_compare(buf_str(&b), buf_str(&a), 1));
+        buf_printf(&a, "41");
+        buf_printf(&b, "42");
+        assert_int_equal(guard_compare(buf_str(&a), buf_str(&b), 1), RESEMBLANCE_NONE);
+        buf_release(&a);
+        buf_release(&b);
+    }
+}
