@@ -46,11 +46,32 @@ void client_send_fault(struct client *client, const struct fault *fault) {
     buf_release(&body);
 }
 
+static void write_cache_headers(struct buf *head, const struct recall *recall) {
+    const struct memo *memo = recall->source ? recall->memo : NULL;
+    http_write_header(head, STR("x-weir-cache"), entry_cache_name(recall->source));
+    if (recall->saved.in[UNIT_TOKENS]) {
+        struct money_text saved = money_format(recall->saved.in[UNIT_USD]);
+        http_write_header(head, STR("x-weir-saved-usd"), str_from(saved.text));
+    }
+    if (!memo)
+        return;
+    buf_append(head, STR("x-weir-attempts: 0\r\nx-weir-cost-usd: 0\r\n"));
+    write_count_header(head, STR("age"),
+                       MAX(calendar_now_us() / 1000 - memo->numbers[MEMO_STORED_MS], 0) / 1000);
+    http_write_header(head, STR("x-weir-target"), memo->texts[MEMO_TARGET]);
+    if (memo->texts[MEMO_DROPPED].len)
+        http_write_header(head, STR("x-weir-dropped"), memo->texts[MEMO_DROPPED]);
+    if (recall->similarity > 0)
+        buf_printf(head, "x-weir-similarity: %.3f\r\n", (double)recall->similarity);
+}
+
 static void write_call_headers(struct buf *head, const struct call *call) {
     static const char *const injections[] = {"", "delay", "abort", "delay, abort"};
     const struct leg *leg = call->leg;
     if (call->injected)
         http_write_header(head, STR("x-weir-fault"), str_from(injections[call->injected]));
+    if (call->recall)
+        write_cache_headers(head, call->recall);
     if (call->downgraded_from)
         http_write_header(head, STR("x-weir-downgraded-from"), call->downgraded_from->name);
     if (leg && leg->passage.legend.dropped.len && (call->attempts || leg->attempt.status))
@@ -110,7 +131,7 @@ static void on_fail(struct sink *sink, const struct call *call, const struct fau
     struct buf *head = client_start_fault(client, fault);
     write_call_headers(head, call);
     if (fault->kind == FAULT_RATE_LIMITED || fault->kind == FAULT_OVER_RATE_LIMIT)
-        write_rate_headers(head, &call->leg->claim.ticket.obstacle);
+        write_rate_headers(head, call_obstacle(call));
     if (fault->kind == FAULT_UPSTREAM_THROTTLED)
         write_wait_headers(head, call->retry_after_ms);
     client_send_fault(client, fault);

@@ -165,7 +165,13 @@ bool change_member(struct inquiry *inquiry, struct fault *fault) {
 bool remove_member(struct inquiry *inquiry, struct fault *fault) {
     struct member *member = find(inquiry, fault);
     buf_append(&inquiry->out, STR("{\"removed\":true}"));
-    return member && roster_remove(roster_of(inquiry), member, fault);
+    if (!member || !roster_remove(roster_of(inquiry), member, fault))
+        return false;
+    /* A later project of the same name must not get this one's answers. */
+    return inquiry->names[1].len ||
+           (gateway_open_cache(inquiry->gateway, fault) &&
+            cache_purge(inquiry->gateway->cache, (struct cache_scope){.project = inquiry->names[0]},
+                        &(struct cache_census){0}, fault));
 }
 
 bool rotate_key(struct inquiry *inquiry, struct fault *fault) {

@@ -23,6 +23,7 @@ static const struct route routes[] = {
     {HTTP_GET, STR_INIT("/v1/models/**"), ANY_KEY, .answer = answer_model},
     {HTTP_GET, STR_INIT("/v1/usage"), ANY_KEY, .answer = answer_usage, .needs_clerk = true},
     {HTTP_GET, STR_INIT("/v1/calls/*"), ANY_KEY, .answer = answer_call, .needs_clerk = true},
+    {HTTP_DELETE, STR_INIT("/v1/cache"), PROJECT_KEY, .answer = purge_cache, .needs_clerk = true},
     {HTTP_GET, STR_INIT("/healthz"), ANYONE, .answer = answer_health},
     {HTTP_GET, STR_INIT("/readyz"), ANYONE, .answer = answer_readiness},
 
@@ -62,6 +63,8 @@ static const struct route routes[] = {
     ADMIN(HTTP_DELETE, "/projects/*/keys/*", remove_member),
     ADMIN(HTTP_POST, "/projects/*/keys/*/rotate", rotate_key),
     ADMIN(HTTP_POST, "/projects/*/keys/*/revoke", revoke_key),
+    ADMIN(HTTP_GET, "/cache", answer_cache),
+    ADMIN(HTTP_DELETE, "/cache", purge_cache),
     ADMIN(HTTP_GET, "/spend", answer_spend),
     ADMIN(HTTP_GET, "/anomalies", answer_anomalies),
     ADMIN(HTTP_GET, "/unsettled", answer_unsettled),

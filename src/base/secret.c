@@ -1,26 +1,45 @@
-#include "base/secret.h"
-
 /* The EVP form of SHA-256 starts OpenSSL's providers, which costs megabytes, and allocates on each use. */
 #define OPENSSL_SUPPRESS_DEPRECATED
 
-#include "base/check.h"
+#include "base/secret.h"
+
+#include <endian.h>
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
-#include <openssl/sha.h>
 #include <stdio.h>
 #include <unistd.h>
+
+#include "base/buf.h"
 
 enum {
     SECRET_DIGITS = 48
 };
 
-struct digest digest_of(struct str secret) {
+void digester_init(struct digester *digester) {
+    SHA256_Init(&digester->context);
+}
+
+void digester_add(struct digester *digester, struct str bytes) {
+    SHA256_Update(&digester->context, bytes.at, bytes.len);
+}
+
+void digester_add_field(struct digester *digester, struct str field) {
+    uint32_t len = htole32((uint32_t)field.len);
+    digester_add(digester, BYTES_OF(len));
+    digester_add(digester, field);
+}
+
+struct digest digester_finish(struct digester *digester) {
     struct digest digest;
-    SHA256_CTX context;
-    SHA256_Init(&context);
-    SHA256_Update(&context, secret.at, secret.len);
-    SHA256_Final(digest.bytes, &context);
+    SHA256_Final(digest.bytes, &digester->context);
     return digest;
+}
+
+struct digest digest_of(struct str secret) {
+    struct digester digester;
+    digester_init(&digester);
+    digester_add(&digester, secret);
+    return digester_finish(&digester);
 }
 
 bool digest_equal(const struct digest *a, const struct digest *b) {

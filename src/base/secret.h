@@ -1,6 +1,8 @@
-/* Clients' keys. Weir keeps only their SHA-256 digests. */
+/* SHA-256 digests, which are all that Weir keeps of clients' keys and of cached prompts. */
 #ifndef WEIR_BASE_SECRET_H
 #define WEIR_BASE_SECRET_H
+
+#include <openssl/sha.h>
 
 #include "base/str.h"
 
@@ -17,6 +19,17 @@ struct secret_text {
 };
 
 struct digest digest_of(struct str secret);
+
+/* The same, of bytes that come in pieces. */
+struct digester {
+    SHA256_CTX context;
+};
+
+void digester_init(struct digester *digester);
+void digester_add(struct digester *digester, struct str bytes);
+/* Behind its length, so that no two lists of fields run together alike. */
+void digester_add_field(struct digester *digester, struct str field);
+struct digest digester_finish(struct digester *digester);
 
 /* Takes the same time wherever the two differ. */
 bool digest_equal(const struct digest *a, const struct digest *b);

@@ -6,7 +6,7 @@
 
 static const struct command *const commands[] = {&serve_command,  &check_command, &mock_command,
                                                  &tokens_command, &keys_command,  &spend_command,
-                                                 &jobs_command,   &batch_command};
+                                                 &jobs_command,   &batch_command, &cache_command};
 
 static void print_usage(FILE *to) {
     fputs(

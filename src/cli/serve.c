@@ -145,7 +145,8 @@ static bool run(const void *given, struct operands operands, struct fault *fault
     int claim = gateway_init(&serving.gateway, config, fault)
                     ? store_claim_for_server(config->data_dir.at, fault)
                     : -1;
-    bool ok = claim >= 0 && open_when_free(&serving.gateway, fault) && serve(&serving, fault);
+    bool ok = claim >= 0 && open_when_free(&serving.gateway, fault) &&
+              gateway_open_cache(&serving.gateway, fault) && serve(&serving, fault);
     keeper_close(serving.keeper);
     gateway_close(&serving.gateway);
     if (claim >= 0)

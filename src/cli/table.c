@@ -36,6 +36,10 @@ static void add_cell(struct table *table, struct str text, bool is_number) {
     bool is_quoted = table->is_csv && (is_formula || str_find(text, STR(",")) || str_find(text, STR("\"")) ||
                                        str_find(text, STR(";")));
     buf_append(out, is_formula ? STR("\"'") : is_quoted ? STR("\"") : STR(""));
+    if (is_number) { /* most cells are, and have nothing to escape */
+        buf_append(out, text);
+        text.len = 0;
+    }
     for (struct rune rune; text.len; text = str_after(text, rune.len)) {
         rune = utf8_decode(text);
         if (is_unsafe(rune.code))
@@ -75,8 +79,10 @@ static void align_row(const struct table *table, struct str row, struct buf *out
     for (size_t column = 0, gap = 0; row.len; column++) {
         struct str cell = str_take_until(&row, '\t');
         size_t room = table->widths[column] - width_of(cell), before = table->has_numbers[column] ? room : 0;
-        if (cell.len)
-            buf_printf(out, "%*s", (int)(gap + before), "");
+        if (cell.len && gap + before && buf_reserve(out, gap + before)) {
+            memset(out->at + out->len, ' ', gap + before);
+            out->len += gap + before;
+        }
         buf_append(out, cell);
         gap = (cell.len ? room - before : gap + room) + 2;
     }

@@ -145,6 +145,7 @@ static const struct setting top_settings[] = {
     {"admission", SETTING_SECTION, AT(admission), .of = &admission_section},
     {"ledger", SETTING_SECTION, AT(ledger), .of = &ledger_section},
     {"jobs", SETTING_SECTION, AT(jobs), .of = &jobs_section},
+    {"cache", SETTING_SECTION, AT(cache), .of = &cache_section},
     {"upstreams", SETTING_MAP, AT(upstreams), .of = &upstream_section,
      .help = "Providers' endpoints, by name."},
     {"models", SETTING_MAP, AT(models), .of = &model_section, .help = "What clients may ask for, by name."},

@@ -50,6 +50,17 @@ struct target {
     struct vitals *vitals; /* for the gateway to set */
 };
 
+struct caching {
+    bool is_exact;
+    int64_t ttl_ms; /* not above 0 for the top level's */
+    struct semantics {
+        struct str embedder, judge; /* names of models; with no embedder, there is no semantic cache */
+        int64_t threshold;          /* out of WHOLE_SHARE */
+        int64_t timeout_ms;
+        bool is_shadow;
+    } semantic;
+};
+
 struct model {
     struct str name;
     ARRAY_OF(struct target) targets;
@@ -58,7 +69,9 @@ struct model {
     int balance; /* an enum balance */
     bool has_affinity;
     struct traffic traffic;
+    struct caching cache;
     ARRAY_OF(const struct model *) fallbacks; /* theirs too, each once */
+    struct digest identity;                   /* of its name and its targets */
 };
 
 enum {
@@ -131,6 +144,9 @@ struct config {
         int64_t max_backlog_bytes, retention_ms, state_retention_ms;
     } ledger;
     struct config_jobs jobs;
+    struct config_cache {
+        int64_t max_bytes, max_entry_bytes, ttl_ms;
+    } cache;
     struct rules rules; /* the gateway's */
     ARRAY_OF(struct upstream) upstreams;
     ARRAY_OF(struct model) models;
@@ -195,7 +211,10 @@ bool config_index_models(struct settings_reader *reader, const struct node *mode
 bool key_finish_secret(struct key *key, const struct node *node, const char *field,
                        struct settings_reader *reader);
 
-extern const struct section jobs_section;
+extern const struct section jobs_section, cache_section, caching_section;
+
+/* Gives a model its identity, and checks the models that its cache names. `models` is their node. */
+bool config_link_cache(struct settings_reader *reader, const struct node *models, struct model *model);
 
 /* NULL if there is none of that name. */
 const struct webhook *config_find_webhook(const struct config *config, struct str name);

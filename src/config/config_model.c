@@ -128,6 +128,7 @@ static const struct setting model_settings[] = {
          "Keep each conversation on one target, for its prompt cache. Conversations are spread by weight."},
     {"fallbacks", SETTING_LIST, AT(fallback_names), .most = MOST_FALLBACKS, .of = &name_section,
      .help = "Other models to go on to, in order, when this one cannot answer."},
+    {"cache", SETTING_SECTION, AT(cache), .of = &caching_section},
     {"traffic", SETTING_INLINE, AT(traffic), .of = &traffic_section,
      .help = "What differs from the top level's."},
     {0},
@@ -243,6 +244,6 @@ bool config_index_models(struct settings_reader *reader, const struct node *mode
     if (!ok)
         return FAIL_NO_MEMORY(reader->fault);
     ARRAY_EACH (model, config->models)
-        ok = ok && link_fallbacks(reader, models, model);
+        ok = ok && link_fallbacks(reader, models, model) && config_link_cache(reader, models, model);
     return ok;
 }

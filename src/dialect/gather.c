@@ -52,7 +52,7 @@ static void merge_member(struct gathering *gathering, struct scrap *object, cons
     bool opens_delta = str_equal(member->key, STR("delta"));
     if (!str_equal(member->key, STR("obfuscation")))
         merge(gathering, object, opens_delta ? STR("message") : member->key, member,
-              is_delta || opens_delta || str_equal(member->key, STR("logprobs")));
+              is_delta || opens_delta || str_is_among(member->key, "logprobs parts"));
 }
 
 /* An item with no index is a new one within a delta, and elsewhere the one that had its place before. */
@@ -142,7 +142,9 @@ void gathering_take(struct gathering *gathering, const struct json *event) {
         set_leaf(child(gathering, root, STR("object"), JSON_STRING), STR("chat.completion"), false);
     } else if (gathering->dialect == &messages_dialect) {
         take_message_event(gathering, event);
-    } else if (gathering->dialect == &gemini_dialect) { /* whose own plain form of a stream is an array */
+    } else if (gathering->dialect == &gemini_dialect && gathering->makes_one) {
+        merge_members(gathering, root, event);
+    } else if (gathering->dialect == &gemini_dialect) {
         buf_append(&root->text, root->text.len ? STR(",") : STR("["));
         buf_append(&root->text, event->raw);
     } else if (response) {
@@ -176,7 +178,7 @@ void gathering_write(const struct gathering *gathering, struct json_reader *json
         return;
     }
     write_scrap(gathering->root, json, out);
-    if (gathering->dialect == &gemini_dialect)
+    if (gathering->dialect == &gemini_dialect && !gathering->makes_one)
         buf_append(out, STR("]"));
 }
 

@@ -5,9 +5,10 @@
 #include "base/map.h"
 #include "dialect/dialect.h"
 
-/* Zero it, and set the dialect. */
+/* Zero it, and set the first two. */
 struct gathering {
     const struct dialect *dialect;
+    bool makes_one; /* reply of a Gemini stream, and not the array that is its own plain form */
     struct scrap *root, *newest;
     struct map scraps; /* by their parents and names */
     struct arena arena;

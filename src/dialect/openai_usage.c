@@ -1,6 +1,7 @@
 /* The usage that OpenAI reports, and those who follow it. Each quirk names a provider that has it. */
 #include <sys/param.h>
 
+#include "base/json_write.h"
 #include "dialect/parts.h"
 
 static int64_t cached_tokens(const struct json *reported, const struct json *details) {
@@ -72,4 +73,24 @@ void openai_read_usage(const struct json *reported, struct reading *reading) {
     usage_set_apart(usage, BUCKET_OUTPUT, BUCKET_AUDIO_OUTPUT, count_of(JSON_GET(output, "audio_tokens")));
     usage_set_apart(usage, BUCKET_OUTPUT, BUCKET_REASONING, reasoning);
     read_cache_writes(reported, input, reading);
+}
+
+void openai_write_usage_details(struct buf *out, const struct usage *usage, const char *input_key,
+                                const char *output_key) {
+    json_put_count(out, "total_tokens", usage_input(usage) + usage_output(usage));
+    json_open(out, input_key, '{');
+    json_put_count(out, "cached_tokens", usage->tokens[BUCKET_CACHE_READ]);
+    json_put_count(out, "cache_write_tokens", usage_between(usage, BUCKET_CACHE_WRITE, BUCKET_AUDIO_INPUT));
+    json_close(out, '}');
+    json_open(out, output_key, '{');
+    json_put_count(out, "reasoning_tokens", usage->tokens[BUCKET_REASONING]);
+    json_close(out, '}');
+}
+
+void chat_write_usage(struct buf *out, const struct usage *usage) {
+    json_open(out, "usage", '{');
+    json_put_count(out, "prompt_tokens", usage_input(usage));
+    json_put_count(out, "completion_tokens", usage_output(usage));
+    openai_write_usage_details(out, usage, "prompt_tokens_details", "completion_tokens_details");
+    json_close(out, '}');
 }

@@ -15,6 +15,11 @@ bool chat_count_prompt(const struct json *body, const struct attachment *attachm
 /* Reads OpenAI's usage, under chat's names or those of Responses. */
 void openai_read_usage(const struct json *reported, struct reading *reading);
 
+/* Writes the member "usage"; and the part of it that Responses has too, under other names. */
+void chat_write_usage(struct buf *out, const struct usage *usage);
+void openai_write_usage_details(struct buf *out, const struct usage *usage, const char *input_key,
+                                const char *output_key);
+
 /* The documented stand-in for a function call's signature that Gemini did not make. */
 #define GEMINI_NO_SIGNATURE "skip_thought_signature_validator"
 

@@ -47,3 +47,17 @@ struct answer answer_whole(struct leg *leg, enum ending ending, struct buf *spac
     made.body = space->failure ? STR("{}") : buf_str(space);
     return made;
 }
+
+void answer_break_stream(const struct dialect *dialect, int64_t id, struct str model,
+                         const struct fault *fault, struct buf *out) {
+    struct complaint complaint = complaint_of(fault);
+    dialect->write_error_event(out, &complaint, STR(""),
+                               &(struct envelope){id, (id >> ID_TIME_SHIFT) / 1000000, .model = model});
+}
+
+struct answer answer_injected(const struct dialect *dialect, int status, struct buf *space) {
+    struct complaint complaint = {status, STR("Weir injected this fault, as a route in its config says."),
+                                  .code = STR("injected_fault")};
+    dialect->write_error(space, &complaint);
+    return (struct answer){status, buf_str(space), true};
+}

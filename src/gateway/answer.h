@@ -17,4 +17,11 @@ void answer_end_stream(struct leg *leg, enum ending ending, const struct fault *
 /* The provider's reply or its error. The body may lie in `space`. */
 struct answer answer_whole(struct leg *leg, enum ending ending, struct buf *space);
 
+/* As answer_end_stream, for a call that failed with no leg. */
+void answer_break_stream(const struct dialect *dialect, int64_t id, struct str model,
+                         const struct fault *fault, struct buf *out);
+
+/* The error that a rule makes up. */
+struct answer answer_injected(const struct dialect *dialect, int status, struct buf *space);
+
 #endif

@@ -1,21 +1,22 @@
-/* The life of a call, in order: read, route, attempt, relay, answer. Each attempt is a leg. */
+/* The life of a call, in order: read, route, consult the cache, attempt, relay, answer. Each attempt is a
+ * leg. */
 #include "gateway/call.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "base/random.h"
-#include "base/utf8.h"
-#include "gateway/routing.h"
+#include "gateway/intake.h"
 #include "gateway/tracing.h"
 
 enum {
-    LAST_ATTEMPT_MS = 3600000 /* the ledger finds an attempt by the time in its call's id */
+    LAST_ATTEMPT_MS = 3600000, /* the ledger finds an attempt by the time in its call's id */
+    PROBE_CHECK_MS = 25,
 };
 
 #define LEG_EACH(each, call) for (struct leg * (each) = (call)->legs; (each); (each) = (each)->next)
 
 static void end(struct call *call, enum ending ending, const struct fault *fault);
+static void answer_failure(struct call *call, enum ending ending, const struct fault *fault);
 static void on_timer(struct timer *timer);
 
 static struct call *call_of(const struct leg *leg) {
@@ -36,10 +37,11 @@ static struct leg *live_leg(const struct call *call) {
 
 /* Most plain calls have no deadline but their connection's, and never need the timer. */
 static void set_timer(struct call *call) {
-    int64_t due_ms = MIN(MIN(call->brief.deadline_ms, call->delayed_until_ms),
+    int64_t due_ms = MIN(MIN(call->brief.deadline_ms, MIN(call->delayed_until_ms, call->again_ms)),
                          MIN(call->hedge_ms, MIN(call->heartbeat_ms, call->give_up_ms)));
     LEG_EACH (leg, call)
         due_ms = MIN(due_ms, leg->due_ms);
+    due_ms = call->recall ? MIN(due_ms, call->recall->due_ms) : due_ms;
     if (due_ms == NEVER || call->is_over)
         return;
     if (!call->has_timer)
@@ -54,6 +56,7 @@ static void call_free(struct call *call) {
         leg_fini(leg);
         free(leg);
     }
+    recall_free(call->recall);
     list_remove(&call->link);
     station_leave_view(call->brief.station, call->brief.view);
     buf_release(&call->body);
@@ -70,7 +73,7 @@ static void on_timer_closed(struct timer *timer) {
 }
 
 static bool is_lent(const struct call *call) {
-    bool is_read_elsewhere = call->is_tracing;
+    bool is_read_elsewhere = call->is_tracing || recall_is_busy(call->recall);
     LEG_EACH (leg, call)
         is_read_elsewhere |= leg->is_counting;
     return is_read_elsewhere;
@@ -161,6 +164,11 @@ static void go_on(struct call *call) {
     struct fault fault;
     if (start_leg(call, call->attempts ? RETRY : FIRST_ATTEMPT, &impasse))
         return;
+    if (impasse.awaits_probe && now_of(call) - call->started_ms < PROBE_WAIT_MS) {
+        call->again_ms = now_of(call) + PROBE_CHECK_MS;
+        set_timer(call);
+        return;
+    }
     /* A target that would do if it weren't busy matters more than one that could never take the call. */
     if (call->leg && (call->attempts || call->leg->failure == FAILURE_NONE ||
                       (impasse.wait_ms == NEVER && !impasse.has_ejected))) {
@@ -212,6 +220,8 @@ static void on_leg_changed(struct leg *leg) {
     }
     if (leg->state == LEG_SENT) {
         call->attempts++;
+        if (call->recall)
+            recall_watch(call->recall, leg);
         if (leg->stop.retry.hedge_after_ms && !call->has_hedged)
             call->hedge_ms = now_of(call) + leg->stop.retry.hedge_after_ms;
         if (call->brief.asking.request.stream && call->heartbeat_ms == NEVER)
@@ -222,17 +232,21 @@ static void on_leg_changed(struct leg *leg) {
 
 /* Relay. */
 
-static void relay(struct call *call, struct str events) {
+/* Returns whether the sink would take more. */
+static bool write_events(struct call *call, struct str events) {
     struct sink *sink = call->sink;
-    if (!sink)
-        return;
-    CHECK(call->leg);
-    if (!call->is_open) {
+    if (sink && !call->is_open) {
         call->is_open = true;
         sink->ops->open(sink, call);
     }
-    struct attempt *attempt = &call->leg->attempt;
-    if (!sink->ops->write(sink, events) && attempt->has_content && !attempt->is_paused)
+    return !sink || sink->ops->write(sink, events);
+}
+
+static void relay(struct call *call, struct leg *leg, struct str events) {
+    struct attempt *attempt = &leg->attempt;
+    call->leg = leg;
+    if (!write_events(call, events) && attempt->has_content && !attempt->is_paused &&
+        !(call->recall && call->recall->must_flow))
         attempt_pause(attempt, true);
 }
 
@@ -259,8 +273,10 @@ static void expect_more(struct call *call) {
 static void on_leg_events(struct leg *leg, struct str bytes, enum message_kind kind) {
     struct call *call = call_of(leg);
     call->leg = leg;
+    if (bytes.len && call->recall)
+        recall_hear(call->recall, leg, bytes);
     if (bytes.len)
-        relay(call, bytes);
+        relay(call, leg, bytes);
     if (call->body.at && leg->attempt.has_content)
         commit_to(call, leg);
     if (kind == MESSAGE_CONTENT)
@@ -279,8 +295,7 @@ static void send_heartbeat(struct call *call, struct leg *leg) {
         return;
     struct buf heartbeat = {0};
     dialect->write_heartbeat(&heartbeat, &leg->envelope);
-    call->leg = leg;
-    relay(call, heartbeat.failure ? STR("") : buf_str(&heartbeat));
+    relay(call, leg, heartbeat.failure ? STR("") : buf_str(&heartbeat));
     buf_release(&heartbeat);
     LEG_EACH (other, call) {
         other->envelope.has_begun |= leg->envelope.has_begun;
@@ -289,7 +304,18 @@ static void send_heartbeat(struct call *call, struct leg *leg) {
     call->leg = failed && !leg->attempt.has_content ? failed : leg;
 }
 
+/* While it waits for another call's answer. */
+static void send_plain_heartbeat(struct call *call) {
+    struct buf heartbeat = {0};
+    call->brief.asking.dialect->write_heartbeat(&heartbeat, &(struct envelope){0});
+    if (!heartbeat.failure && !call->recall->is_paused)
+        write_events(call, buf_str(&heartbeat));
+    buf_release(&heartbeat);
+}
+
 void call_resume(struct call *call) {
+    if (call->recall)
+        recall_resume(call->recall);
     if (!call->leg || !call->leg->attempt.is_paused)
         return;
     attempt_pause(&call->leg->attempt, false);
@@ -297,11 +323,13 @@ void call_resume(struct call *call) {
 }
 
 /* Closing a stream stops the provider, and its bill. A plain request that has left would be billed anyway,
- * and a stream that has finished has been, so those run on until their usage is known. */
+ * and a stream that has finished has been, so those run on until their usage is known. So does a call that
+ * others wait for. */
 void call_cancel(struct call *call) {
     const struct leg *leg = live_leg(call);
     struct fault fault;
     call->is_unwanted = true;
+    call->is_for_others = false;
     if (call->finishing) {
         call_resume(call);
     } else if (!call->brief.asking.request.stream && leg && leg->attempt.fetch.delivered) {
@@ -311,6 +339,10 @@ void call_cancel(struct call *call) {
         call->hedge_ms = NEVER;
         call->give_up_ms = now_of(call) + leg->attempt.fetch.idle_timeout_ms;
         set_timer(call);
+    } else if (recall_is_needed(call->recall)) {
+        call->is_unwanted = false;
+        call->is_for_others = true;
+        call_resume(call);
     } else {
         fault_set(&fault, FAULT_STOPPING, NULL, "The call was cancelled.");
         end(call, ENDING_CANCELLED, &fault);
@@ -335,71 +367,54 @@ void call_abort_all(struct station *station) {
     }
 }
 
-/* Read and route. */
+/* Consult the cache. */
 
-static bool read_request(struct call *call, const struct order *order, struct fault *fault) {
-    const struct config_server *server = &call->brief.view->config->server;
-    struct json_limits limits = {(size_t)server->max_json_depth, (size_t)server->max_json_values};
-    struct asking *asking = &call->brief.asking;
-    asking->dialect = order->dialect;
-    asking->is_beta = order->is_beta;
-    asking->request.action = order->action;
-    asking->request.has_long_window = order->headers.len && str_find(order->headers, STR("context-1m"));
-    if ((order->headers.len && !(asking->headers = arena_copy(&call->arena, order->headers)).at) ||
-        (order->model.len && !(asking->request.model = arena_copy(&call->arena, order->model)).at))
-        return FAIL_NO_MEMORY(fault);
-    asking->tree =
-        json_read(call->brief.station->loop->json, str_skip_bom(buf_str(&call->body)), limits, fault);
-    return asking->tree &&
-           dialect_read_request(asking->dialect, asking->tree, &call->arena, &asking->request, fault);
+static struct call *call_of_recall(const struct recall *recall) {
+    return CONTAINER_OF(recall->brief, struct call, brief);
 }
 
-/* The caller's own words are copied, since they must outlast the request. One that is too long is cut short.
- */
-static bool keep_label(struct call *call, struct str *kept, struct str text, struct fault *fault) {
-    if (text.len == 0)
-        return true;
-    if (!utf8_is_valid(text))
-        return FAIL(fault, FAULT_BAD_REQUEST, "The headers x-weir-tag and x-weir-user must be UTF-8.");
-    size_t len = MIN(text.len, LABEL_PART_BYTES);
-    while (len < text.len && (text.at[len] & 0xC0) == 0x80)
-        len--;
-    return (*kept = arena_copy(&call->arena, (struct str){text.at, len})).at || FAIL_NO_MEMORY(fault);
+static void on_missed(struct recall *recall) {
+    struct call *call = call_of_recall(recall);
+    struct buf body = {.quota = call->body.quota};
+    struct fault fault;
+    if (recall->inputs && recall->inputs->found_count) /* a fallback's vectors would not go with them */
+        call->brief.itinerary.stage_count = 1;
+    if (!recall_narrow(recall, &body) || intake_read_again(call, &body, &fault))
+        go_on(call);
+    else
+        end(call, ENDING_STOPPED, &fault);
 }
 
-static bool befalls(struct call *call, int64_t share) {
-    return (int64_t)random_below(&call->brief.station->random, WHOLE_SHARE) < share;
+static bool on_recalled_events(struct recall *recall, struct str bytes) {
+    struct call *call = call_of_recall(recall);
+    call->heartbeat_ms = heartbeat_due_ms(call);
+    return write_events(call, bytes);
 }
 
-static bool route(struct call *call, const struct order *order, struct fault *fault) {
-    struct brief *brief = &call->brief;
-    struct itinerary *itinerary = &brief->itinerary;
-    const struct config *config = brief->view->config;
-    const struct request *request = &brief->asking.request;
-    const struct routing_rule *rule = itinerary->rule =
-        routing_find_rule(config, brief->key, request->model, &order->heading);
-    if (!(call->model = routing_find_model(config, brief->key,
-                                           rule && rule->model ? rule->model->name : request->model, fault)))
-        return false;
-    itinerary_plan(itinerary, call->model, brief->key);
-    if (can_translate(brief->asking.dialect, &chat_dialect) && !relics_bind(request->relics))
-        call->cheaper = routing_cheaper_model(config, brief->key, call->model, &call->downgrade_at);
-    for (size_t i = 0; i < itinerary->stage_count && !itinerary->conversation; i++)
-        if (itinerary->stages[i].model->has_affinity)
-            itinerary->conversation = routing_conversation(brief->asking.tree, brief->key, &order->heading);
-
-    int64_t overall_ms = itinerary_timeouts(itinerary, call->model).overall_ms;
-    call->has_callers_deadline = order->timeout_ms && (!overall_ms || order->timeout_ms < overall_ms);
-    overall_ms = call->has_callers_deadline ? order->timeout_ms : overall_ms;
-    brief->deadline_ms = overall_ms ? call->started_ms + overall_ms : NEVER;
-    if (brief->purpose >= PURPOSE_TRIAL)
-        return true;
-    if (rule && rule->fault.delay_ms && befalls(call, rule->fault.delay_share))
-        call->injected |= INJECTED_DELAY;
-    if (rule && rule->fault.abort_status != UNSET && befalls(call, rule->fault.abort_share))
-        call->injected |= INJECTED_ABORT;
-    return true;
+static void on_recall_ended(struct recall *recall, enum ending ending, const struct fault *fault) {
+    end(call_of_recall(recall), ending, fault);
 }
+
+static void on_recall_changed(struct recall *recall) {
+    struct call *call = call_of_recall(recall);
+    if (recall->state == RECALL_WAITING && call->brief.asking.request.stream && call->heartbeat_ms == NEVER)
+        call->heartbeat_ms = heartbeat_due_ms(call);
+    set_timer(call);
+    if (call->is_over)
+        retire(call);
+    else if (call->is_for_others && recall->seat.is_pilot)
+        call_cancel(call);
+}
+
+static void consult(struct call *call) {
+    static const struct recall_ops ops = {on_missed, on_recalled_events, on_recall_ended, on_recall_changed};
+    if (call->recall)
+        recall_consult(call->recall, &ops);
+    else
+        go_on(call);
+}
+
+/* Start. */
 
 static void on_traced(void *context, const struct fault *failure) {
     struct call *call = context;
@@ -412,7 +427,7 @@ static void on_traced(void *context, const struct fault *failure) {
     else if (failure || !relics_check_owner(relics, call->brief.key->parent->name, &fault))
         end(call, ENDING_STOPPED, failure ? failure : &fault);
     else
-        go_on(call);
+        consult(call);
 }
 
 static void set_out(struct call *call) {
@@ -447,11 +462,9 @@ bool call_start(struct station *station, struct order *order, struct sink *sink,
     brief->itinerary.ignores_health = order->purpose >= PURPOSE_TRIAL;
     call->id = call->next_id = order->id;
     call->started_ms = now_of(call);
-    call->delayed_until_ms = call->hedge_ms = call->heartbeat_ms = call->give_up_ms = NEVER;
+    call->delayed_until_ms = call->again_ms = call->hedge_ms = call->heartbeat_ms = call->give_up_ms = NEVER;
     call->body = buf_take(&order->body);
-    if (!read_request(call, order, fault) || !keep_label(call, &brief->tag, order->tag, fault) ||
-        !keep_label(call, &brief->user, order->user.len ? order->user : brief->asking.request.user, fault) ||
-        !route(call, order, fault)) {
+    if (!intake_read(call, order, fault)) {
         call_free(call);
         return false;
     }
@@ -484,11 +497,14 @@ static void time_out(struct call *call, enum ending ending, int64_t allowed_ms) 
     struct fault fault;
     fault_set(&fault, FAULT_UPSTREAM_TIMEOUT, NULL, "The call timed out: it did not end within %s.",
               duration_format(allowed_ms).text);
-    if (call->has_callers_deadline && sink && !call->brief.asking.request.stream && live &&
-        live->attempt.fetch.delivered) {
-        call->leg = live;
-        sink->ops->fail(sink, call, &fault);
-        call_abandon(call);
+    bool runs_on = sink && !call->brief.asking.request.stream && live && live->attempt.fetch.delivered;
+    if (call->has_callers_deadline && ending == ENDING_TIMED_OUT &&
+        (runs_on || recall_is_needed(call->recall))) {
+        call->leg = live ? live : call->leg;
+        if (sink) {
+            answer_failure(call, ending, &fault);
+            call_abandon(call);
+        }
         return;
     }
     LEG_EACH (leg, call)
@@ -511,6 +527,10 @@ static void on_timer(struct timer *timer) {
     }
     if (has_come(call, &call->delayed_until_ms))
         set_out(call);
+    if (has_come(call, &call->again_ms))
+        go_on(call);
+    if (call->recall && has_come(call, &call->recall->due_ms))
+        recall_tick(call->recall);
     LEG_EACH (leg, call)
         if (has_come(call, &leg->due_ms))
             leg_tick(leg);
@@ -518,40 +538,73 @@ static void on_timer(struct timer *timer) {
         call->has_hedged = true;
         start_leg(call, HEDGE, &(struct impasse){0});
     }
-    if (has_come(call, &call->heartbeat_ms) && !is_paused && live_leg(call)) {
+    if (has_come(call, &call->heartbeat_ms) && !is_paused && (live_leg(call) || call->recall)) {
         call->heartbeat_ms = heartbeat_due_ms(call);
-        send_heartbeat(call, live_leg(call));
+        if (live_leg(call))
+            send_heartbeat(call, live_leg(call));
+        else
+            send_plain_heartbeat(call);
     }
     set_timer(call);
 }
 
 /* Answer. */
 
-static struct answer injected_abort(const struct call *call, struct buf *space) {
-    struct complaint complaint = {(int)call->brief.itinerary.rule->fault.abort_status,
-                                  STR("Weir injected this fault, as a route in its config says."),
-                                  .code = STR("injected_fault")};
-    call->brief.asking.dialect->write_error(space, &complaint);
-    return (struct answer){complaint.status, buf_str(space), true};
+static void close_stream(struct call *call, struct str events) {
+    write_events(call, events);
+    call->sink->ops->close(call->sink, call);
 }
 
-static void answer(struct call *call, struct sink *sink, enum ending ending, const struct fault *fault) {
+static void answer_failure(struct call *call, enum ending ending, const struct fault *fault) {
+    struct sink *sink = call->sink;
     struct buf text = {0};
-    if (ending == ENDING_COMPLETE && call->brief.purpose >= PURPOSE_TRIAL) {
-        sink->ops->reply(sink, call, &(struct answer){.status = 200});
-    } else if (ending == ENDING_COMPLETE ? call->brief.asking.request.stream
-                                         : call->is_open && !sink->ops->takes_errors_whole) {
-        answer_end_stream(call->leg, ending, fault, &text);
-        relay(call, text.failure ? STR("") : buf_str(&text));
-        sink->ops->close(sink, call);
+    if (call->is_open && !sink->ops->takes_errors_whole) {
+        if (call->leg)
+            answer_end_stream(call->leg, ending, fault, &text);
+        else
+            answer_break_stream(call->brief.asking.dialect, call->id, call->model->name, fault, &text);
+        close_stream(call, text.failure ? STR("") : buf_str(&text));
     } else if (fault) {
         sink->ops->fail(sink, call, fault);
     } else {
         struct answer whole =
-            call->leg ? answer_whole(call->leg, ending, &text) : injected_abort(call, &text);
+            call->leg ? answer_whole(call->leg, ending, &text)
+                      : answer_injected(call->brief.asking.dialect,
+                                        (int)call->brief.itinerary.rule->fault.abort_status, &text);
         sink->ops->reply(sink, call, &whole);
     }
     buf_release(&text);
+}
+
+/* The whole reply of the leg that answered, or the events that end its stream. */
+static struct answer last_words(struct call *call, struct buf *space) {
+    if (!call->leg || call->brief.purpose >= PURPOSE_TRIAL)
+        return (struct answer){.status = 200};
+    if (!call->brief.asking.request.stream)
+        return answer_whole(call->leg, ENDING_COMPLETE, space);
+    answer_end_stream(call->leg, ENDING_COMPLETE, NULL, space);
+    return (struct answer){space->failure ? 503 : 200, .body = space->failure ? STR("") : buf_str(space)};
+}
+
+static void answer(struct call *call, enum ending ending, const struct fault *fault) {
+    struct buf space = {0};
+    struct fault cause;
+    struct answer last = ending == ENDING_COMPLETE ? last_words(call, &space) : (struct answer){0};
+    struct upshot upshot = {ending, call->leg, call->next_id - call->id < ID_ATTEMPTS ? call->next_id : 0};
+    if (call->recall && !recall_finish(call->recall, upshot, &last, &cause)) {
+        ending = ENDING_INVALID;
+        fault = &cause;
+    }
+    if (call->sink) {
+        call->sink->call = NULL;
+        if (ending != ENDING_COMPLETE)
+            answer_failure(call, ending, fault);
+        else if (call->brief.asking.request.stream && call->brief.purpose < PURPOSE_TRIAL)
+            close_stream(call, last.body);
+        else
+            call->sink->ops->reply(call->sink, call, &last);
+    }
+    buf_release(&space);
 }
 
 /* Every call comes here, and only the first time counts. */
@@ -565,9 +618,6 @@ static void end(struct call *call, enum ending ending, const struct fault *fault
         leg_stop(leg, ending == ENDING_COMPLETE ? ENDING_CANCELLED : ending);
         call->pico_usd += leg->was_held ? leg->claim.entry.pico_usd : 0;
     }
-    if (call->sink) {
-        call->sink->call = NULL;
-        answer(call, call->sink, ending, fault);
-    }
+    answer(call, ending, fault);
     retire(call);
 }

@@ -2,8 +2,7 @@
 #ifndef WEIR_GATEWAY_CALL_H
 #define WEIR_GATEWAY_CALL_H
 
-#include "gateway/answer.h"
-#include "gateway/routing.h"
+#include "gateway/recall.h"
 
 struct call;
 struct sink;
@@ -41,6 +40,7 @@ struct call {
     int128 pico_usd;        /* of them all, once it is over */
     int64_t retry_after_ms; /* if it is refused for a provider's limit */
     unsigned injected;
+    struct recall *recall; /* NULL if it doesn't use the cache */
 
     struct brief brief;
     struct list link;
@@ -54,10 +54,19 @@ struct call {
 
     /* One timer serves them all, and the legs. Each is NEVER if it isn't wanted. */
     struct timer timer;
-    int64_t started_ms, delayed_until_ms, hedge_ms, heartbeat_ms, give_up_ms;
+    int64_t started_ms, delayed_until_ms, again_ms, hedge_ms, heartbeat_ms, give_up_ms;
     struct task reaper;
     bool has_callers_deadline, has_timer, has_hedged, is_unwanted, is_tracing, is_open, is_over, is_retired;
+    bool is_for_others; /* it was cancelled, but identical calls wait for it */
 };
+
+/* Why the books refused it, if they did. */
+static inline const struct obstacle *call_obstacle(const struct call *call) {
+    static const struct obstacle none;
+    return call->leg      ? &call->leg->claim.ticket.obstacle
+           : call->recall ? &call->recall->claim.ticket.obstacle
+                          : &none;
+}
 
 struct order {
     int64_t id; /* from port_new_id */
@@ -72,6 +81,7 @@ struct order {
     struct heading heading;
     int64_t timeout_ms; /* the caller's own; 0 for none */
     enum purpose purpose;
+    bool is_weirs_own; /* made for the cache, so it goes to the model that it names and no other */
 };
 
 /* If it succeeds, the sink may have had its answer already. */

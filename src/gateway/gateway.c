@@ -33,7 +33,14 @@ bool gateway_open(struct gateway *gateway, struct fault *fault) {
            roster_declare(&gateway->roster, config, fault);
 }
 
+bool gateway_open_cache(struct gateway *gateway, struct fault *fault) {
+    const struct config *config = gateway->first_config;
+    return gateway->cache || (gateway->cache = cache_open(config->data_dir.at, &config->cache)) ||
+           FAIL_NO_MEMORY(fault);
+}
+
 void gateway_close(struct gateway *gateway) {
+    cache_close(gateway->cache);
     store_close(gateway->store);
     roster_fini(&gateway->roster);
     quota_free(gateway->site.requests);
@@ -77,6 +84,8 @@ static void put_in_force(struct gateway *gateway, struct config *config) {
     gateway->config = config;
     pthread_mutex_unlock(&gateway->config_lock);
     config_drop(old);
+    if (gateway->cache)
+        cache_set_bound(gateway->cache, config->cache.max_bytes);
     log_threshold = (enum log_level)config->log_level;
 }
 

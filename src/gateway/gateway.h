@@ -2,6 +2,7 @@
 #ifndef WEIR_GATEWAY_GATEWAY_H
 #define WEIR_GATEWAY_GATEWAY_H
 
+#include "cache/cache.h"
 #include "gateway/roster.h"
 #include "gateway/vitals.h"
 #include "mock/mock.h"
@@ -12,6 +13,7 @@ struct gateway {
     _Atomic(struct config *) config; /* the clerk may use it freely; loops go through a view */
     pthread_mutex_t config_lock;     /* over taking a share in it */
     struct store *store;
+    struct cache *cache; /* NULL until gateway_open_cache */
     struct roster roster;
     struct vitals_register vitals;
     struct server_site site; /* the clients' */
@@ -23,6 +25,8 @@ struct gateway {
 bool gateway_init(struct gateway *gateway, struct config *config, struct fault *fault);
 /* Takes the data directory. After FAULT_STORE_IN_USE it may be called again. */
 bool gateway_open(struct gateway *gateway, struct fault *fault);
+/* After that, for a gateway that will take calls or has to show its cache. */
+bool gateway_open_cache(struct gateway *gateway, struct fault *fault);
 void gateway_close(struct gateway *gateway);
 
 /* The config in force, until config_drop. Safe from any thread. */
@@ -59,6 +63,7 @@ struct station {
     struct list old_views;
     struct mock simulator;
     struct list calls;
+    size_t seeker_count;
     struct tokenizer *tokenizers[ENCODING_COUNT]; /* made when first needed */
     struct json_reader *spare_json;               /* for JSON within the JSON that is in the loop's reader */
     struct buf events;                            /* scratch space, as the loop's is */

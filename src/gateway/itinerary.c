@@ -199,6 +199,7 @@ static void weigh_resorts(const struct roll *roll, struct stage *stage, bool may
             roll->doubted & bit(index) ||
             breaker_takes_last_resort(&checkup->breaker, &stage->model->traffic.breaker, roll->now_ms);
         impasse->has_ejected |= is_ejected;
+        impasse->awaits_probe |= is_ejected && may_probe && !has_room && patience_ms >= PROBE_WAIT_MS;
         if (checkup->wait_ms > (is_ejected ? 0 : patience_ms))
             impasse->wait_ms = MIN(impasse->wait_ms, checkup->wait_ms);
         else if ((!is_ejected || (may_probe && has_room)) &&

@@ -40,9 +40,14 @@ enum urgency {
     HEDGE, /* which is worth making only at once */
 };
 
+enum {
+    PROBE_WAIT_MS = 1000
+};
+
 struct impasse {
     int64_t wait_ms; /* until a target's limits would let a call go; or NEVER */
     bool has_ejected;
+    bool awaits_probe; /* of an ejected target, which will soon tell */
 };
 
 /* Fails if no target may be called within `patience_ms`, and says why. */

@@ -47,7 +47,7 @@ const struct model *routing_find_model(const struct config *config, struct accou
 static const struct str session_headers[] = {STR_INIT("x-weir-session"),
                                              STR_INIT("x-claude-code-session-id")};
 
-static struct str header_of(const struct heading *heading, struct str name) {
+struct str heading_header(const struct heading *heading, struct str name) {
     if (heading->head)
         return http_header(heading->head, name);
     for (struct str lines = heading->kept; lines.len;) {
@@ -58,15 +58,37 @@ static struct str header_of(const struct heading *heading, struct str name) {
     return (struct str){0};
 }
 
+void heading_join(const struct heading *heading, struct str name, struct buf *out) {
+    if (!heading->head) {
+        buf_append(out, heading_header(heading, name));
+        return;
+    }
+    struct http_field field;
+    for (struct str fields = http_fields(heading->head); http_next_field(&fields, &field);) {
+        if (str_equal_nocase(field.name, name)) {
+            buf_append(out, out->len ? STR(", ") : STR(""));
+            buf_append(out, str_trim(field.value));
+        }
+    }
+}
+
 static void keep_header(const struct http_reader *head, struct str name, struct buf *out) {
     struct str value = http_header(head, name);
-    if (value.at && !header_of(&(struct heading){.kept = buf_str(out)}, name).at)
+    if (value.at && !heading_header(&(struct heading){.kept = buf_str(out)}, name).at)
         http_write_header(out, name, value);
 }
 
 void heading_keep(const struct http_reader *head, const struct config *config, struct buf *out) {
     for (size_t i = 0; i < COUNT_OF(session_headers); i++)
         keep_header(head, session_headers[i], out);
+    keep_header(head, STR("x-weir-cache"), out);
+    keep_header(head, STR("x-weir-cache-context"), out);
+    struct buf control = {0};
+    heading_join(&(struct heading){.head = head}, STR("cache-control"), &control);
+    if (control.len)
+        http_write_header(out, STR("cache-control"), buf_str(&control));
+    out->failure = control.failure ? control.failure : out->failure;
+    buf_release(&control);
     ARRAY_EACH (rule, config->routes)
         ARRAY_EACH (header, rule->match.headers)
             keep_header(head, header->name, out);
@@ -82,7 +104,7 @@ const struct routing_rule *routing_find_rule(const struct config *config, const 
         bool matches = allows(rule->match.model, model) && allows(rule->match.project, key->parent->name) &&
                        allows(rule->match.path, heading->path);
         ARRAY_EACH (header, rule->match.headers)
-            matches = matches && allows(header->pattern, header_of(heading, header->name));
+            matches = matches && allows(header->pattern, heading_header(heading, header->name));
         if (matches)
             return rule;
     }
@@ -105,8 +127,8 @@ uint64_t routing_conversation(const struct json *body, const struct account *key
                               const struct heading *heading) {
     uint64_t hash = hash_text(0, key->parent->name);
     for (size_t i = 0; i < COUNT_OF(session_headers); i++)
-        if (header_of(heading, session_headers[i]).len)
-            return hash_text(hash, header_of(heading, session_headers[i]));
+        if (heading_header(heading, session_headers[i]).len)
+            return hash_text(hash, heading_header(heading, session_headers[i]));
     if (json_escaped(JSON_GET(body, "prompt_cache_key")).len)
         return hash_turn(hash, JSON_GET(body, "prompt_cache_key"));
 

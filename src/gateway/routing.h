@@ -13,7 +13,13 @@ struct heading {
     struct str path, kept;
 };
 
-/* Appends the headers that routing would look at, as lines. */
+/* The first of that name; its `at` is NULL if there is none. */
+struct str heading_header(const struct heading *heading, struct str name);
+
+/* Writes all of that name to an empty buffer, as one list. */
+void heading_join(const struct heading *heading, struct str name, struct buf *out);
+
+/* Appends the headers that routing and the cache would look at, as lines. */
 void heading_keep(const struct http_reader *head, const struct config *config, struct buf *out);
 
 /* `key` is NULL for the admin, who sees every model. An unknown name fails with the nearest ones. */

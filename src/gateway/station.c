@@ -84,7 +84,7 @@ bool station_open(struct station *station, struct gateway *gateway, struct loop 
 }
 
 bool station_is_busy(struct station *station) {
-    return !list_is_empty(&station->calls) || port_is_busy(station->port);
+    return !list_is_empty(&station->calls) || station->seeker_count || port_is_busy(station->port);
 }
 
 void station_close(struct station *station) {

@@ -160,7 +160,12 @@ static void take_notes(struct run *run, const struct call *call) {
     const struct leg *leg = call->leg;
     struct buf *out = &run->notes;
     run->pico_usd = saturate(call->pico_usd);
-    run->call_id = call->attempts ? call->id : 0;
+    const struct recall *recall = call->recall;
+    run->call_id = call->attempts || (recall && recall->source) ? call->id : 0;
+    if (recall)
+        json_put_text(out, "cache", entry_cache_name(recall->source));
+    if (recall && recall->source && recall->memo && recall->memo->texts[MEMO_DROPPED].len)
+        json_put_text(out, "dropped", recall->memo->texts[MEMO_DROPPED]);
     if (!leg || !call->attempts)
         return;
     char target[2 * LABEL_PART_BYTES + 2];
@@ -250,7 +255,7 @@ void run_fail(struct run *run, const struct fault *fault) {
 
 static void on_fail(struct sink *sink, const struct call *call, const struct fault *fault) {
     struct run *run = run_of(sink);
-    const struct obstacle *obstacle = call->leg ? &call->leg->claim.ticket.obstacle : &(struct obstacle){0};
+    const struct obstacle *obstacle = call_obstacle(call);
     take_notes(run, call);
     run->is_hopeless = run->job.kind == JOB_LINE && fault->kind == FAULT_BUDGET_EXCEEDED &&
                        obstacle->budget && obstacle->budget->limit &&

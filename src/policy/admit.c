@@ -158,7 +158,7 @@ static void take(struct ticket *ticket, int64_t cap, struct moment now) {
     for (unsigned unit = 0; unit < UNIT_COUNT; unit++)
         ticket->held.in[unit] = saturate(ticket_bound(ticket, unit, cap));
     ACCOUNT_EACH (account, ticket->key) {
-        account->in_flight++;
+        account->in_flight += !ticket->takes_no_slot;
         for (unsigned unit = 0; unit < UNIT_COUNT; unit++)
             account->held[unit] += ticket->held.in[unit];
         for (unsigned flow = 0; flow < FLOW_COUNT; flow++)
@@ -184,7 +184,8 @@ enum verdict admit(struct ticket *ticket, struct moment now, uint64_t round) {
     if (ticket->is_trial)
         return rates_have_room(ticket, round) || ticket->obstacle.kind != OBSTACLE_BURST ? VERDICT_AFFORDABLE
                                                                                          : VERDICT_REFUSED;
-    if ((!ticket->is_repeat && !rates_have_room(ticket, round)) || !slots_have_room(ticket)) {
+    if ((!ticket->is_repeat && !rates_have_room(ticket, round)) ||
+        (!ticket->takes_no_slot && !slots_have_room(ticket))) {
         read_gauges(ticket);
         return ticket->obstacle.kind == OBSTACLE_BURST ? VERDICT_REFUSED : VERDICT_WAIT;
     }
@@ -195,14 +196,15 @@ enum verdict admit(struct ticket *ticket, struct moment now, uint64_t round) {
 }
 
 struct release release_of(const struct ticket *ticket, struct tally used) {
-    return (struct release){ticket->key, ticket->held, ticket->expected_tokens, ticket->at_ms, used};
+    return (struct release){ticket->key,   ticket->held, ticket->expected_tokens,
+                            ticket->at_ms, used,         ticket->takes_no_slot};
 }
 
 void release_apply(const struct release *release, struct moment now) {
     int64_t unused_tokens = release->expected_tokens - (int64_t)tally_in(&release->used, UNIT_TOKENS);
     ACCOUNT_EACH (account, release->key) {
         account_advance(account, now);
-        account->in_flight--;
+        account->in_flight -= !release->took_no_slot;
         for (unsigned unit = 0; unit < UNIT_COUNT; unit++)
             account->held[unit] -= release->held.in[unit];
         throttle_take(&account->throttles[FLOW_TOKENS], -unused_tokens);

@@ -14,6 +14,7 @@ struct release {
     struct amount held;
     int64_t expected_tokens, at_ms;
     struct tally used;
+    bool took_no_slot;
 };
 
 struct release release_of(const struct ticket *ticket, struct tally used);

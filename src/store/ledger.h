@@ -92,7 +92,7 @@ int64_t ledger_last_id(struct ledger *ledger);
 struct scanned_label {
     struct label label;
     void *memo;      /* the visitor's own; it starts as NULL and lasts the scan */
-    bool is_skipped; /* a visitor sets this to see no more of its sums */
+    bool is_skipped; /* a visitor sets this to have scan_sums leave it out */
 };
 
 /* A walk over rows. Set one visitor or both, run any of the queries below, and end with scan_finish. A

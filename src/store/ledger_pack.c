@@ -26,8 +26,7 @@ static void write_pack(struct sql *sql, struct span span, struct pack *pack) {
     sqlite3_stmt *insert =
         SQL_WITH(sql, "INSERT INTO sums (detail, span_ms, start_ms, label, pack) VALUES (?, ?, ?, ?, ?)",
                  span.detail, span.len_ms, span.start_ms, -pack->first_label);
-    if (insert)
-        sqlite3_bind_blob(insert, 5, pack->bytes, (int)pack->len, SQLITE_STATIC);
+    sql_bind_bytes(insert, 5, (struct str){pack->bytes, pack->len});
     sql_run(sql, insert);
     pack->len = 0;
 }

@@ -88,25 +88,26 @@ static void visit_sum(struct scan *scan, const int64_t sum[SUM_FIELDS], int64_t 
         .cache_hits = sum[SUM_CACHE_HITS],
         .saved_pico_usd = (int128)sum[SUM_SAVED_MICRO_USD] * PICO_PER_MICRO + sum[SUM_SAVED_PICO_USD],
     };
-    if (label && !label->is_skipped)
+    if (label)
         check_visit(scan, scan->tally(scan, label, at_ms, &tally));
 }
 
 struct total {
     int64_t sum[SUM_FIELDS];
-    int64_t at_ms; /* 0 while it is unused */
+    int64_t at_ms; /* 0 while it is unused, and negative once its label is skipped */
 };
 
 /* This touches far less memory than a visitor would. */
 static void add_to_total(struct scan *scan, const int64_t sum[SUM_FIELDS], int64_t at_ms) {
     struct total *total = place_of(scan, &scan->totals, sum[SUM_LABEL], sizeof *total);
-    if (!total)
+    if (!total || total->at_ms < 0)
         return;
     if (!total->at_ms)
         buf_append(&scan->touched, BYTES_OF(sum[SUM_LABEL]));
     total->at_ms = at_ms;
     for (int i = SUM_LABEL + 1; i < SUM_FIELDS; i++)
-        total->sum[i] = saturate((int128)total->sum[i] + sum[i]);
+        if (__builtin_add_overflow(total->sum[i], sum[i], &total->sum[i]))
+            total->sum[i] = INT64_MAX;
 }
 
 static void visit_totals(struct scan *scan) {
@@ -117,7 +118,8 @@ static void visit_totals(struct scan *scan) {
         total->sum[SUM_LABEL] = ids[i];
         if (!scan->is_done)
             visit_sum(scan, total->sum, total->at_ms);
-        *total = (struct total){0};
+        const struct scanned_label *label = find_label(scan, ids[i]);
+        *total = (struct total){.at_ms = label && label->is_skipped ? -1 : 0};
     }
     scan->touched.len = 0;
 }

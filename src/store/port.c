@@ -69,13 +69,13 @@ static void apply_releases(struct port *port) {
     port->release_count = 0;
 }
 
-static void queue_release(struct port *port, const struct claim *claim, struct tally used) {
+static void queue_release(struct port *port, const struct ticket *ticket, struct tally used) {
     if (port->release_count == MOST_RELEASES) {
         lock_books(port);
         apply_releases(port);
         unlock_books(port);
     }
-    port->releases[port->release_count++] = release_of(&claim->ticket, used);
+    port->releases[port->release_count++] = release_of(ticket, used);
     loop_defer(port->loop, &port->turn);
 }
 
@@ -183,7 +183,7 @@ static void record_holds(struct port *port) {
         if (recorded) {
             claim->state = CLAIM_HELD;
         } else {
-            queue_release(port, claim, (struct tally){0});
+            queue_release(port, &claim->ticket, (struct tally){0});
             refuse_for_store(claim);
         }
     }
@@ -236,7 +236,7 @@ static void withdraw(struct port *port, struct claim *claim) {
         books_withdraw(&claim->ticket);
     unlock_books(port);
     if (claim->ticket.verdict == VERDICT_GRANTED)
-        queue_release(port, claim, (struct tally){0});
+        queue_release(port, &claim->ticket, (struct tally){0});
     loop_defer(port->loop, &port->turn); /* for those who waited behind it */
 }
 
@@ -246,17 +246,25 @@ void port_settle(struct claim *claim) {
         withdraw(port, claim);
     list_remove(&claim->link);
     if (claim->state == CLAIM_HELD && claim->is_free) {
-        queue_release(port, claim, (struct tally){0});
+        queue_release(port, &claim->ticket, (struct tally){0});
     } else if (claim->state == CLAIM_HELD) {
         CHECK(claim->entry.ending != ENDING_NONE);
         add_record(port, &claim->entry, &claim->label);
         if (claim->marks.len)
             add_marks(port, claim);
         port->frame.failure = BUF_OK; /* without memory for the record, its hold stands: the safe side */
-        queue_release(port, claim, entry_tally(&claim->entry));
+        queue_release(port, &claim->ticket, entry_tally(&claim->entry));
     }
     buf_release(&claim->marks);
     claim->state = CLAIM_IDLE;
+}
+
+void port_record(struct port *port, struct account *key, const struct entry *entry,
+                 const struct label *label) {
+    add_record(port, entry, label);
+    port->frame.failure = BUF_OK;
+    queue_release(port, &(struct ticket){key, .takes_no_slot = true, .at_ms = entry->at_ms},
+                  entry_tally(entry));
 }
 
 int64_t port_new_id(struct port *port) {

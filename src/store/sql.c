@@ -121,6 +121,11 @@ void sql_bind_texts(sqlite3_stmt *statement, int first, const struct str *texts,
                           SQLITE_STATIC);
 }
 
+void sql_bind_bytes(sqlite3_stmt *statement, int parameter, struct str bytes) {
+    if (statement)
+        sqlite3_bind_blob(statement, parameter, bytes.at, (int)bytes.len, SQLITE_STATIC);
+}
+
 sqlite3_stmt *sql_prepare_with(struct sql *sql, const char *text, const int64_t *numbers, size_t count) {
     sqlite3_stmt *statement = sql_prepare(sql, text);
     sql_bind_numbers(statement, 1, numbers, count);

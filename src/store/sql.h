@@ -29,6 +29,7 @@ sqlite3_stmt *sql_prepare(struct sql *sql, const char *text);
 /* Binds values from parameter `first`, which counts from 1. Text must last until the statement has run. */
 void sql_bind_numbers(sqlite3_stmt *statement, int first, const int64_t *numbers, size_t count);
 void sql_bind_texts(sqlite3_stmt *statement, int first, const struct str *texts, size_t count);
+void sql_bind_bytes(sqlite3_stmt *statement, int parameter, struct str bytes);
 
 /* Prepares a statement, and binds the numbers that follow it. */
 #define SQL_WITH(sql, text, ...) \

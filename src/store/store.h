@@ -82,6 +82,10 @@ void port_hold(struct port *port, struct claim *claim);
  * settlement, which reaches the journal before any reply written in this turn leaves. */
 void port_settle(struct claim *claim);
 
+/* Records an entry that needed no hold, as port_settle would. */
+void port_record(struct port *port, struct account *key, const struct entry *entry,
+                 const struct label *label);
+
 struct errand {
     void (*run)(struct errand *errand);   /* on the clerk's thread */
     void (*audit)(struct errand *errand); /* next, on the auditor's, if `run` sets it */

@@ -81,8 +81,4 @@ struct voice {
 
 extern const struct voice chat_voice, responses_voice, messages_voice;
 
-/* The members of usage that follow the two main counts. */
-void openai_write_usage_details(struct buf *out, const struct usage *usage, const char *input_key,
-                                const char *output_key);
-
 #endif

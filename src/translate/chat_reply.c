@@ -146,26 +146,6 @@ static void write_call_delta(struct interpreter *interpreter, struct buf *out, c
     close_delta(out);
 }
 
-static void write_usage(struct buf *out, const struct usage *usage) {
-    json_open(out, "usage", '{');
-    json_put_count(out, "prompt_tokens", usage_input(usage));
-    json_put_count(out, "completion_tokens", usage_output(usage));
-    openai_write_usage_details(out, usage, "prompt_tokens_details", "completion_tokens_details");
-    json_close(out, '}');
-}
-
-void openai_write_usage_details(struct buf *out, const struct usage *usage, const char *input_key,
-                                const char *output_key) {
-    json_put_count(out, "total_tokens", usage_input(usage) + usage_output(usage));
-    json_open(out, input_key, '{');
-    json_put_count(out, "cached_tokens", usage->tokens[BUCKET_CACHE_READ]);
-    json_put_count(out, "cache_write_tokens", usage_between(usage, BUCKET_CACHE_WRITE, BUCKET_AUDIO_INPUT));
-    json_close(out, '}');
-    json_open(out, output_key, '{');
-    json_put_count(out, "reasoning_tokens", usage->tokens[BUCKET_REASONING]);
-    json_close(out, '}');
-}
-
 static void begin(struct interpreter *interpreter, struct buf *out) {
     open_delta(interpreter, out);
     buf_append(out, STR("\"role\":\"assistant\",\"content\":\"\""));
@@ -198,7 +178,7 @@ static void end(struct interpreter *interpreter, struct buf *out, const struct u
     if (interpreter->wants_usage) {
         open_completion(interpreter, out);
         json_put_raw(out, "choices", STR("[]"));
-        write_usage(out, usage);
+        chat_write_usage(out, usage);
         buf_append(out, STR("}\n\n"));
     }
     buf_append(out, chat_dialect.terminator);
@@ -239,7 +219,7 @@ static void write_whole(struct interpreter *interpreter, struct buf *out, const 
     json_close(out, '}');
     json_put_escaped(out, "finish_reason", str_from(finish_reasons[interpreter->stop]));
     buf_append(out, STR("}]"));
-    write_usage(out, usage);
+    chat_write_usage(out, usage);
     json_close(out, '}');
 }
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 
 import pytest
@@ -371,6 +372,19 @@ def test_rte_3_a_slow_probe_does_not_black_out_the_only_target(fleet):
     wait_for(lambda: fleet.visits == "aa")
     assert wait_for(lambda: weir.post(chat()).status == 200)
     probe.close()
+
+
+def test_a_call_with_nowhere_else_to_go_waits_for_the_probe(fleet):
+    weir = fleet.start(model("a", retry={"attempts": 1}), breaker={"failures": 1})
+
+    async def slowly(exchange):
+        await asyncio.sleep(0.1)
+        await exchange.answer()
+
+    fleet.scripts["a"] = in_turn(refusing(500), *[slowly] * 5)
+    weir.post(chat())
+    with ThreadPoolExecutor(5) as pool:
+        assert [reply.status for reply in pool.map(weir.post, [chat()] * 5)] == [200] * 5
 
 
 def test_a_hedge_keeps_to_the_parallel_limit(fleet):

@@ -1,0 +1,73 @@
+/* The cache's entries. All are in memory, where any thread may find them, and cache.db follows a moment
+ * behind so that they outlast a restart. */
+#ifndef WEIR_CACHE_CACHE_H
+#define WEIR_CACHE_CACHE_H
+
+#include "base/buf.h"
+#include "cache/index.h"
+#include "config/config.h"
+#include "store/sql.h"
+
+struct cache {
+    pthread_mutex_t lock; /* over what follows, up to the index, and over every flight */
+    struct digest_table memos, flights;
+    struct list recency; /* least recently used first */
+    int64_t bytes, max_bytes;
+    struct list unsaved, sightings; /* which have yet to reach the disk */
+    size_t sighting_count;
+    struct buf erased; /* likewise: the keys of memos that have gone */
+    bool has_scribe, is_closing;
+
+    struct vector_index index; /* it is locked after `lock` */
+    struct quota *flight_quota;
+
+    pthread_mutex_t disk_lock; /* over `sql`; it is taken before `lock` */
+    struct sql sql;
+    const char *data_dir;
+    bool has_warned;
+    pthread_t scribe;
+    uv_cond_t bell;
+};
+
+/* Reads what an earlier run left. A file that can't be read is logged, and costs only its entries. NULL when
+ * out of memory. `data_dir` is borrowed. */
+struct cache *cache_open(const char *data_dir, const struct config_cache *settings);
+
+/* Every flight must be over. It does nothing to NULL. */
+void cache_close(struct cache *cache);
+
+/* Removes entries until they fit. */
+void cache_set_bound(struct cache *cache, int64_t max_bytes);
+
+/* What may be served, by the wall clock. */
+struct freshness {
+    int64_t now_ms, max_age_ms;
+};
+
+/* Returns it held, or NULL. */
+struct memo *cache_find(struct cache *cache, const struct digest *key, struct freshness freshness);
+
+/* Counts one that was found some other way as used, and says whether it may still be served. */
+bool cache_touch(struct cache *cache, struct memo *memo, struct freshness freshness);
+
+/* In place of any of its key. The cache takes a hold of its own. */
+void cache_put(struct cache *cache, struct memo *memo);
+
+/* Lets a search find the memo, if it is still in the cache and has no likeness yet. */
+void cache_liken(struct cache *cache, struct memo *memo, const struct likeness *likeness);
+
+/* Whose entries; an empty name is any. */
+struct cache_scope {
+    struct str project, model;
+};
+
+struct cache_census {
+    int64_t entries, vectors, bytes;
+};
+
+/* These two take a while, so they are not for a loop. A purge is on disk when it succeeds. */
+struct cache_census cache_count(struct cache *cache, struct cache_scope scope);
+bool cache_purge(struct cache *cache, struct cache_scope scope, struct cache_census *removed,
+                 struct fault *fault);
+
+#endif
