@@ -4,7 +4,7 @@ CMAKE_FLAGS ?=
 JOBS := $(shell nproc)
 PYTEST := WEIR_BINARY=$(abspath $(BUILD))/weir build/venv/bin/pytest -q -n $(JOBS)
 
-.PHONY: all run test test-sanitized test-real fuzz bench lint clean
+.PHONY: all run test test-sanitized test-real fuzz bench evaluate lint clean
 
 all:
 	@tools/need build
@@ -28,11 +28,15 @@ test-real: all build/venv/ready
 fuzz:
 	tests/fuzz/run
 
-bench:
+bench: build/bench-venv/ready
 	@tools/need bench
 	@$(MAKE) --no-print-directory all CMAKE_FLAGS="$(CMAKE_FLAGS) -DWEIR_BENCH=ON"
 	python3 bench/run.py --build $(BUILD) $(BENCH_FLAGS)
 	python3 bench/jobs.py --build $(BUILD)
+	build/bench-venv/bin/python bench/search.py --build $(BUILD)
+
+evaluate: all build/bench-venv/ready
+	build/bench-venv/bin/python bench/semantic.py --build $(BUILD)
 
 lint: build/venv/ready tests/e2e/node/node_modules/.package-lock.json
 	tools/lint
@@ -41,9 +45,11 @@ clean:
 	rm -rf build tests/e2e/node/node_modules
 
 build/venv/ready: tests/requirements.txt
+build/bench-venv/ready: bench/requirements.txt
+build/venv/ready build/bench-venv/ready:
 	@tools/need build test
-	python3 -m venv build/venv
-	build/venv/bin/pip install --quiet --requirement $<
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $^
 	@touch $@
 
 tests/e2e/node/node_modules/.package-lock.json: tests/e2e/node/package-lock.json | build/venv/ready

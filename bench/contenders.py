@@ -56,8 +56,12 @@ class Contender:
         banner = subprocess.check_output([self.program, "-v"], stderr=subprocess.STDOUT, text=True)
         return f"{self.name} {banner.split()[2].removeprefix('nginx/')}"
 
-    def serving(self, scratch: Path, upstream: Server) -> AbstractContextManager[Server]:
-        return self.serving_with(scratch, self.config_name, upstream_port=upstream.port)
+    def serving(
+        self, scratch: Path, upstream: Server, cached: bool = False
+    ) -> AbstractContextManager[Server]:
+        return self.serving_with(
+            scratch, self.config_name, upstream_port=upstream.port, cached=json.dumps(cached)
+        )
 
     @contextmanager
     def serving_with(self, scratch: Path, config_name: str, **values: object) -> Iterator[Server]:

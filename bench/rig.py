@@ -23,6 +23,7 @@ class Workload:
     prompt_bytes: int = 1_000
     streamed_tokens: int = 0  # none means a plain call
     translated: bool = False  # a contender that can translate is called in Messages; the upstream speaks chat
+    cached: bool = False  # a contender that has a cache answers from it
     agent: bool = False  # the prompt is tool calls and their results
 
 

@@ -62,7 +62,10 @@ def sample_cpu(rig: Rig, contender: Contender, server: Server, upstream: Server)
 def measure_cpu(rig: Rig, contenders: Sequence[Contender], rounds: int) -> Samples:
     warm_up_calls = max(rig.workload.connections, rig.workload.calls // 4)
     with rig.upstream() as upstream, ExitStack() as running:
-        servers = {each: running.enter_context(each.serving(rig.scratch, upstream)) for each in contenders}
+        servers = {
+            each: running.enter_context(each.serving(rig.scratch, upstream, rig.workload.cached))
+            for each in contenders
+        }
         for contender, server in servers.items():
             rig.load(contender, server, warm_up_calls)
         time.sleep(SETTLE_S)
@@ -160,6 +163,18 @@ SCENARIOS = [
             Figure("long_ns", "CPU a byte, translated 1 MB agent conversation, ns"),
             Figure("growth", "CPU a byte, 1 MB over 100 KB", max_value=1),
         ],
+    ),
+    Scenario(
+        "hit",
+        measure_cpu,
+        Workload(connections=64, calls=40_000, cached=True),
+        [Figure("cpu_us", "CPU a cache hit, 1 KB prompt, 64 connections, µs", max_ratio=1)],
+    ),
+    Scenario(
+        "large-hit",
+        measure_cpu,
+        Workload(connections=64, calls=10_000, prompt_bytes=100_000, cached=True),
+        [Figure("cpu_us", "CPU a cache hit, 100 KB prompt, 64 connections, µs", max_ratio=1)],
     ),
     Scenario(
         "memory",

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,6 +29,7 @@ Handler = Callable[[bytes, Connection], Awaitable[None]]  # takes a request's bo
 class Message:
     start_line: str
     body: bytes
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def status(self) -> int:
@@ -39,11 +40,11 @@ async def read_message(reader: asyncio.StreamReader) -> Message:
     start_line, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().lower().splitlines()
     headers = dict(line.split(": ", 1) for line in lines if line)
     if "transfer-encoding" not in headers:
-        return Message(start_line, await reader.readexactly(int(headers["content-length"])))
+        return Message(start_line, await reader.readexactly(int(headers["content-length"])), headers)
     body = b""
     while piece := (await reader.readexactly(int(await reader.readuntil(b"\r\n"), 16) + 2))[:-2]:
         body += piece
-    return Message(start_line, body)
+    return Message(start_line, body, headers)
 
 
 def reply_head(status: int, headers: Mapping[str, object]) -> bytes:
@@ -52,6 +53,19 @@ def reply_head(status: int, headers: Mapping[str, object]) -> bytes:
 
 def reply(status: int, headers: Mapping[str, object], body: bytes) -> bytes:
     return reply_head(status, {**JSON, "Content-Length": len(body), **headers}) + body
+
+
+def question(text: str, headers: Mapping[str, object], **fields: object) -> bytes:
+    """A whole request for a chat of one turn."""
+    body = traffic.compact({"model": "bench", "messages": [{"role": "user", "content": text}], **fields})
+    usual = {"Host": "weir", **traffic.OPENAI_HEADERS, "Content-Length": len(body)}
+    return traffic.head("POST /v1/chat/completions HTTP/1.1", {**usual, **headers}) + body
+
+
+def embedding_reply(vector: list[float]) -> bytes:
+    return reply(
+        200, {}, traffic.compact({"data": [{"index": 0, "embedding": vector}], "usage": {"prompt_tokens": 9}})
+    )
 
 
 def refusal(status: int, kind: str, headers: Mapping[str, object]) -> bytes:

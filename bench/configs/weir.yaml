@@ -17,6 +17,7 @@ models:
         price: {input: 2, output: 10, cache_read: 0.2}
         context_window: 1000000
         max_output_tokens: 8192
+    cache: {exact: @cached}
 
 projects:
   bench:

@@ -71,9 +71,33 @@ static void merge_items(struct gathering *gathering, struct scrap *array, const 
     }
 }
 
+static void add_text_part(struct gathering *gathering, struct scrap *parts, struct str escaped) {
+    uintptr_t fresh = (uintptr_t)parts->last;
+    struct scrap *part = escaped.len ? child(gathering, parts, BYTES_OF(fresh), JSON_OBJECT) : NULL;
+    if (!part)
+        return;
+    set_leaf(child(gathering, part, STR("type"), JSON_STRING), STR("text"), false);
+    set_leaf(child(gathering, part, STR("text"), JSON_STRING), escaped, false);
+}
+
+/* Mistral's content is parts while it thinks, and text afterwards. Once there are parts, all text is one.
+ * Returns whether the value has been dealt with. */
+static bool merge_mixed_content(struct gathering *gathering, struct scrap *content,
+                                const struct json *value) {
+    if (content && content->type == JSON_STRING && value->type == JSON_ARRAY)
+        add_text_part(gathering, content, buf_str(&content->text));
+    bool is_late_text = content && content->type == JSON_ARRAY && value->type == JSON_STRING;
+    if (is_late_text)
+        add_text_part(gathering, content, json_escaped(value));
+    return is_late_text;
+}
+
 /* Within a delta a string continues the one before, unless it is a name, which some servers repeat. */
 static void merge(struct gathering *gathering, struct scrap *parent, struct str name,
                   const struct json *value, bool is_delta) {
+    if (value && is_delta && str_equal(name, STR("content")) &&
+        merge_mixed_content(gathering, child(gathering, parent, name, JSON_NULL), value))
+        return;
     struct scrap *scrap = value ? child(gathering, parent, name, value->type) : NULL;
     if (!scrap || value->type == JSON_NULL)
         return;

@@ -127,6 +127,10 @@ static void choose_cap(const struct quotation *asked, struct quote *quote, struc
     }
 }
 
+bool quote_cap_is_stand_in(const struct quote *quote, int64_t cap) {
+    return quote->natural_cap == INT64_MAX && cap == UNKNOWN_MOST_OUTPUT_TOKENS;
+}
+
 static void lower_cap(struct ticket *ticket, int64_t cap) {
     if (cap < ticket->cap)
         ticket->cap = ticket->lowered_cap = MIN(cap, ticket->lowered_cap);

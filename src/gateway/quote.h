@@ -55,4 +55,7 @@ int64_t quote_estimate_input(const struct quotation *asked);
 enum verdict quote_make(const struct quotation *asked, struct quote *quote, struct claim *claim,
                         struct fault *fault);
 
+/* Whether a cap is only the one that any call gets from a target whose limit is unknown. */
+bool quote_cap_is_stand_in(const struct quote *quote, int64_t cap);
+
 #endif

@@ -4,7 +4,8 @@
 
 /* Any other answer is less than the request asks for, or is one that another key might not have had. */
 static bool is_fit(const struct recall *recall, const struct leg *leg) {
-    return leg->stop.stage->model == recall->model && !leg->imposed_cap;
+    return leg->stop.stage->model == recall->model &&
+           (!leg->imposed_cap || quote_cap_is_stand_in(&leg->quote, leg->imposed_cap));
 }
 
 void recall_watch(struct recall *recall, const struct leg *leg) {
@@ -77,7 +78,8 @@ static void store_answer(struct recall *recall, const struct leg *leg, struct st
     struct memo *memo = is_worthy ? memo_of_answer(recall, leg, reply) : NULL;
     if (!memo)
         return;
-    if (reading_is_finished(&leg->attempt.reading) &&
+    bool met_our_cap = leg->imposed_cap && usage_output(&leg->claim.entry.usage) >= leg->imposed_cap;
+    if (reading_is_finished(&leg->attempt.reading) && !met_our_cap &&
         (int64_t)memo->texts[MEMO_ANSWER].len <= recall->brief->view->config->cache.max_entry_bytes) {
         seeker_leave(recall->seeker, memo);
         recall->seeker = NULL;

@@ -300,6 +300,24 @@ def test_a_lesser_answer_is_not_stored(caching, configure, provider, kind):
         assert reply.headers[f"x-weir-{header}"] and reply.headers["x-weir-cache"] == "miss"
 
 
+def test_a_target_with_no_known_limit_is_cached_unless_weirs_own_cap_cut_the_answer(caching, provider):
+    weir = caching(target={"max_output_tokens": None, "context_window": None})
+    cap = int(weir.post(chat()).headers["x-weir-output-cap"])
+    provider.script = Answer(output_tokens=cap, at_cap=True)
+    assert [source(weir, chat(text)) for text in ("Hello", "long", "long")] == ["hit", "miss", "miss"]
+
+
+def test_content_that_turns_from_text_to_parts_and_back_is_kept_whole(caching, provider):
+    weir = caching()
+    thinking, text = {"type": "thinking", "thinking": "Hmm"}, lambda text: {"type": "text", "text": text}
+    provider.streams(
+        delta("a"), delta([thinking, text("b")]), delta("c"), delta(""), delta(finish="stop"), DONE
+    )
+    weir.post(chat(stream=True))
+    content = weir.post(chat()).json["choices"][0]["message"]["content"]
+    assert content == [text("a"), thinking, text("b"), text("c")]
+
+
 @pytest.mark.parametrize(
     "fields",
     [
