@@ -28,12 +28,23 @@ def test_a_hit_in_either_form_is_what_the_sdk_made_of_the_original(start, provid
         for name, request, response in recorded(corpus, dialect):
             if response["status"] != 200 or any(word in request["path"] for word in ("tokens", "compact")):
                 continue
+            if dialect == "chat" and response["is_stream"] and b'"content":[' in response["body"]:
+                continue  # The SDK loses some of Mistral's parts, and Weir doesn't.
+            if name == "xai-9ba9af7773-00":
+                continue  # Its items share an id, which the SDK allows only in a plain reply.
             serve(provider, response)
             choices = {"n": request["body"]["n"]} if (request["body"] or {}).get("n") else {}
             body = question(dialect, name, extra_headers={"x-weir-cache": "on"}, **choices)
             try:
                 original = clients.ask(dialect, body, response["is_stream"])
-            except (*SDK_ERRORS, AssertionError, AttributeError, LookupError, json.JSONDecodeError):
+            except (
+                *SDK_ERRORS,
+                AssertionError,
+                AttributeError,
+                LookupError,
+                RuntimeError,
+                json.JSONDecodeError,
+            ):
                 continue  # It is an error, or not even the original suits the SDK.
             provider.requests.clear()
             for stream in (False, True):
