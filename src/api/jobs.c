@@ -3,7 +3,7 @@
 #include "batch/batch.h"
 #include "jobs/event.h"
 
-#define CALLS (1U << JOB_CALL | 1U << JOB_RESPONSE)
+#define CALLS (1U << JOB_CALL | 1U << JOB_RESPONSE | 1U << JOB_REVIEW)
 
 int64_t inquiry_project(const struct inquiry *inquiry) {
     const struct lane *project =
@@ -22,6 +22,7 @@ bool inquiry_find_job(struct inquiry *inquiry, struct str prefix, struct str id,
             kinds >> job->kind & 1 && inquiry_may_see(inquiry, job->project)) ||
            FAIL(fault, FAULT_NOT_FOUND, "There is no %s \"%.*s\".",
                 kinds == 1U << JOB_RESPONSE ? "background response"
+                : kinds == 1U << JOB_REVIEW ? "review"
                 : kinds == 1U << JOB_BATCH  ? "batch"
                                             : "job",
                 STR_SHOWN(id));
@@ -37,7 +38,7 @@ static bool find_job(struct inquiry *inquiry, struct job *job, struct fault *fau
 }
 
 void write_job(struct inquiry *inquiry, const struct job *job, bool has_result) {
-    static const char *const kinds[] = {"call", "response", "batch"};
+    static const char *const kinds[] = {"call", "response", "batch", [JOB_REVIEW] = "review"};
     struct keeper *keeper = inquiry->keeper;
     struct buf *out = &inquiry->out;
     const struct lane *lane = lanes_at(&keeper->lanes, job->owner);
@@ -49,11 +50,16 @@ void write_job(struct inquiry *inquiry, const struct job *job, bool has_result) 
     json_open(out, NULL, '{');
     json_put_text(out, "id", str_from(job_id(job).text));
     json_put_text(out, "status", job_status_name(job));
-    json_put_raw(out, "progress",
-                 is_batch                  ? str_from(batch_progress(&batch).text)
-                 : job->status == JOB_DONE ? STR("1")
-                                           : STR("0"));
-    if (has_result)
+    if (job->kind == JOB_REVIEW)
+        json_put_text(out, "job_id", str_from(job_id(job).text));
+    else
+        json_put_raw(out, "progress",
+                     is_batch                  ? str_from(batch_progress(&batch).text)
+                     : job->status == JOB_DONE ? STR("1")
+                                               : STR("0"));
+    if (has_result && job->kind == JOB_REVIEW)
+        job_put_review(out, keeper, job);
+    else if (has_result)
         job_put_result(out, "result",
                        job->status == JOB_DONE ? queue_result(&keeper->queue, job->id) : STR(""));
     job_put_result(out, "error", has_ended ? job->reason : STR(""));
@@ -69,8 +75,8 @@ void write_job(struct inquiry *inquiry, const struct job *job, bool has_result) 
     json_put_optional_text(out, "call_id", job->call_id ? str_from(id_format(job->call_id).text) : STR(""));
     json_put_time(out, "created_at", job->id / 1000);
     json_put_time(out, "ended_at", has_ended ? job->at_ms : NEVER);
-    if (job->notes.len)
-        json_put_raw(out, NULL, job->notes);
+    if (job_notes(job).len)
+        json_put_raw(out, NULL, job_notes(job));
     json_close(out, '}');
 }
 
@@ -160,7 +166,7 @@ static bool check_token(struct inquiry *inquiry, struct str token, struct fault 
 }
 
 struct following {
-    struct str token;
+    struct str token, job_id;
     int64_t after;
     bool streams, is_obfuscated;
 };
@@ -168,12 +174,16 @@ struct following {
 #define AT(field) offsetof(struct following, field)
 
 bool answer_events(struct inquiry *inquiry, struct fault *fault) {
-    static const struct setting parameters[] = {
-        {"token", SETTING_TEXT, .at = AT(token)}, {"after", SETTING_COUNT, .at = AT(after)}, {0}};
+    static const struct setting parameters[] = {{"token", SETTING_TEXT, .at = AT(token)},
+                                                {"after", SETTING_COUNT, .at = AT(after)},
+                                                {"job_id", SETTING_TEXT, .at = AT(job_id)},
+                                                {0}};
     struct following query = {0};
     struct job job;
-    if (!inquiry->is_open && (!inquiry_read_query(inquiry, parameters, &query, fault) ||
-                              (inquiry->is_anonymous && !check_token(inquiry, query.token, fault))))
+    if (!inquiry->is_open && !inquiry_read_query(inquiry, parameters, &query, fault))
+        return false;
+    inquiry->names[0] = inquiry->names[0].len ? inquiry->names[0] : query.job_id;
+    if (!inquiry->is_open && inquiry->is_anonymous && !check_token(inquiry, query.token, fault))
         return false;
     inquiry->cursor = inquiry->cursor < 0 ? query.after : inquiry->cursor;
     return find_job(inquiry, &job, fault) && follow_job(inquiry, &job, CHANNEL_OWN, fault);

@@ -34,6 +34,10 @@ bool submission_start(struct client *client, struct order *order, struct fault *
 bool submission_read_head(struct petition *petition, struct wishes *wishes, struct form *form,
                           struct fault *fault);
 
+/* Whether a request has "Prefer: respond-async". Its "wait", if it has one, goes in `wait_s`. */
+bool prefers_async(const struct http_reader *head, int64_t *wait_s);
+
+bool start_review(struct client *client, struct fault *fault);
 bool start_upload(struct client *client, struct fault *fault);
 bool start_batch(struct client *client, struct fault *fault);
 

@@ -46,6 +46,15 @@ static const struct route routes[] = {
     KEPT(HTTP_GET, "/batches/*", answer_batch),
     KEPT(HTTP_POST, "/batches/*/cancel", cancel_batch),
 
+    {HTTP_POST, STR_INIT("/reviews"), PROJECT_KEY, .start = start_review},
+    {HTTP_GET, STR_INIT("/reviews/stream"), ANY_KEY_OR_TOKEN, .answer = answer_events,
+     .start = petition_start},
+    {HTTP_GET, STR_INIT("/reviews/stream/*"), ANY_KEY_OR_TOKEN, .answer = answer_events,
+     .start = petition_start},
+    {HTTP_GET, STR_INIT("/reviews/quality"), ANY_KEY, .answer = answer_quality, .start = petition_start},
+    {HTTP_GET, STR_INIT("/reviews/*"), ANY_KEY, .answer = answer_review, .start = petition_start},
+    {HTTP_POST, STR_INIT("/reviews/*/findings/*"), ANY_KEY, .answer = mark_finding, .start = petition_start},
+
     {HTTP_GET, STR_INIT("/admin/targets"), ADMIN_KEY, .answer = answer_targets},
     ADMIN(HTTP_POST, "/reload", reload_config),
     ADMIN(HTTP_GET, "/gateway", answer_member),

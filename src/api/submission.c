@@ -29,7 +29,7 @@ static struct submission *submission_of(struct inquiry *inquiry) {
 
 /* Read. */
 
-static bool prefers_async(const struct http_reader *head, int64_t *wait_s) {
+bool prefers_async(const struct http_reader *head, int64_t *wait_s) {
     struct http_field field;
     bool is_async = false;
     for (struct str fields = http_fields(head); http_next_field(&fields, &field);) {

@@ -73,6 +73,10 @@ void json_put_usd(struct buf *out, const char *key, int128 pico_usd) {
     json_put_raw(out, key, str_from(dollars.text));
 }
 
+void json_put_share(struct buf *out, const char *key, int64_t millionths) {
+    json_put_usd(out, key, (int128)millionths * 1000000);
+}
+
 void json_put_time(struct buf *out, const char *key, int64_t at_ms) {
     struct time_text time = at_ms == INT64_MAX ? (struct time_text){""} : calendar_format(at_ms);
     json_put_optional_text(out, key, str_from(time.text));

@@ -21,6 +21,9 @@ void json_put_count(struct buf *out, const char *key, int64_t count);
 void json_put_flag(struct buf *out, const char *key, bool flag);
 void json_put_usd(struct buf *out, const char *key, int128 pico_usd);
 
+/* As a decimal, such as 0.25. */
+void json_put_share(struct buf *out, const char *key, int64_t millionths);
+
 /* A string whose text is escaped already. */
 void json_put_escaped(struct buf *out, const char *key, struct str escaped);
 

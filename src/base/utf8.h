@@ -43,4 +43,12 @@ static inline void utf8_append(struct buf *out, uint32_t code) {
     buf_append(out, (struct str){bytes, len});
 }
 
+/* At most so many bytes of valid text, ending between two characters. */
+static inline struct str utf8_beginning(struct str text, size_t most_bytes) {
+    size_t len = text.len < most_bytes ? text.len : most_bytes;
+    while (len < text.len && len && (text.at[len] & 0xC0) == 0x80)
+        len--;
+    return (struct str){text.at, len};
+}
+
 #endif

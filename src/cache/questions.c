@@ -14,20 +14,13 @@ enum {
     VERDICT_TOKENS = 16, /* the least that Responses takes */
 };
 
-static struct str beginning_of(struct str text, size_t most_bytes) {
-    size_t len = MIN(text.len, most_bytes);
-    while (len < text.len && len && (text.at[len] & 0xC0) == 0x80)
-        len--;
-    return (struct str){text.at, len};
-}
-
 void question_embed(struct buf *out, struct str model, const struct str *texts, size_t count,
                     size_t most_bytes) {
     json_open(out, NULL, '{');
     json_put_text(out, "model", model);
     json_open(out, "input", '[');
     for (size_t i = 0; i < count; i++)
-        json_put_text(out, NULL, beginning_of(texts[i], most_bytes));
+        json_put_text(out, NULL, utf8_beginning(texts[i], most_bytes));
     buf_append(out, STR("]}"));
 }
 
@@ -37,7 +30,7 @@ static void ask_judge(struct buf *out, struct str judge, const char *task, const
     struct buf data = {0};
     json_open(&data, NULL, '{');
     for (size_t i = 0; i < count; i++)
-        json_put_text(&data, names[i], beginning_of(texts[i], JUDGED_BYTES));
+        json_put_text(&data, names[i], utf8_beginning(texts[i], JUDGED_BYTES));
     json_close(&data, '}');
     json_open(out, NULL, '{');
     json_put_text(out, "model", judge);

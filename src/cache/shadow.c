@@ -65,10 +65,6 @@ void sightings_write(struct sql *sql, struct list *sightings) {
                               MOST_KEPT));
 }
 
-static void put_share(struct buf *out, const char *key, int64_t millionths) {
-    json_put_usd(out, key, (int128)millionths * WHOLE_SHARE); /* it has as many digits as it needs */
-}
-
 static void write_thresholds(struct cache *cache, struct cache_scope scope, struct buf *out) {
     json_open(out, "thresholds", '[');
     for (size_t i = 0; i < COUNT_OF(threshold_percents); i++) {
@@ -81,7 +77,7 @@ static void write_thresholds(struct cache *cache, struct cache_scope scope, stru
         sql_bind_numbers(row, 3, (int64_t[]){least, SHADOW_WRONG, SHADOW_UNKNOWN}, 3);
         while (sql_row(&cache->sql, row)) {
             json_open(out, NULL, '{');
-            put_share(out, "threshold", least);
+            json_put_share(out, "threshold", least);
             json_put_count(out, "hits", sqlite3_column_int64(row, 0));
             json_put_count(out, "wrong", sqlite3_column_int64(row, 1));
             json_put_count(out, "unchecked", sqlite3_column_int64(row, 2));
@@ -103,7 +99,7 @@ static void write_mistakes(struct cache *cache, struct cache_scope scope, struct
     while (sql_row(&cache->sql, row)) {
         json_open(out, NULL, '{');
         json_put_time(out, "at", sqlite3_column_int64(row, 0));
-        put_share(out, "similarity", sqlite3_column_int64(row, 1));
+        json_put_share(out, "similarity", sqlite3_column_int64(row, 1));
         json_put_text(out, "project", sql_text(row, 2));
         json_put_text(out, "asked", sql_text(row, 3));
         json_put_text(out, "matched", sql_text(row, 4));

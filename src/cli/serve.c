@@ -11,6 +11,7 @@
 #include "cli/process.h"
 #include "cli/starter.h"
 #include "gateway/gateway.h"
+#include "review/reviewer.h"
 
 /* Open files that are not a call's two sockets: those of the store and of each loop, and refused connections.
  */
@@ -101,6 +102,7 @@ static bool serve(struct serving *serving, struct fault *fault) {
         close(serving->listener.fd);
         return false;
     }
+    serving->keeper->start_review = reviewer_start;
     int control = control_listen(data_dir);
     if (control < 0)
         LOG(LOG_WARN, "cannot make a socket in %s, so \"weir keys\" and \"weir spend\" will need --url: %s",

@@ -152,6 +152,7 @@ static const struct setting top_settings[] = {
     {"(index of models)", SETTING_INLINE, 0, .of = &index_section},
     {"routes", SETTING_LIST, AT(routes), .of = &route_section,
      .help = "Rules that choose a call's model. The first that matches counts."},
+    {"review", SETTING_SECTION, AT(review), .of = &review_section},
     {"projects", SETTING_MAP, AT(projects), .of = &project_section, .help = "Tenants, by name."},
     {"rules", SETTING_INLINE, AT(rules), .of = &gateway_rules_section,
      .help = "Rules for all projects together."},

@@ -144,6 +144,11 @@ struct config {
         int64_t max_backlog_bytes, retention_ms, state_retention_ms;
     } ledger;
     struct config_jobs jobs;
+    struct config_review {
+        struct str model, language, rules;
+        ARRAY_OF(struct str) ignore;
+        int64_t max_output_tokens, part_tokens, token_limit, daily_token_limit, parallel, reuse_ms;
+    } review;
     struct config_cache {
         int64_t max_bytes, max_entry_bytes, ttl_ms;
     } cache;
@@ -211,7 +216,7 @@ bool config_index_models(struct settings_reader *reader, const struct node *mode
 bool key_finish_secret(struct key *key, const struct node *node, const char *field,
                        struct settings_reader *reader);
 
-extern const struct section jobs_section, cache_section, caching_section;
+extern const struct section jobs_section, cache_section, caching_section, review_section;
 
 /* Gives a model its identity, and checks the models that its cache names. `models` is their node. */
 bool config_link_cache(struct settings_reader *reader, const struct node *models, struct model *model);

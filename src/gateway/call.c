@@ -123,13 +123,31 @@ static bool learn_from(struct call *call, struct leg *leg) {
     return itinerary_learn(&call->brief.itinerary, &leg->stop, leg->failure, leg->status, leg->forbids_retry);
 }
 
+struct usage call_usage(const struct call *call) {
+    struct usage usage = {0};
+    LEG_EACH (leg, call)
+        if (leg->was_held)
+            usage_add(&usage, &leg->claim.entry.usage);
+    return usage;
+}
+
+static bool is_at_end_of_tether(const struct call *call) {
+    if (!call->brief.tether)
+        return false;
+    struct usage used = call_usage(call);
+    const struct leg *live = live_leg(call);
+    return usage_input(&used) + usage_output(&used) + (live ? live->claim.ticket.expected_tokens : 0) >
+           call->brief.tether->spare_tokens;
+}
+
 /* Returns whether a leg is under way. */
 static bool start_leg(struct call *call, enum urgency urgency, struct impasse *impasse) {
     struct brief *brief = &call->brief;
     struct stop_off stop;
     struct leg *leg;
     *impasse = (struct impasse){.wait_ms = NEVER};
-    while (call->next_id - call->id < ID_ATTEMPTS && now_of(call) - call->started_ms < LAST_ATTEMPT_MS &&
+    while (call->next_id - call->id < ID_ATTEMPTS && !is_at_end_of_tether(call) &&
+           now_of(call) - call->started_ms < LAST_ATTEMPT_MS &&
            itinerary_next(&brief->itinerary, urgency,
                           MIN(brief->deadline_ms - now_of(call), leg_patience_ms(brief)), brief->station,
                           &stop, impasse) &&
@@ -459,6 +477,7 @@ bool call_start(struct station *station, struct order *order, struct sink *sink,
     brief->view->users++;
     brief->key = order->key;
     brief->purpose = order->purpose;
+    brief->tether = order->tether;
     brief->itinerary.ignores_health = order->purpose >= PURPOSE_TRIAL;
     call->id = call->next_id = order->id;
     call->started_ms = now_of(call);

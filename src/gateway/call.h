@@ -68,6 +68,9 @@ static inline const struct obstacle *call_obstacle(const struct call *call) {
                           : &none;
 }
 
+/* Of all its attempts that have ended. */
+struct usage call_usage(const struct call *call);
+
 struct order {
     int64_t id; /* from port_new_id */
     struct account *key;
@@ -81,7 +84,8 @@ struct order {
     struct heading heading;
     int64_t timeout_ms; /* the caller's own; 0 for none */
     enum purpose purpose;
-    bool is_weirs_own; /* made for the cache, so it goes to the model that it names and no other */
+    const struct tether *tether; /* may be NULL; it must last until the sink has its answer */
+    bool is_weirs_own;           /* made for the cache, so it goes to the model that it names and no other */
 };
 
 /* If it succeeds, the sink may have had its answer already. */

@@ -36,10 +36,8 @@ static bool keep_label(struct call *call, struct str *kept, struct str text, str
         return true;
     if (!utf8_is_valid(text))
         return FAIL(fault, FAULT_BAD_REQUEST, "The headers x-weir-tag and x-weir-user must be UTF-8.");
-    size_t len = MIN(text.len, LABEL_PART_BYTES);
-    while (len < text.len && (text.at[len] & 0xC0) == 0x80)
-        len--;
-    return (*kept = arena_copy(&call->arena, (struct str){text.at, len})).at || FAIL_NO_MEMORY(fault);
+    return (*kept = arena_copy(&call->arena, utf8_beginning(text, LABEL_PART_BYTES))).at ||
+           FAIL_NO_MEMORY(fault);
 }
 
 static bool befalls(struct call *call, int64_t share) {

@@ -424,6 +424,7 @@ bool leg_start(struct leg *leg, int64_t downgrade_at) {
     leg->claim.decided = on_decided;
     leg->claim.ticket.key = brief->key;
     leg->claim.ticket.downgrade_at = downgrade_at;
+    leg->claim.ticket.day_limit = brief->tether ? brief->tether->day_limit : NULL;
     leg->claim.ticket.is_background = brief->purpose == PURPOSE_JOB;
     leg->claim.ticket.is_trial = brief->purpose >= PURPOSE_TRIAL;
     leg->claim.ticket.is_quote = brief->purpose == PURPOSE_QUOTE;

@@ -26,6 +26,12 @@ enum purpose {
     PURPOSE_QUOTE, /* it stops at learning what it would cost */
 };
 
+/* The limits of a larger piece of work that a call is part of. */
+struct tether {
+    int64_t spare_tokens;           /* that its failed attempts may use, and still be followed by another */
+    const struct budget *day_limit; /* as a ticket's */
+};
+
 /* What all the legs of a call share. */
 struct brief {
     const struct leg_ops *ops;
@@ -35,6 +41,7 @@ struct brief {
     struct itinerary itinerary;
     struct account *key;
     enum purpose purpose;
+    const struct tether *tether; /* may be NULL */
     struct str tag, user;
     int64_t deadline_ms; /* or NEVER */
 };

@@ -13,11 +13,12 @@ enum {
     LONGEST_WAIT_MS = 30000,
 };
 
-static bool take_form(struct run *run, const struct form *form, struct str name) {
+static bool take_form(struct run *run, const struct form *form, const struct job *job) {
     run->form = *form;
     run->form.body = STR("");
     buf_append(&run->body, form->body);
-    bool ok = !run->body.failure && (run->job.name = arena_copy(&run->arena, name)).at;
+    bool ok = !run->body.failure && (run->job.name = arena_copy(&run->arena, job->name)).at &&
+              (!job->notes.len || (run->job.notes = arena_copy(&run->arena, job->notes)).at);
     for (struct str *text = run->form.texts; text < run->form.texts + COUNT_OF(form->texts); text++)
         ok = ok && (!text->len || (*text = arena_copy(&run->arena, *text)).at);
     return ok;
@@ -37,7 +38,7 @@ static void claim(struct keeper *keeper, const struct lane *lane, struct job *jo
         return;
     }
     struct run *run = calloc(1, sizeof *run);
-    if (!run || !take_form(run, &form, job->name)) {
+    if (!run || !take_form(run, &form, job)) {
         if (run)
             run_free(run);
         sql_fail(&keeper->queue.sql, "out of memory");
@@ -138,6 +139,8 @@ static void defer(struct keeper *keeper, struct job *job, const struct run *run)
     struct lane *lane = lanes_at(&keeper->lanes, job->owner);
     job->deliveries--;
     job->http_status = 0;
+    if (run->has_spoken)
+        job_log_restart(keeper, job);
     if (run->outcome == RUN_CROWDED_OUT) {
         lane_slow(lane, job->reason, keeper->now_ms + MIN(run->retry_in_ms, CROWDED_PAUSE_MS));
         job->at_ms = keeper->now_ms + MIN(run->retry_in_ms, LONGEST_WAIT_MS);
@@ -158,7 +161,7 @@ static void defer(struct keeper *keeper, struct job *job, const struct run *run)
 
 static void record_end(struct keeper *keeper, struct job *job, const struct run *run) {
     job->reason = buf_str(&run->reason);
-    job->notes = buf_str(&run->notes);
+    job->notes = job->kind == JOB_REVIEW ? job->notes : buf_str(&run->notes);
     job->http_status = run->http_status;
     job->call_id = run->call_id ? run->call_id : job->call_id;
     if (run->outcome >= RUN_OVER_BUDGET) {
@@ -199,6 +202,8 @@ bool run_record(struct chore *report, struct keeper *keeper, struct fault *fault
     for (unsigned channel = 0; channel < CHANNELS && may_write; channel++)
         job_log_events(keeper, &job, channel, buf_str(&run->reported[channel].events),
                        run->reported[channel].count);
+    if (may_write && run->reported_notes.len)
+        job.notes = buf_str(&run->reported_notes);
     if (run->reports_end)
         add_cost(keeper, &job, run->pico_usd);
     if (may_write && run->reports_end) {

@@ -37,6 +37,21 @@ void job_put_result(struct buf *out, const char *key, struct str result) {
     json_put_on_one_line(out, key, result.len ? result : STR("null"));
 }
 
+void job_put_review(struct buf *out, struct keeper *keeper, const struct job *job) {
+    struct str result = job_has_ended(job) ? queue_result(&keeper->queue, job->id) : STR("");
+    json_put_raw(
+        out, NULL,
+        result.len > 2
+            ? (struct str){result.at + 1, result.len - 2}
+            : STR("\"result\":null,\"findings\":null,\"files\":null,\"summary\":null,\"cache_hit\":false"));
+}
+
+struct str job_notes(const struct job *job) {
+    return job->notes.len || job->kind != JOB_REVIEW ? job->notes
+                                                     : STR("\"progress\":0,\"prompt_tokens\":0,\"completion_"
+                                                           "tokens\":0,\"held_tokens\":0,\"est_cost_usd\":0");
+}
+
 const struct json *job_read_result(struct keeper *keeper, const struct job *job, struct buf *space) {
     buf_append(space, job->status == JOB_DONE ? queue_result(&keeper->queue, job->id) : STR(""));
     return space->len ? json_read(keeper->json, buf_str(space), JSON_REPLY_LIMITS, &(struct fault){0}) : NULL;
@@ -94,9 +109,13 @@ void event_write_last(struct buf *out, struct keeper *keeper, const struct job *
         event_open(out, channel, job->last_events[channel] + 1,
                    job->status == JOB_DONE ? STR("done") : STR("error"));
         json_put_text(out, "status", job_status_name(job));
-        if (job->status == JOB_DONE)
+        if (job->kind == JOB_REVIEW) {
+            json_put_raw(out, NULL, job_notes(job));
+            job_put_review(out, keeper, job);
+        } else if (job->status == JOB_DONE) {
             job_put_result(out, "result", queue_result(&keeper->queue, job->id));
-        else
+        }
+        if (job->status != JOB_DONE)
             job_put_result(out, "error", job->reason);
     }
     event_close(out);

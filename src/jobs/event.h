@@ -32,6 +32,12 @@ void event_write_created(struct buf *out, const struct job *job);
 /* As JSON whatever the provider sent, or null. */
 void job_put_result(struct buf *out, const char *key, struct str result);
 
+/* The members of a review's result, which it has even if some of it failed. */
+void job_put_review(struct buf *out, struct keeper *keeper, const struct job *job);
+
+/* Members, or nothing. A review's have its progress and what it has used. */
+struct str job_notes(const struct job *job);
+
 /* A background job as OpenAI's response object. */
 void job_put_response(struct buf *out, const char *key, struct keeper *keeper, const struct job *job);
 

@@ -118,8 +118,8 @@ void job_log(struct keeper *keeper, struct job *job, enum channel channel, const
     log_one(keeper, job, channel, &event);
 }
 
-static void log_restart(struct keeper *keeper, struct job *job) {
-    if (job->kind <= JOB_RESPONSE)
+void job_log_restart(struct keeper *keeper, struct job *job) {
+    if (job_is_callers_own(job))
         job_log(keeper, job, CHANNEL_OWN, "restart", STR(""));
     if (job->last_events[CHANNEL_RESPONSE])
         job_log(keeper, job, CHANNEL_RESPONSE, "restart", STR(""));
@@ -173,7 +173,7 @@ void job_redeliver(struct keeper *keeper, struct job *job, bool backs_off, struc
     int64_t most_ms =
         MIN(settings->backoff_ms << 2 * MIN(MAX(job->deliveries - 1, 0), 15), settings->max_backoff_ms);
     job->at_ms = keeper->now_ms + most_ms - (int64_t)random_below(&keeper->random, (uint64_t)most_ms / 2 + 1);
-    log_restart(keeper, job);
+    job_log_restart(keeper, job);
     job_move(keeper, job, backs_off ? JOB_DELAYED : JOB_QUEUED);
 }
 
@@ -193,8 +193,9 @@ void job_cancel(struct keeper *keeper, struct job *job) {
 }
 
 bool job_retry(struct keeper *keeper, struct job *job, struct account *key, struct fault *fault) {
-    if (job->status <= JOB_DONE || job->kind > JOB_RESPONSE)
-        return FAIL(fault, FAULT_CONFLICT, "Only a call that has failed or was cancelled can be retried.");
+    if (job->status <= JOB_DONE || !job_is_callers_own(job))
+        return FAIL(fault, FAULT_CONFLICT,
+                    "Only a call or a review that has failed or was cancelled can be retried.");
     const struct lane *lane =
         key ? lanes_open(&keeper->lanes, &keeper->queue, key) : lanes_at(&keeper->lanes, job->owner);
     if (!lane)
@@ -207,7 +208,7 @@ bool job_retry(struct keeper *keeper, struct job *job, struct account *key, stru
         event_write_last(&event, keeper, job, channel);
         log_one(keeper, job, channel, &event);
     }
-    log_restart(keeper, job);
+    job_log_restart(keeper, job);
     queue_set_result(&keeper->queue, job->id, STR(""));
     job->owner = lane->id;
     job->deliveries = job->deferrals = job->http_status = 0;

@@ -43,6 +43,9 @@ void job_log_events(struct keeper *keeper, struct job *job, enum channel channel
 void job_log(struct keeper *keeper, struct job *job, enum channel channel, const char *name,
              struct str members);
 
+/* Tells its readers to discard what they have had. */
+void job_log_restart(struct keeper *keeper, struct job *job);
+
 void job_set_reason(struct keeper *keeper, struct job *job, const char *code, const char *message);
 
 void job_cancel(struct keeper *keeper, struct job *job);

@@ -15,6 +15,7 @@ enum {
 };
 
 struct keeper;
+struct run;
 
 struct crew {
     struct keeper *keeper;
@@ -56,6 +57,7 @@ struct keeper_ops {
 struct keeper {
     struct gateway *gateway;
     const struct keeper_ops *ops;
+    void (*start_review)(struct run *run); /* on a loop; set it before there are crews */
     char files_dir[PATH_MAX];
     struct crew *crews[SERVICE_MOST_THREADS];
     _Atomic size_t crew_count; /* 0 until they may be given jobs */

@@ -25,6 +25,7 @@ void run_free(struct run *run) {
     buf_release(&run->result);
     buf_release(&run->reason);
     buf_release(&run->notes);
+    buf_release(&run->reported_notes);
     arena_release(&run->arena);
     free(run);
 }
@@ -45,6 +46,10 @@ static void report(struct run *run) {
             (struct log_batch){buf_take(&fresh->events), run->has_lost_events ? 0 : fresh->count};
         fresh->count = 0;
     }
+    run->reported_notes.len = 0;
+    if (run->has_fresh_notes && !run->notes.failure)
+        buf_append(&run->reported_notes, buf_str(&run->notes));
+    run->has_fresh_notes = false;
     if (run->reports_end &&
         (run->has_lost_events || run->result.failure || run->reason.failure || run->notes.failure)) {
         run->outcome = RUN_BROKE;
@@ -56,7 +61,7 @@ static void report(struct run *run) {
 static void report_soon(struct run *run) {
     struct crew *crew = run->crew;
     if (list_is_linked(&run->unlogged) ||
-        !(run->fresh[CHANNEL_OWN].count + run->fresh[CHANNEL_RESPONSE].count))
+        !(run->fresh[CHANNEL_OWN].count + run->fresh[CHANNEL_RESPONSE].count + run->has_fresh_notes))
         return;
     if (!crew->log_timer.due_ms)
         timer_set(&crew->log_timer, LOG_EVERY_MS);
@@ -96,6 +101,20 @@ static struct buf *open_event(struct run *run, enum channel channel, struct str 
     run->fresh[channel].count++;
     event_open(&run->fresh[channel].events, channel, ++run->job.last_events[channel], name);
     return &run->fresh[channel].events;
+}
+
+struct buf *run_open_event(struct run *run, struct str name) {
+    struct buf *out = open_event(run, CHANNEL_OWN, name);
+    run->has_spoken = true;
+    report_soon(run);
+    return out;
+}
+
+struct buf *run_rewrite_notes(struct run *run) {
+    run->notes.len = 0;
+    run->has_fresh_notes = true;
+    report_soon(run);
+    return &run->notes;
 }
 
 static void log_text(struct run *run, const struct json *message, bool is_event) {
@@ -226,31 +245,40 @@ static void on_reply(struct sink *sink, const struct call *call, const struct an
     complaint_fini(&complaint);
 }
 
-void run_fail(struct run *run, const struct fault *fault) {
-    struct complaint complaint = complaint_of(fault);
-    reason_write(&run->reason, complaint.code, complaint.message);
-    if (run->job.kind != JOB_WEBHOOK)
-        run->gathering.dialect->write_error(&run->result, &complaint);
-    run->http_status = complaint.status;
+enum run_outcome run_outcome_of(const struct fault *fault) {
     switch (fault->kind) {
     case FAULT_STOPPING:
-        run_end(run, RUN_INTERRUPTED);
-        break;
+        return RUN_INTERRUPTED;
     case FAULT_BUDGET_EXCEEDED:
-        run_end(run, run->is_hopeless ? RUN_FAILED : RUN_OVER_BUDGET);
-        break;
+        return RUN_OVER_BUDGET;
     case FAULT_BUDGET_BUSY:
     case FAULT_RATE_LIMITED:
     case FAULT_STORE:
-        run_end(run, RUN_CROWDED_OUT);
-        break;
+        return RUN_CROWDED_OUT;
     case FAULT_UPSTREAM_THROTTLED:
     case FAULT_UPSTREAM_EJECTED:
-        run_end(run, RUN_THROTTLED);
-        break;
+        return RUN_THROTTLED;
     default:
-        run_end(run, fault->kind == FAULT_OVER_RATE_LIMIT ? RUN_FAILED : outcome_of(complaint.status));
+        return fault->kind == FAULT_OVER_RATE_LIMIT ? RUN_FAILED : outcome_of(fault_class_of(fault)->status);
     }
+}
+
+int64_t run_retry_in_ms(const struct call *call, const struct fault *fault) {
+    const struct obstacle *obstacle = call_obstacle(call);
+    if (fault->kind == FAULT_BUDGET_EXCEEDED)
+        return MAX(obstacle->refills_at_ms - calendar_now_us() / 1000, 0);
+    return fault->kind == FAULT_RATE_LIMITED && obstacle->clears_in_ms != NEVER
+               ? obstacle->clears_in_ms
+               : MAX(call->retry_after_ms, 0);
+}
+
+void run_fail(struct run *run, const struct fault *fault) {
+    struct complaint complaint = complaint_of(fault);
+    reason_write(&run->reason, complaint.code, complaint.message);
+    if (run->gathering.dialect)
+        run->gathering.dialect->write_error(&run->result, &complaint);
+    run->http_status = complaint.status;
+    run_end(run, run->is_hopeless ? RUN_FAILED : run_outcome_of(fault));
 }
 
 static void on_fail(struct sink *sink, const struct call *call, const struct fault *fault) {
@@ -260,10 +288,7 @@ static void on_fail(struct sink *sink, const struct call *call, const struct fau
     run->is_hopeless = run->job.kind == JOB_LINE && fault->kind == FAULT_BUDGET_EXCEEDED &&
                        obstacle->budget && obstacle->budget->limit &&
                        obstacle->needed > obstacle->budget->limit;
-    run->retry_in_ms =
-        fault->kind == FAULT_BUDGET_EXCEEDED ? MAX(obstacle->refills_at_ms - calendar_now_us() / 1000, 0)
-        : fault->kind == FAULT_RATE_LIMITED && obstacle->clears_in_ms != NEVER ? obstacle->clears_in_ms
-                                                                               : MAX(call->retry_after_ms, 0);
+    run->retry_in_ms = run_retry_in_ms(call, fault);
     run_fail(run, fault);
 }
 
@@ -280,7 +305,8 @@ struct order order_from(const struct form *form) {
                           .heading = {.path = form->path, .kept = form->routing_headers}};
 }
 
-static bool check_key(const struct account *key, struct fault *fault) {
+bool run_check_key(const struct run *run, struct fault *fault) {
+    const struct account *key = run->key;
     int64_t now_ms = calendar_now_us() / 1000;
     return (now_ms < key->ends_ms && (key->rules->expires_ms <= 0 || now_ms < key->rules->expires_ms)) ||
            FAIL(fault, FAULT_BAD_KEY,
@@ -297,8 +323,8 @@ void run_start(struct task *start) {
     run->report.run = run_record;
     run->report.done = on_reported;
     run->report.insists = true;
-    if (run->job.kind == JOB_WEBHOOK) {
-        webhook_start(run);
+    if (run->job.kind == JOB_WEBHOOK || run->job.kind == JOB_REVIEW) {
+        (run->job.kind == JOB_WEBHOOK ? webhook_start : run->crew->keeper->start_review)(run);
         return;
     }
     struct order order = order_from(&run->form);
@@ -306,7 +332,7 @@ void run_start(struct task *start) {
     run->sink.ops = &ops;
     run->gathering.dialect = order.dialect;
     sse_reader_init(&run->stream, SIZE_MAX, NULL);
-    if (!check_key(run->key, &fault)) {
+    if (!run_check_key(run, &fault)) {
         run_fail(run, &fault);
         return;
     }
@@ -322,12 +348,18 @@ void run_cancel(struct task *cancel) {
     struct run *run = CONTAINER_OF(cancel, struct run, cancel);
     if (run->sink.call)
         call_cancel(run->sink.call);
+    else if (run->stop)
+        run->stop(run->stop_context);
     else if (run->notice)
         webhook_stop(run);
 }
 
 void runs_abort(struct crew *crew) {
-    LIST_EACH (link, &crew->runs)
-        if (CONTAINER_OF(link, struct run, link)->notice)
-            webhook_stop(CONTAINER_OF(link, struct run, link));
+    LIST_EACH (link, &crew->runs) {
+        struct run *run = CONTAINER_OF(link, struct run, link);
+        if (run->notice)
+            webhook_stop(run);
+        else if (run->stop)
+            run->stop(run->stop_context);
+    }
 }

@@ -24,7 +24,7 @@ struct log_batch {
 };
 
 struct run {
-    struct job job; /* as it was claimed, with only its name among the texts */
+    struct job job; /* as it was claimed, with only its name and its notes among the texts */
     struct form form;
     struct buf body;
     struct arena arena;
@@ -41,7 +41,9 @@ struct run {
     struct gathering gathering;
     struct log_batch fresh[CHANNELS];
     struct notice *notice;
-    bool is_reporting, has_lost_events;
+    void (*stop)(void *context); /* for one that is not one call: it must end soon */
+    void *stop_context;
+    bool is_reporting, has_lost_events, has_spoken, has_fresh_notes;
     bool is_hopeless; /* a line that is more than a whole budget, for which a job would have been refused at
                          the door */
 
@@ -52,6 +54,7 @@ struct run {
 
     struct chore report;
     struct log_batch reported[CHANNELS];
+    struct buf reported_notes;
     bool reports_end;
 };
 
@@ -72,6 +75,17 @@ void run_start(struct task *start);
 void run_cancel(struct task *cancel);
 void run_end(struct run *run, enum run_outcome outcome);
 void run_fail(struct run *run, const struct fault *fault);
+/* What a failure makes of a run; and, if it was never sent, when to try again. */
+enum run_outcome run_outcome_of(const struct fault *fault);
+int64_t run_retry_in_ms(const struct call *call, const struct fault *fault);
+
+/* Whether its key still works. */
+bool run_check_key(const struct run *run, struct fault *fault);
+
+/* Each is soon saved. The members of the event's data follow, and then event_close. The notes start empty. */
+struct buf *run_open_event(struct run *run, struct str name);
+struct buf *run_rewrite_notes(struct run *run);
+
 void run_free(struct run *run);
 void runs_send_events(struct timer *log_timer);
 

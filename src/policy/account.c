@@ -82,9 +82,17 @@ void account_advance(struct account *account, struct moment now) {
     }
 }
 
+static void count_in_day(struct account *account, int64_t at_ms, int128 tokens) {
+    int64_t day = at_ms / UTC_DAY_MS;
+    if (day >= account->day)
+        account->day_tokens = tokens + (day == account->day ? account->day_tokens : 0);
+    account->day = MAX(account->day, day);
+}
+
 void account_charge(struct account *account, int64_t at_ms, const struct tally *tally) {
     ACCOUNT_EACH (payer, account) {
         tally_add(&payer->spent, tally);
+        count_in_day(payer, at_ms, tally_in(tally, UNIT_TOKENS));
         ARRAY_EACH (meter, payer->meters)
             meter_charge(meter, at_ms, tally_in(tally, meter->budget->unit));
     }
@@ -92,6 +100,7 @@ void account_charge(struct account *account, int64_t at_ms, const struct tally *
 
 void account_mark_unsettled(struct account *account, int64_t at_ms, struct amount held, int sign) {
     ACCOUNT_EACH (payer, account) {
+        count_in_day(payer, at_ms, (int128)sign * held.in[UNIT_TOKENS]);
         for (unsigned unit = 0; unit < UNIT_COUNT; unit++)
             payer->unsettled[unit] += (int128)sign * held.in[unit];
         ARRAY_EACH (meter, payer->meters)

@@ -8,6 +8,8 @@
 #include "policy/meter.h"
 #include "policy/throttle.h"
 
+#define UTC_DAY_MS INT64_C(86400000)
+
 /* Settled attempts, added up. */
 struct tally {
     int128 pico_usd;
@@ -37,6 +39,8 @@ struct account {
     atomic_int uploads;      /* of a project, that are under way */
 
     struct tally spent;
+    int64_t day;                  /* in UTC, since 1970 */
+    int128 day_tokens;            /* that were used in it, or are unsettled */
     int128 held[UNIT_COUNT];      /* by attempts under way */
     int128 unsettled[UNIT_COUNT]; /* by attempts that a crash cut off; the meters count these as used */
     int64_t in_flight;

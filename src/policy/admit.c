@@ -76,6 +76,26 @@ static bool budgets_have_room(struct ticket *ticket, int64_t cap, struct moment 
     return true;
 }
 
+/* Like a rate limit, it goes by the tokens that are expected, and not by their bound. */
+static enum verdict check_day_limit(struct ticket *ticket, struct moment now) {
+    struct account *project = ticket->key->parent;
+    int64_t day = now.wall_ms / UTC_DAY_MS;
+    int128 left = ticket->day_limit->limit - (project->day >= day ? project->day_tokens : 0);
+    bool fits_alone = ticket->expected_tokens <= left;
+    if (fits_alone && (ticket->is_trial || project->held[UNIT_TOKENS] + ticket->expected_tokens <= left))
+        return VERDICT_GRANTED;
+    ticket->obstacle = (struct obstacle){
+        .kind = fits_alone ? OBSTACLE_BUDGET_HELD : OBSTACLE_BUDGET_SPENT,
+        .account = project,
+        .budget = ticket->day_limit,
+        .left = saturate(MAX(left, 0)),
+        .needed = ticket->expected_tokens,
+        .refills_at_ms = (day + 1) * UTC_DAY_MS,
+        .clears_in_ms = NEVER,
+    };
+    return fits_alone ? VERDICT_WAIT : VERDICT_REFUSED;
+}
+
 static int64_t kept_from(const struct ticket *ticket, int64_t limit) {
     return ticket->is_background && limit > 1 ? MAX(limit / 4, 1) : 0;
 }
@@ -181,6 +201,11 @@ enum verdict admit(struct ticket *ticket, struct moment now, uint64_t round) {
         return VERDICT_RECOUNT;
     if (cap < ticket->least_cap)
         return VERDICT_REFUSED;
+    if (ticket->day_limit && ticket->guess_is_rough)
+        return VERDICT_COUNT_FIRST;
+    enum verdict daily = ticket->day_limit ? check_day_limit(ticket, now) : VERDICT_GRANTED;
+    if (daily != VERDICT_GRANTED)
+        return daily;
     if (ticket->is_trial)
         return rates_have_room(ticket, round) || ticket->obstacle.kind != OBSTACLE_BURST ? VERDICT_AFFORDABLE
                                                                                          : VERDICT_REFUSED;

@@ -60,6 +60,7 @@ struct ticket {
     bool is_background;      /* it never waits, and leaves part of each limit to those who do */
     int64_t downgrade_at; /* the share of a project's budget, in millionths, from which to answer DOWNGRADE;
                              or 0 */
+    const struct budget *day_limit; /* the caller's own, on its project's tokens in the UTC day; or NULL */
 
     enum verdict verdict;
     struct amount held;

@@ -4,7 +4,6 @@
 
 #include "base/arena.h"
 #include "base/fault.h"
-#include "base/list.h"
 
 enum line_kind {
     LINE_KEPT,

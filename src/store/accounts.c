@@ -78,7 +78,7 @@ static struct account *payer_of(struct scan *scan, struct scanned_label *label) 
 
 static bool load_total(struct scan *scan, struct scanned_label *label, int64_t at_ms,
                        const struct tally *tally) {
-    account_charge(payer_of(scan, label), at_ms, tally);
+    account_charge(payer_of(scan, label), MIN(at_ms, history_of(scan)->start_ms), tally);
     return label->memo;
 }
 
@@ -91,7 +91,10 @@ bool store_load_accounts(struct store *store, struct fault *fault) {
     struct history history = {
         {.ledger = &store->ledger, .tally = load_total, .entry = load_orphan}, store, {0}, 0};
     store->last_old_id = ledger_last_id(&store->ledger);
-    scan_sums(&history.scan, (struct window){0, NEVER}, DETAIL_PLAIN);
+    history.start_ms =
+        store_now().wall_ms / UTC_DAY_MS * UTC_DAY_MS; /* accounts count today's tokens apart */
+    scan_sums(&history.scan, (struct window){0, history.start_ms}, DETAIL_PLAIN);
+    scan_sums(&history.scan, (struct window){history.start_ms, NEVER}, DETAIL_PLAIN);
     scan_holds(&history.scan, 0, INT64_MAX);
     return scan_finish(&history.scan, fault);
 }

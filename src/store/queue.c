@@ -36,6 +36,9 @@ static const char *const format_steps[] = {
     " line INT, fed INT, completed INT, failed INT, likely_pico_usd INT, most_pico_usd INT, cancelled_ms INT,"
     " is_hungry INT, metadata TEXT);"
     "CREATE INDEX hungry ON batches (job) WHERE is_hungry;",
+
+    "CREATE TABLE feedback (job INT, finding INT, project INT, model TEXT, category TEXT, is_useful INT,"
+    " PRIMARY KEY (job, finding)) WITHOUT ROWID;",
 };
 
 bool queue_open(struct queue *queue, const char *data_dir, struct fault *fault) {

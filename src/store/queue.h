@@ -24,6 +24,7 @@ enum job_kind {
     JOB_BATCH,
     JOB_LINE,
     JOB_WEBHOOK,
+    JOB_REVIEW,
 };
 
 /* A job's logs. Each numbers its events from 1. */
@@ -65,7 +66,12 @@ static inline bool job_has_ended(const struct job *job) {
     return job->status >= JOB_DONE;
 }
 
-/* A call, as it is kept. */
+/* It has readers, and can be retried. */
+static inline bool job_is_callers_own(const struct job *job) {
+    return job->kind <= JOB_RESPONSE || job->kind == JOB_REVIEW;
+}
+
+/* A call or a review, as it is kept. */
 struct form {
     union {
         struct {

@@ -1,0 +1,268 @@
+/* Making a job of a review, in order: mask and plan it, try its largest call and then its whole cost against
+ * the rules, store it, answer. */
+#include <inttypes.h>
+
+#include "api/petition.h"
+#include "jobs/event.h"
+#include "review/findings.h"
+#include "review/reviewer.h"
+
+struct application {
+    struct petition petition;
+    struct station *station;
+    struct view *view;
+    struct wishes wishes;
+    struct form form;
+    struct job job;
+    int64_t wait_s;
+    bool is_bare_diff, streams;
+
+    uv_work_t planning;
+    struct review review;
+    struct review_estimate estimate;
+    struct sink trial;
+    struct claim claim;
+    bool is_refused; /* which a repeat of an accepted request is spared */
+    struct fault fault;
+};
+
+/* Store and answer, on the keeper's thread. */
+
+static bool store(struct application *application, struct fault *fault) {
+    struct inquiry *inquiry = &application->petition.inquiry;
+    struct job repeated;
+    if (!jobs_find_repeated(inquiry->keeper, inquiry->key, &application->wishes, &repeated, fault))
+        return false;
+    if (repeated.id) {
+        application->job = repeated;
+        return true;
+    }
+    if (application->is_refused) {
+        *fault = application->fault;
+        return false;
+    }
+    inquiry->cursor = -1;
+    application->form.body = buf_str(&application->petition.body);
+    return jobs_submit(inquiry->keeper, inquiry->key, &application->wishes, &application->form,
+                       &application->job, fault);
+}
+
+static bool store_and_answer(struct inquiry *inquiry, struct fault *fault) {
+    struct application *application = CONTAINER_OF(inquiry, struct application, petition.inquiry);
+    struct job *job = &application->job;
+    if (!(job->id ? queue_find(&inquiry->keeper->queue, job->id, job) ||
+                        FAIL(fault, FAULT_NOT_FOUND, "The review is no longer kept.")
+                  : store(application, fault)))
+        return false;
+    buf_release(&application->petition.body);
+    bool waits = application->wait_s && !application->streams;
+    if (waits && !job_has_ended(job) && keeper_await(inquiry->keeper, job->id))
+        return true;
+    bool is_in_place = application->streams || (waits && job_has_ended(job));
+    if (!inquiry->is_open)
+        buf_printf(&inquiry->headers, "%slocation: " REVIEW_PATH "/%s\r\n", is_in_place ? "content-" : "",
+                   job_id(job).text);
+    if (application->streams)
+        return follow_job(inquiry, job, CHANNEL_OWN, fault);
+    inquiry->status = is_in_place ? 200 : 202;
+    write_job(inquiry, job, true);
+    return true;
+}
+
+static bool answer_as_written(struct inquiry *inquiry, struct fault *fault) {
+    (void)inquiry;
+    (void)fault;
+    return true;
+}
+
+/* Decide. */
+
+static void conclude(struct application *application, answerer *answer) {
+    struct petition *petition = &application->petition;
+    review_fini(&application->review);
+    station_leave_view(application->station, application->view);
+    petition->chore.crew->pending--;
+    petition->chore.patient_until_ms = station_now_ms(application->station) + application->wait_s * 1000;
+    if (petition->client && (!application->is_refused || application->wishes.idempotency_key.len))
+        petition_send(petition, answer);
+    else
+        petition_refuse(petition, &application->fault);
+}
+
+static void refuse_for_cost(struct application *application) {
+    const struct review_estimate *estimate = &application->estimate;
+    struct fault *fault = &application->fault;
+    struct money_text cost = money_format(estimate->pico_usd);
+    size_t len = strlen(fault->message);
+    snprintf(fault->message + len, sizeof fault->message - len,
+             " The review is estimated at %" PRId64 " tokens (%" PRId64 " in, %" PRId64 " out) and $%s.",
+             estimate->input_tokens + estimate->output_tokens, estimate->input_tokens,
+             estimate->output_tokens, cost.text);
+    application->is_refused = true;
+    conclude(application, store_and_answer);
+}
+
+static void on_decided(struct claim *claim) {
+    struct application *application = CONTAINER_OF(claim, struct application, claim);
+    if (claim->ticket.verdict == VERDICT_AFFORDABLE) {
+        conclude(application, store_and_answer);
+        return;
+    }
+    ticket_explain(&claim->ticket, &application->fault);
+    refuse_for_cost(application);
+}
+
+static void on_allowed(struct sink *sink, const struct call *call, const struct answer *answer) {
+    (void)call;
+    (void)answer;
+    struct application *application = CONTAINER_OF(sink, struct application, trial);
+    int64_t tokens = application->estimate.input_tokens + application->estimate.output_tokens;
+    application->claim.ticket = (struct ticket){
+        .key = application->review.key,
+        .input = {{[UNIT_USD] = application->estimate.pico_usd, [UNIT_TOKENS] = tokens}},
+        .cap = 1,
+        .least_cap = 1,
+        .lowered_cap = 1,
+        .expected_tokens = tokens,
+        .guessed_tokens = tokens, /* its calls take them from the buckets one by one */
+        .is_trial = true,
+        .day_limit = review_day_limit(&application->review),
+    };
+    application->claim.decided = on_decided;
+    port_hold(application->station->port, &application->claim);
+}
+
+static void on_refused(struct sink *sink, const struct call *call, const struct fault *fault) {
+    (void)call;
+    struct application *application = CONTAINER_OF(sink, struct application, trial);
+    application->fault = *fault;
+    refuse_for_cost(application);
+}
+
+static void try_largest_part(struct application *application) {
+    static const struct sink_ops ops = {.reply = on_allowed, .fail = on_refused};
+    const struct review *review = &application->review;
+    const struct part *largest = review->parts.at;
+    ARRAY_EACH (part, review->parts)
+        largest = part->input_tokens > largest->input_tokens ? part : largest;
+    struct buf lines = {0};
+    struct fault fault;
+    struct order order = review_order(review, &application->form, &lines);
+    order.id = port_new_id(application->station->port);
+    order.purpose = PURPOSE_TRIAL;
+    application->trial.ops = &ops;
+    prompt_write_request(review, largest, review->terms.least_cap, false, &order.body);
+    if (!call_start(application->station, &order, &application->trial, &fault))
+        on_refused(&application->trial, NULL, &fault);
+    buf_release(&lines);
+}
+
+static void write_dry_run(const struct application *application, struct buf *out) {
+    const struct review_estimate *estimate = &application->estimate;
+    json_open(out, NULL, '{');
+    json_put_text(out, "model", application->review.terms.model->name);
+    json_put_count(out, "calls", (int64_t)application->review.parts.count);
+    json_put_count(out, "prompt_tokens", estimate->input_tokens);
+    json_put_count(out, "completion_tokens", estimate->output_tokens);
+    json_put_count(out, "per_review_token_limit", application->review.terms.token_limit);
+    json_put_usd(out, "est_cost_usd", estimate->pico_usd);
+    json_put_usd(out, "most_cost_usd", estimate->most_pico_usd);
+    review_write_files(&application->review, out);
+    json_close(out, '}');
+}
+
+static void on_planned(uv_work_t *work, int status) {
+    (void)status;
+    struct application *application = CONTAINER_OF(work, struct application, planning);
+    struct inquiry *inquiry = &application->petition.inquiry;
+    const struct review *review = &application->review;
+    const struct review_estimate *estimate = &application->estimate;
+    if (!application->is_refused &&
+        !(application->job.name = arena_copy(&inquiry->arena, review->terms.model->name)).at)
+        application->is_refused = !FAIL_NO_MEMORY(&application->fault);
+    if (!application->is_refused && review->request.is_dry_run) {
+        conclude(application, answer_as_written);
+    } else if (application->is_refused || !review->parts.count) {
+        conclude(application, store_and_answer);
+    } else if (estimate->input_tokens + estimate->output_tokens > review->terms.token_limit) {
+        fault_set(&application->fault, FAULT_BUDGET_EXCEEDED, "per_review_token_limit",
+                  "The per_review_token_limit is %" PRId64 " tokens.", review->terms.token_limit);
+        refuse_for_cost(application);
+    } else {
+        try_largest_part(application);
+    }
+}
+
+/* Mask and plan, on another thread. */
+
+static bool mask(struct application *application, struct fault *fault) {
+    const struct config_server *server = &application->view->config->server;
+    struct buf *body = &application->petition.body, given = buf_take(body), wrapped = {0};
+    struct json_reader *json = json_reader_new();
+    if (application->is_bare_diff) {
+        json_open(&wrapped, NULL, '{');
+        json_put_text(&wrapped, "diff", buf_str(&given));
+        json_close(&wrapped, '}');
+    }
+    const struct json *request =
+        (json && !wrapped.failure) || FAIL_NO_MEMORY(fault)
+            ? json_read(json, str_skip_bom(buf_str(application->is_bare_diff ? &wrapped : &given)),
+                        (struct json_limits){(size_t)server->max_json_depth, (size_t)server->max_json_values},
+                        fault)
+            : NULL;
+    *body = (struct buf){.quota = given.quota, .overdraws = true};
+    bool ok = request && review_request_mask(request, body, fault);
+    json_reader_free(json);
+    buf_release(&wrapped);
+    buf_release(&given);
+    return ok;
+}
+
+static void on_planning(uv_work_t *work) {
+    struct application *application = CONTAINER_OF(work, struct application, planning);
+    application->is_refused =
+        !mask(application, &application->fault) ||
+        !review_plan(&application->review, buf_str(&application->petition.body), &application->fault);
+    if (application->is_refused)
+        return;
+    application->estimate = review_estimate(&application->review);
+    if (application->review.request.is_dry_run)
+        write_dry_run(application, &application->petition.inquiry.out);
+}
+
+bool start_review(struct client *client, struct fault *fault) {
+    const struct http_reader *head = &client->exchange.request;
+    struct application *application = petition_new(client, sizeof *application, fault);
+    if (!application)
+        return false;
+    struct form *form = &application->form;
+    if (!submission_read_head(&application->petition, &application->wishes, form, fault) ||
+        !((utf8_is_valid(form->tag) && utf8_is_valid(form->user)) ||
+          FAIL(fault, FAULT_BAD_REQUEST, "The headers x-weir-tag and x-weir-user must be UTF-8."))) {
+        petition_free(&application->petition);
+        return false;
+    }
+    struct str type = http_header(head, STR("content-type")), accepted = http_header(head, STR("accept"));
+    application->is_bare_diff =
+        str_is_among(str_trim(str_take_until(&type, ';')), "text/x-diff text/x-patch");
+    application->streams = accepted.len && str_find(accepted, STR("text/event-stream"));
+    prefers_async(head, &application->wait_s);
+    form->path = STR(REVIEW_PATH);
+    application->job.kind = JOB_REVIEW;
+    application->station = client_station(client);
+    application->view = station_view(application->station);
+    application->view->users++;
+    application->review = (struct review){application->view->config, application->station->gateway->cache,
+                                          client->key, .heading = order_from(form).heading};
+    client_crew(client)->pending++; /* so that the loop outlasts all this */
+    uv_queue_work(&application->station->loop->uv, &application->planning, on_planning, on_planned);
+    return true;
+}
+
+bool answer_review(struct inquiry *inquiry, struct fault *fault) {
+    struct job job;
+    if (!inquiry_find_job(inquiry, JOB_PREFIX, inquiry->names[0], 1U << JOB_REVIEW, &job, fault))
+        return false;
+    write_job(inquiry, &job, true);
+    return true;
+}
