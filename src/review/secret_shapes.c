@@ -182,7 +182,10 @@ static bool is_template(struct str value) {
     /* A "$" that opens a name. In "$ecret9!" it is part of a password. */
     if (value.at[0] == '$' && shape_run(str_after(value, 1), "_:.$/").len == value.len - 1)
         return true;
-    return shape_is_one_of(value.at[0], "<{[(%+,;).\\") ||
+    /* Brackets round a placeholder, or the code between two strings. */
+    return (shape_is_one_of(value.at[0], "<{[(%+,;).\\") &&
+            shape_is_one_of(value.at[value.len - 1], ">}])%+,(.=:")) ||
+           (value.at[0] == '{' && str_find(value, STR("}"))) || value.at[0] == '\\' ||
            (value.len > 2 && shape_is_one_of(value.at[0], "@_") && value.at[value.len - 1] == value.at[0]) ||
            has_any_nocase(value, "${ $( {{ #{ {} %s %( <% ... *** :// " SECRET_MASK) ||
            (value.at[value.len - 1] == '}' && str_find(value, STR("{"))) ||
@@ -230,12 +233,17 @@ bool shape_is_password(struct str value) {
     if (census.digits || shape_is_key(value))
         return true;
     /* With no digit, it is more often a label, the name of a field, or a word in another language. */
-    if (names_a_credential(value) || !census.lower ||
+    if (!census.lower ||
         str_is_among(value, "string hidden default required optional undefined unknown boolean number object "
-                            "include always prompt disabled enabled inherit"))
+                            "include always prompt disabled enabled inherit credentials credential "
+                            "authentication authorization passphrase"))
         return false;
     if (census.others)
-        return shape_run(value, "_-.!@#$%^&*?").len == value.len;
+        return shape_is_alnum(value.at[0]) && shape_run(value, "_-.!@#$%^&*?").len == value.len;
+    if (names_a_credential(value))
+        return value.len >= 10 && census.lower == value.len && !has_any_nocase(value, "password token key");
+    if (census.turns >= 2 && !census.separators && isupper((unsigned char)value.at[0]))
+        return true;
     return !census.upper && (!census.separators || (census.separators >= 3 && str_find(value, STR("-"))));
 }
 
@@ -245,6 +253,8 @@ bool shape_is_identifier(struct str value) {
         value = str_after(value, 1);
     if (!value.len || shape_run(value, "_.:!?").len < value.len)
         return false;
+    if (isalpha((unsigned char)value.at[value.len - 1]) && shape_of_name(value) != NAME_PLAIN)
+        return true;
     if (census.digits && census.turns * 5 >= value.len)
         return false;
     return !census.digits || census.separators ||

@@ -212,7 +212,17 @@ static bool take_type(struct str *text) {
     return true;
 }
 
-static bool take_assignment(struct str *text) {
+static bool is_in_capitals(struct str name) {
+    for (size_t i = 0; i < name.len; i++)
+        if (islower((unsigned char)name.at[i]))
+            return false;
+    return true;
+}
+
+/* Takes what joins a name to its value: an assignment, a comparison, or the space in a #define. */
+static bool take_assignment(struct str *text, struct str name) {
+    if (is_in_capitals(name) && str_starts_with(*text, STR(" \"")))
+        return true;
     skip_all_of(text, "\\");
     take_one_of(text, "\"'");
     if (take_one_of(text, "["))
@@ -224,6 +234,10 @@ static bool take_assignment(struct str *text) {
     if (str_take_prefix(text, STR(":=")) || str_take_prefix(text, STR("=>")) ||
         str_take_prefix(text, STR("?=")))
         return true;
+    if (str_take_prefix(text, STR("==")) || str_take_prefix(text, STR("!="))) {
+        skip_all_of(text, "= ");
+        return text->len && shape_is_one_of(text->at[0], "\"'");
+    }
     return take_one_of(text, ":=") && !take_one_of(text, ":=~");
 }
 
@@ -247,11 +261,10 @@ static bool take_quoted(struct str *text, struct str *value) {
     return true;
 }
 
-static bool is_in_capitals(struct str name) {
-    for (size_t i = 0; i < name.len; i++)
-        if (islower((unsigned char)name.at[i]))
-            return false;
-    return true;
+/* The text of an XML element, or nothing. */
+static struct str element_text_of(struct str text) {
+    struct str value = up_to_one_of(text, "<>");
+    return str_starts_with(past(text, value), STR("</")) ? value : (struct str){0};
 }
 
 /* A value without quotes, as .env files, YAML and shell have them; or nothing if it reads as code. */
@@ -276,13 +289,15 @@ static struct str bare_value_of(struct scanner *s, struct str text, bool is_envi
 }
 
 static bool find_assigned(struct scanner *s, struct str *text, struct str name, enum name_sense sense) {
-    struct str rest = *text, value;
-    if (!take_assignment(&rest))
-        return false;
-    bool is_environment = rest.at == text->at + 1 && text->at[0] == '=' && is_in_capitals(name);
-    skip_all_of(&rest, " \t");
-    if (!take_quoted(&rest, &value))
-        value = bare_value_of(s, rest, is_environment);
+    struct str rest = *text, value = {0};
+    if (take_one_of(&rest, ">")) {
+        value = element_text_of(rest);
+    } else if (take_assignment(&rest, name)) {
+        bool is_environment = str_equal(str_between(text->at, rest.at), STR("=")) && is_in_capitals(name);
+        skip_all_of(&rest, " \t");
+        if (!take_quoted(&rest, &value))
+            value = bare_value_of(s, rest, is_environment);
+    }
     if (!value.len || str_find(value, STR("-----")) ||
         !(sense == NAME_PASSWORD ? shape_is_password(value) : shape_is_key(value)))
         return false;

@@ -81,8 +81,8 @@ void fuzz_run(const char *target, struct str input) {
         const char *name;
         void (*run)(struct str input);
     } targets[] = {
-        {"sse", fuzz_sse},       {"http", fuzz_http},   {"config", fuzz_config},
-        {"record", fuzz_record}, {"guard", fuzz_guard},
+        {"sse", fuzz_sse},     {"http", fuzz_http}, {"config", fuzz_config},   {"record", fuzz_record},
+        {"guard", fuzz_guard}, {"diff", fuzz_diff}, {"secrets", fuzz_secrets},
     };
     size_t i = 0;
     while (i < COUNT_OF(targets) && strcmp(targets[i].name, target) != 0)

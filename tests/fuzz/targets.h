@@ -9,4 +9,7 @@ void fuzz_run(const char *target, struct str input);
 /* The targets "DIALECT-request" and "DIALECT-reply". The input is padded. */
 void fuzz_dialect(struct str target, struct str input);
 
+void fuzz_diff(struct str input);
+void fuzz_secrets(struct str input);
+
 #endif
