@@ -50,7 +50,7 @@ static const struct field {
 
 static const struct field *find_field(struct str name, struct fault *fault) {
     struct nearest nearest = {.word = name};
-    FIELD_EACH(field) {
+    FIELD_EACH (field) {
         if (str_equal(name, str_from(field->name)))
             return field;
         nearest_consider(&nearest, str_from(field->name));
@@ -144,11 +144,20 @@ static bool read_field(const struct field *field, const struct json *value, stru
     return true;
 }
 
+static bool has_too_many_lines(struct str text) {
+    size_t count = 0;
+    for (; text.len && count <= REVIEW_MOST_LINES; count++)
+        str_take_until(&text, '\n');
+    return count > REVIEW_MOST_LINES;
+}
+
 static bool read_change(struct review_request *request, struct arena *arena, struct fault *fault) {
     if (!request->diff.at == !request->code.at)
         return FAIL_FIELD(fault, "diff", "Give either \"code\" or a unified \"diff\".");
     if (request->diff.at && request->path.len)
         return FAIL_FIELD(fault, "path", "\"path\" goes with \"code\". A diff names its own files.");
+    if (has_too_many_lines(request->diff.at ? request->diff : request->code))
+        return FAIL(fault, FAULT_BODY_TOO_LARGE, "A review may have at most %d lines.", REVIEW_MOST_LINES);
     if (!(request->diff.at ? diff_read(request->diff, arena, &request->change, fault)
                            : diff_of_code(request->path.len ? request->path : STR(UNNAMED_PATH),
                                           request->code, arena, &request->change, fault)))
@@ -237,7 +246,7 @@ bool review_request_mask(const struct json *body, struct buf *kept, struct fault
     struct review_request request = {0};
     bool ok = read_request(body, NULL, &arena, &request, fault);
     json_open(kept, NULL, '{');
-    FIELD_EACH(field) {
+    FIELD_EACH (field) {
         const struct json *value = ok ? json_member(body, str_from(field->name)) : NULL;
         const struct str *text =
             field->shape <= SHAPE_ANY ? (const void *)((char *)&request + field->at) : NULL;

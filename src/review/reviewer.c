@@ -220,12 +220,26 @@ static void on_reply(struct sink *sink, const struct call *call, const struct an
     complaint_fini(&complaint);
 }
 
+/* The review was let in on the least cap, and a larger one may not fit. */
+static bool try_with_lower_cap(struct sitting *sitting, const struct fault *fault) {
+    struct terms *terms = &sitting->reviewer->review.terms;
+    bool is_too_large = fault->kind == FAULT_BUDGET_EXCEEDED || fault->kind == FAULT_OVER_GUARD ||
+                        fault->kind == FAULT_OVER_RATE_LIMIT;
+    if (!is_too_large || sitting->cap <= terms->least_cap)
+        return false;
+    terms->cap = MIN(terms->cap, MAX(sitting->cap / 2, terms->least_cap));
+    queue_up(sitting);
+    return true;
+}
+
 /* A review that has paid for something waits out a limit where it is. One that hasn't gives up its place. */
 static void on_fail(struct sink *sink, const struct call *call, const struct fault *fault) {
     struct sitting *sitting = sitting_of(sink);
     struct reviewer *reviewer = sitting->reviewer;
     enum run_outcome outcome = run_outcome_of(fault);
     land(sitting, call);
+    if (try_with_lower_cap(sitting, fault))
+        return;
     if (outcome < RUN_INTERRUPTED) {
         if (fault->kind != FAULT_BAD_REQUEST || !try_without_schema(sitting, 400))
             conclude(sitting, str_from(fault->message));
