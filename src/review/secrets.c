@@ -60,6 +60,9 @@ static struct str take_content(struct str *text, bool is_diff) {
     struct str line = str_take_until(text, '\n');
     if (line.len && line.at[line.len - 1] == '\r')
         line.len--;
+    /* Armour's own five dashes are not a marker. */
+    if (str_starts_with(line, STR("-----BEGIN ")) || str_starts_with(line, STR("-----END ")))
+        return line;
     if (!is_diff || take_one_of(&line, "+- ") || !str_take_prefix(&line, STR("@@ ")))
         return line;
     skip_all_of(&line, "-+0123456789, ");
@@ -395,7 +398,7 @@ static void scan_line(struct scanner *s, struct str line, struct str rest) {
             s->key = KEY_NONE;
         scan(s, line);
     }
-    if (s->key != KEY_NONE && str_find(line, STR("-----END ")))
+    if (s->key != KEY_NONE && (str_find(line, STR("-----END ")) || str_find(line, STR(SECRET_MASK))))
         s->key = KEY_NONE;
 }
 

@@ -140,7 +140,7 @@ TEST(placeholders_lookups_hashes_and_code_are_not_secrets) {
         "AKIA"
         "IOSFODNN7EXAMPLE",
         "PWD=/home/a1",
-        "if (line == \"" ARMOUR("BEGIN") "\")\n    return\n",
+        ("if (line == \"" ARMOUR("BEGIN") "\")\n    return\n"),
         "password = \"" SECRET_MASK "\"",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -167,6 +167,63 @@ TEST(every_line_of_a_private_key_is_masked) {
     }
     expect_masked(ARMOUR("BEGIN") "\\n§\\n" ARMOUR("END"), STR(ALNUM "\\n" ALNUM "\\nab=="), false);
     expect_masked(" " ALNUM "\n+" ALNUM "\n -----END CERTIFICATE-----\n", STR(""), true);
+}
+
+TEST(nothing_more_is_found_in_a_masked_text) {
+    static const char *const pieces[] = {
+        "password",
+        "TOKEN",
+        "Authorization: ",
+        "Bearer ",
+        "=",
+        ": ",
+        " = ",
+        "\"",
+        "'",
+        "\\",
+        "\\n",
+        "\n",
+        "\n+",
+        " ",
+        "://",
+        ":",
+        "@",
+        "&",
+        ";",
+        ",",
+        "-",
+        "_",
+        ".",
+        "/",
+        ">",
+        "</",
+        "[",
+        "]",
+        "$",
+        "a1b2c3d4",
+        "word",
+        ALNUM,
+        "ghp_",
+        "sk-",
+        "glpat-",
+        (ARMOUR("BEGIN")),
+        (ARMOUR("END")),
+        "\n@@ -1 +1 @@ ",
+    };
+    for (uint64_t seed = 0; seed < 20000; seed++) {
+        uint64_t random = seed;
+        struct buf text = {0}, found = {0}, masked = {0};
+        for (int i = 0; i < 24; i++)
+            buf_append(&text, str_from(pieces[random_below(&random, COUNT_OF(pieces))]));
+        secrets_find(buf_str(&text), seed % 2, &found);
+        secrets_mask(buf_str(&text), &found, &masked);
+        buf_release(&found);
+        secrets_find(buf_str(&masked), seed % 2, &found);
+        if (found.len)
+            fail_msg("Seed %d: %.*s", (int)seed, (int)masked.len, masked.at);
+        buf_release(&text);
+        buf_release(&masked);
+    }
 }
 
 TEST(a_list_of_secrets_that_failed_masks_nothing_and_gives_no_text) {
