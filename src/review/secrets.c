@@ -176,16 +176,30 @@ static bool find_url_password(struct scanner *s, struct str *text) {
     return add(s, password, "password in a URL", false);
 }
 
+static bool is_at_next_parameter(struct str text) {
+    return take_one_of(&text, "&") && str_starts_with(past(text, shape_run(text, "_-.")), STR("="));
+}
+
+/* The value without quotes that `text` starts with, or nothing if an earlier one has covered it. A mask
+ * doesn't end one, so that a value reaches as far after masking as before. */
+static struct str claim_bare_value(struct scanner *s, struct str text) {
+    struct str rest = text;
+    while (rest.len && text.at >= s->bare_values_from && !is_at_next_parameter(rest)) {
+        if (str_take_prefix(&rest, STR(SECRET_MASK)))
+            continue;
+        if (shape_is_one_of(rest.at[0], " \t\"'`,;()[]{}<>\\"))
+            break;
+        rest = str_after(rest, 1);
+    }
+    s->bare_values_from = MAX(s->bare_values_from, rest.at);
+    return str_between(text.at, rest.at);
+}
+
 static bool find_credentials(struct scanner *s, struct str *text, struct str rest, size_t least_bytes) {
     skip_all_of(&rest, " ");
-    if (rest.at < s->bare_values_from)
+    struct str value = claim_bare_value(s, rest);
+    if (value.len < least_bytes || str_starts_with(past(rest, value), STR("[")) || !shape_is_key(value))
         return false;
-    struct str value = shape_run(rest, "_-.~+/=:|");
-    if (value.len < least_bytes || str_starts_with(past(rest, value), STR("[")) || !shape_is_key(value)) {
-        if (value.len > SHORT_READ_BYTES)
-            s->bare_values_from = str_end(value);
-        return false;
-    }
     *text = past(*text, value);
     return add(s, value, "authorization credential", false);
 }
@@ -272,15 +286,7 @@ static struct str element_text_of(struct str text) {
 
 /* A value without quotes, as .env files, YAML and shell have them; or nothing if it reads as code. */
 static struct str bare_value_of(struct scanner *s, struct str text, bool is_environment) {
-    if (text.at < s->bare_values_from)
-        return (struct str){0};
-    struct str value = up_to_one_of(text, " \t\"'`,;()[]{}<>\\"), after = past(text, value);
-    if (value.len > SHORT_READ_BYTES)
-        s->bare_values_from = str_end(value);
-    /* In a query, "&name=" starts the next parameter. */
-    struct str first = up_to_one_of(value, "&");
-    if (str_find(past(value, first), STR("=")))
-        value = first;
+    struct str value = claim_bare_value(s, text), after = past(text, value);
     if (take_one_of(&after, "([{<"))
         return (struct str){0};
     if (!shape_is_identifier(value))

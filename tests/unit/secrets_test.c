@@ -135,13 +135,13 @@ TEST(placeholders_lookups_hashes_and_code_are_not_secrets) {
         "max_tokens = 12345678",
         "\"integrity\": \"sha512-q7Rk2mZx9vLpq7Rk2mZx9vLpq7Rk2mZx9vLp==\"",
         "\"js-token\": \"^4.0.0-rc.1\"",
-        "ghp_"
-        "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
-        "AKIA"
-        "IOSFODNN7EXAMPLE",
+        ("ghp_"
+         "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx"),
+        ("AKIA"
+         "IOSFODNN7EXAMPLE"),
         "PWD=/home/a1",
         ("if (line == \"" ARMOUR("BEGIN") "\")\n    return\n"),
-        "password = \"" SECRET_MASK "\"",
+        ("password = \"" SECRET_MASK "\""),
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         expect_masked(texts[i], STR(""), false);
