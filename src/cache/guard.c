@@ -8,13 +8,7 @@ enum {
     MOST_LOOSE_TERMS = 48, /* on one side, for the costly ways of pairing to be tried */
     MOST_SLIPS = 3,
     MOST_LIGHT_DIFFERENCES = 4,
-    MOST_TERMS_FOR_TRUST = 12,
 };
-
-/* The cosines at which two unlisted words pass as synonyms, with all-MiniLM-L6-v2. Wrong hits begin at 0.90,
- * and a model that sees no difference at all has told us nothing. One word moves a long text's vector less,
- * so the distance times the number of terms is bounded too. */
-static const float least_trusted = 0.92F, most_trusted = 0.99F, trusted_distance = 0.45F;
 
 /* Some of a side's terms, by index. */
 struct selection {
@@ -220,43 +214,6 @@ static void gather_leftovers(struct leftovers *left, const struct side *side) {
     }
 }
 
-static bool is_comparative(struct str text) {
-    return text.len > 4 && (str_equal(str_after(text, text.len - 3), STR("est")) ||
-                            str_equal(str_after(text, text.len - 2), STR("er")));
-}
-
-/* Opposites and near twins tend to share an end: "import" and "export", "employer" and "employee". */
-static bool look_related(struct str p, struct str q) {
-    size_t most = MIN(p.len, q.len), front = 0, back = 0;
-    while (front < most && p.at[front] == q.at[front])
-        front++;
-    while (back < most && p.at[p.len - 1 - back] == q.at[q.len - 1 - back])
-        back++;
-    return front >= 3 || back >= 3 || front + back + 1 >= most;
-}
-
-/* Takes the vectors' word that the only two words left over are synonyms, unless they are of a kind that
- * vectors confuse. A word that is merely added is never trusted, since it narrows the question at little
- * distance. */
-static void pair_on_trust(struct side *a, struct side *b, float similarity) {
-    size_t terms = MAX(a->gist.count, b->gist.count);
-    if (terms > MOST_TERMS_FOR_TRUST || !(similarity >= least_trusted && similarity <= most_trusted) ||
-        (1 - similarity) * (float)terms > trusted_distance)
-        return;
-    struct leftovers left, right;
-    gather_leftovers(&left, a);
-    gather_leftovers(&right, b);
-    if (left.count != 1 || right.count != 1 || left.has_strict || right.has_strict)
-        return;
-    const struct term *x = left.words[0], *y = right.words[0];
-    if ((x->word->traits | y->word->traits) & (TRAIT_COMMON | TRAIT_LIGHT) || are_opposed(x, y) ||
-        (is_comparative(x->text) && is_comparative(y->text)) ||
-        look_related(stem_str(&x->stem), stem_str(&y->stem)) || MIN(x->text.len, y->text.len) < 4)
-        return;
-    a->partners[x - a->gist.terms] = (int16_t)(y - b->gist.terms);
-    b->partners[y - b->gist.terms] = (int16_t)(x - a->gist.terms);
-}
-
 static enum resemblance judge_leftovers(const struct side *a, const struct side *b) {
     struct leftovers left, right;
     gather_leftovers(&left, a);
@@ -310,7 +267,7 @@ static bool draws_distinction(const struct gist *gist) {
     return false;
 }
 
-static enum resemblance compare_sides(struct side *a, struct side *b, float similarity) {
+static enum resemblance compare_sides(struct side *a, struct side *b) {
     bool is_about_wording = a->gist.is_about_wording || b->gist.is_about_wording;
     memset(a->partners, UNPAIRED, sizeof a->partners);
     memset(b->partners, UNPAIRED, sizeof b->partners);
@@ -324,7 +281,6 @@ static enum resemblance compare_sides(struct side *a, struct side *b, float simi
         if (!draws_distinction(&a->gist))
             pair_loosely(a, b, are_synonyms, GUARD_MOST_TOKENS);
         pair_loosely(a, b, is_slip, MOST_SLIPS);
-        pair_on_trust(a, b, similarity);
     }
     enum resemblance words = judge_leftovers(a, b);
     if (words == RESEMBLANCE_NONE)
@@ -337,12 +293,12 @@ static enum resemblance compare_sides(struct side *a, struct side *b, float simi
     return MIN(words, order);
 }
 
-enum resemblance guard_compare(struct str a, struct str b, float similarity) {
+enum resemblance guard_compare(struct str a, struct str b) {
     int order = str_compare(a, b);
     if (order == 0)
         return RESEMBLANCE_SAME;
     if (order > 0) /* pairing is greedy, so a fixed order is what makes it symmetric */
-        return guard_compare(b, a, similarity);
+        return guard_compare(b, a);
 
     struct side left, right;
     if (!turn_split(&left.turn, a, b) || !turn_split(&right.turn, b, a))
@@ -350,5 +306,5 @@ enum resemblance guard_compare(struct str a, struct str b, float similarity) {
     bool is_english = turn_is_english(&left.turn) || turn_is_english(&right.turn);
     if (!gist_read(&left.gist, &left.turn, is_english) || !gist_read(&right.gist, &right.turn, is_english))
         return RESEMBLANCE_NONE;
-    return compare_sides(&left, &right, similarity);
+    return compare_sides(&left, &right);
 }

@@ -14,9 +14,7 @@ enum resemblance {
     RESEMBLANCE_SAME,
 };
 
-/* Two users' turns, as valid UTF-8 of at most GUARD_MOST_BYTES, whose vectors have this cosine. A high cosine
- * lets one ordinary word stand for another, at figures that suit all-MiniLM-L6-v2: pass 0 to go by the words
- * alone. Symmetric, and safe on any thread. It takes no heap, and under 256 KB of stack. */
-enum resemblance guard_compare(struct str a, struct str b, float similarity);
+/* Two users' turns, as valid UTF-8 of at most GUARD_MOST_BYTES. The verdict rests on their words alone, so it is the same for every embedder. Symmetric, and safe on any thread. It takes no heap, and under 256 KB of stack. */
+enum resemblance guard_compare(struct str a, struct str b);
 
 #endif

@@ -164,7 +164,7 @@ static void on_work(uv_work_t *work) {
             near.memo->likeness->turn.len > GUARD_MOST_BYTES)
             continue;
         enum resemblance resemblance =
-            guard_compare(seeker->likeness.turn, near.memo->likeness->turn, near.similarity);
+            guard_compare(seeker->likeness.turn, near.memo->likeness->turn);
         if (resemblance > best) {
             best = resemblance;
             seeker->match = near;

@@ -73,7 +73,7 @@ static void fuzz_record(struct str input) {
 /* Two turns, with a "|" between them. */
 static void fuzz_guard(struct str input) {
     struct str first = str_take_until(&input, '|');
-    CHECK(guard_compare(first, input, 1) == guard_compare(input, first, 1));
+    CHECK(guard_compare(first, input) == guard_compare(input, first));
 }
 
 void fuzz_run(const char *target, struct str input) {

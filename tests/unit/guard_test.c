@@ -6,11 +6,10 @@ struct pair {
     const char *a, *b;
 };
 
-/* At a cosine of 1, so that nothing but the guards can tell the two apart. */
 static void expect(const struct pair *pairs, size_t count, enum resemblance least, enum resemblance most) {
     size_t failures = 0;
     for (const struct pair *pair = pairs; pair < pairs + count; pair++) {
-        enum resemblance found = guard_compare(str_from(pair->a), str_from(pair->b), 1);
+        enum resemblance found = guard_compare(str_from(pair->a), str_from(pair->b));
         if (found < least || found > most) {
             print_error("%d for \"%s\" and \"%s\"\n", found, pair->a, pair->b);
             failures++;
@@ -99,24 +98,13 @@ TEST(guard_passes_paraphrases) {
     expect(pairs, COUNT_OF(pairs), RESEMBLANCE_SAME, RESEMBLANCE_SAME);
 }
 
-TEST(guard_trusts_a_high_cosine_for_one_plain_word_only) {
-    struct str plain = STR("How do I whittle a spoon?"), other = STR("How do I sculpt a spoon?");
-    assert_int_equal(guard_compare(plain, other, 0.95F), RESEMBLANCE_SAME);
-    assert_int_equal(guard_compare(plain, other, 0.9F), RESEMBLANCE_DOUBTFUL);
-    assert_int_equal(guard_compare(plain, other, 0), RESEMBLANCE_DOUBTFUL);
-    assert_int_equal(guard_compare(plain, STR("How do I whittle a wooden spoon?"), 0.95F),
-                     RESEMBLANCE_DOUBTFUL);
-    assert_int_equal(guard_compare(STR("Why is it thick?"), STR("Why is it runny?"), 0.95F),
-                     RESEMBLANCE_DOUBTFUL);
-}
-
 TEST(guard_refuses_what_it_has_no_room_to_read) {
     char a[GUARD_MOST_BYTES + 1], b[GUARD_MOST_BYTES + 1];
     memset(a, '+', sizeof a);
     memset(b, '+', sizeof b);
     for (size_t len = GUARD_MOST_BYTES; len <= sizeof a; len++) {
         b[len - 1] = '-';
-        assert_int_equal(guard_compare((struct str){a, len}, (struct str){b, len}, 1), RESEMBLANCE_NONE);
+        assert_int_equal(guard_compare((struct str){a, len}, (struct str){b, len}), RESEMBLANCE_NONE);
     }
 }
 
@@ -135,11 +123,11 @@ TEST(guard_is_symmetric_and_never_overlooks_a_number) {
             buf_printf(&b, "%s ",
                        random_below(&seed, 5) ? piece : pieces[random_below(&seed, COUNT_OF(pieces))]);
         }
-        assert_int_equal(guard_compare(buf_str(&a), buf_str(&b), 1),
-                         guard_compare(buf_str(&b), buf_str(&a), 1));
+        assert_int_equal(guard_compare(buf_str(&a), buf_str(&b)),
+                         guard_compare(buf_str(&b), buf_str(&a)));
         buf_printf(&a, "41");
         buf_printf(&b, "42");
-        assert_int_equal(guard_compare(buf_str(&a), buf_str(&b), 1), RESEMBLANCE_NONE);
+        assert_int_equal(guard_compare(buf_str(&a), buf_str(&b)), RESEMBLANCE_NONE);
         buf_release(&a);
         buf_release(&b);
     }
