@@ -14,7 +14,9 @@ enum resemblance {
     RESEMBLANCE_SAME,
 };
 
-/* Two users' turns, as valid UTF-8 of at most GUARD_MOST_BYTES. The verdict rests on their words alone, so it is the same for every embedder. Symmetric, and safe on any thread. It takes no heap, and under 256 KB of stack. */
+/* Two users' turns, as valid UTF-8 of at most GUARD_MOST_BYTES. The verdict rests on their words alone, so it
+ * is the same for every embedder. Symmetric, and safe on any thread. It takes no heap, and under 256 KB of
+ * stack. */
 enum resemblance guard_compare(struct str a, struct str b);
 
 #endif

@@ -60,6 +60,11 @@ static bool role_is_optional(const struct gist *gist, const struct term *term) {
            (has_role(term, "to") && !term->is_strict);
 }
 
+/* "a table's indexes", "the indexes on a table" */
+static bool is_owner_of(const struct term *x, const struct term *y) {
+    return x->token->is_owner && has_role(x, "of") && has_role(y, "on for");
+}
+
 static enum resemblance judge_roles(const struct side *a, const struct side *b) {
     static const char directed[] = "to into onto from than before after by of";
     size_t changed[MOST_ROLE_CHANGES], changes = 0;
@@ -68,7 +73,7 @@ static enum resemblance judge_roles(const struct side *a, const struct side *b) 
         if (a->partners[i] == UNPAIRED)
             continue;
         const struct term *x = &a->gist.terms[i], *y = partner_of(a, b, i);
-        if (roles_agree(x, y))
+        if (roles_agree(x, y) || is_owner_of(x, y) || is_owner_of(y, x))
             continue;
         if (has_role(x, "to into from before after") && has_role(y, "to into from before after"))
             return RESEMBLANCE_NONE;
@@ -105,11 +110,30 @@ static bool moves_freely(const struct run *run) {
     return run->is_fronted && (run->x->role || run->y->role);
 }
 
-/* "the sink is leaking" in one text, "a leaking sink" in the other. */
+static bool is_adverb(const struct run *run) {
+    return run->len == 1 && run->x->is_adverb;
+}
+
+/* An adverb that passes "and" or a pause may come to describe another verb. */
+static bool are_one_thought(const struct term *first, const struct term *second) {
+    for (const struct token *token = first->token; token < second->token; token++)
+        if (token->kind == TOKEN_PAUSE || str_is_among(token->text, "and or but then not"))
+            return false;
+    return first->clause == second->clause;
+}
+
+/* Another language's "in ...", which opens one of the texts. */
+static bool is_foreign_setting(const struct run *run) {
+    return run->len > 1 && run->x->is_literal && run->x->token->kind == TOKEN_WORD &&
+           run->x[1].token->kind == TOKEN_WORD && run->x->starts_clause != run->y->starts_clause &&
+           str_is_among(run->x->text, "en dans em nel nella im bei в");
+}
+
+/* "the sink is leaking" in one text, "a leaking sink" in the other. The predicate is `len` terms long. */
 static bool describes(const struct term *subject, const struct term *predicate, const struct term *adjective,
-                      const struct term *noun) {
+                      const struct term *noun, size_t len) {
     return predicate->token > subject->token && str_is_among(predicate->token[-1].text, "is are") &&
-           adjective->token + 1 == noun->token && !predicate->is_strict;
+           adjective->token + len == noun->token && !predicate->is_strict;
 }
 
 /* One text has "p q" and the other "q p", so q->x and p->y are the ones that come second. */
@@ -120,11 +144,15 @@ static bool may_cross(const struct run *p, const struct run *q, bool are_neighbo
     if (moves_freely(p) || moves_freely(q))
         return true;
     /* A statement and the question about it. */
-    if (q->x->starts_clause && p->y->starts_clause && p->x->is_asked != q->x->is_asked &&
+    if (p->x->clause != q->x->clause && p->y->clause != q->y->clause && p->x->is_asked != q->x->is_asked &&
         p->x->is_asked == p->y->is_asked && q->x->is_asked == q->y->is_asked)
         return true;
     if (!are_neighbours)
         return false;
+    if ((is_adverb(p) || is_adverb(q)) && are_one_thought(p->x, q->x) && are_one_thought(q->y, p->y))
+        return true;
+    if (is_foreign_setting(p) || is_foreign_setting(q))
+        return true;
     if (is_labelled(p) && is_labelled(q))
         return !has_role(p->x, "of") && !has_role(q->x, "of");
     if (is_labelled(p) || is_labelled(q)) {
@@ -134,7 +162,7 @@ static bool may_cross(const struct run *p, const struct run *q, bool are_neighbo
     }
     if (p->x->is_literal && q->x->is_literal)
         return false;
-    if (describes(p->x, q->x, q->y, p->y) || describes(q->y, p->y, p->x, q->x))
+    if (describes(p->x, q->x, q->y, p->y, q->len) || describes(q->y, p->y, p->x, q->x, p->len))
         return true;
     /* "a recipe for soup", "a soup recipe" */
     return (has_role(q->x, attaching) && !has_role(p->y, attaching)) ||
@@ -201,8 +229,9 @@ static bool voice_differs(const struct side *a, const struct side *b) {
         if (a->partners[i] == UNPAIRED)
             continue;
         const struct term *x = &a->gist.terms[i], *y = partner_of(a, b, i);
-        differs |= x->is_passive != y->is_passive && !x->is_light && !str_equal(x->text, y->text) &&
-                   !str_is_among(stem_str(&x->stem), "need requir");
+        differs |= x->is_passive != y->is_passive && !x->is_light &&
+                   !(x->is_state && y->is_state && !str_equal(stem_str(&x->stem), stem_str(&y->stem))) &&
+                   !str_equal(x->text, y->text) && !str_is_among(stem_str(&x->stem), "need requir");
         has_moved |= a->partners[i] < last;
         last = a->partners[i];
     }

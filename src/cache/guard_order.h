@@ -2,17 +2,7 @@
 #ifndef WEIR_CACHE_GUARD_ORDER_H
 #define WEIR_CACHE_GUARD_ORDER_H
 
-#include "cache/guard_terms.h"
-
-enum {
-    UNPAIRED = -1
-};
-
-struct side {
-    struct turn turn;
-    struct gist gist;
-    int16_t partners[GUARD_MOST_TOKENS]; /* each term's, among the other side's */
-};
+#include "cache/guard_pairs.h"
 
 /* Judges the paired terms' roles, order and voice, and unpairs the light ones on the way. Unless `is_whole`,
  * some words found no partner, and may be what explains a change in the order of other ordinary words. */

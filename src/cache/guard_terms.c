@@ -8,7 +8,9 @@ enum {
 
 struct clause {
     size_t words; /* not counting filler */
-    bool has_be, has_did, is_question, is_open_question;
+    bool has_be, has_did, is_question, is_open_question, is_past;
+    bool has_tense;   /* from "do" or a modal, so a later "-ed" is no past */
+    bool is_counting; /* within the name of what is asked for */
     size_t terms;
 };
 
@@ -27,6 +29,8 @@ struct reader {
     const struct token *next;  /* after it, or after the phrase that it starts */
     const struct word *role;   /* waiting for its term */
     enum part last_part;
+    uint16_t clauses;
+    bool has_speaker; /* anywhere in the turn */
     bool mentions, is_after_colon, is_verbatim, overflowed;
 };
 
@@ -44,6 +48,7 @@ static struct term *add_term(struct reader *r, struct str text) {
         .role = r->role,
         .starts_clause = !r->clause.terms,
         .is_asked = r->clause.is_question,
+        .clause = r->clauses,
     };
     r->clause.terms += !r->overflowed;
     r->role = NULL;
@@ -110,6 +115,8 @@ static void end_clause(struct reader *r) {
     }
     make_active(first, end);
     settle_role(r);
+    gist->moods[MOOD_PAST] += r->clause.is_past;
+    r->clauses++;
     r->clause = (struct clause){0};
     r->last_part = PART_NONE;
 }
@@ -133,6 +140,45 @@ static void read_pause(struct reader *r) {
     memcpy(r->mark.moods, gist->moods, sizeof gist->moods);
 }
 
+static unsigned traits_of(const struct token *token) {
+    struct stem stem;
+    if (token->kind != TOKEN_WORD)
+        return 0;
+    words_stem(token->text, &stem);
+    return words_find_stem(&stem)->traits;
+}
+
+/* "the append method", "a column called total", "what does append do", "git fetch" */
+static bool may_be_identifier(const struct reader *r, const struct term *term) {
+    if (term->is_light)
+        return false;
+    if (r->gist->count > 1 && !r->overflowed && !term->role &&
+        str_is_among(
+            term[-1].text,
+            "called named function method variable keyword git docker npm pip kubectl systemctl apt"))
+        return r->last_part == PART_NONE;
+    if (r->last_part == PART_ARTICLE && traits_of(r->next) & TRAIT_NAMING)
+        return true;
+    return r->clause.is_open_question && r->last_part != PART_ARTICLE && r->gist->has_do &&
+           str_is_among(r->next->text, "do mean return");
+}
+
+/* How many are wanted shows in the noun after "write" or "list", and in the one after a superlative. */
+static void note_number(struct reader *r, struct term *term) {
+    struct str form = term->text;
+    term->is_plural = (form.at[form.len - 1] == 's' && !str_equal(form, stem_str(&term->stem))) ||
+                      str_is_among(form, "children people men women advice guidance");
+    r->clause.is_counting &= !term->role && !str_equal(form, STR("that"));
+    term->is_counted = r->clause.is_counting;
+    bool is_superlative =
+        r->last_part == PART_ARTICLE && form.len > 5 && str_equal(str_after(form, form.len - 3), STR("est"));
+    r->clause.is_counting |=
+        is_superlative || str_is_among(form, "best worst most") ||
+        (term->starts_clause && !term->is_asked &&
+         str_is_among(form,
+                      "supply write draft compose create generate make list name give suggest recommend"));
+}
+
 static void add_word(struct reader *r, struct str form) {
     struct gist *gist = r->gist;
     bool follows_number = gist->count && gist->terms[gist->count - 1].token->kind == TOKEN_NUMBER && !r->role;
@@ -148,18 +194,27 @@ static void add_word(struct reader *r, struct str form) {
     term->is_strict = term->is_name || term->word->traits & TRAIT_STRICT || form.len == 1 ||
                       (follows_number && form.len <= 3 && !term->word->text.len);
     term->is_light = term->word->traits & TRAIT_LIGHT && !term->is_strict;
+    term->is_adverb =
+        form.len > 5 && str_equal(str_after(form, form.len - 2), STR("ly")) && !term->is_name &&
+        !str_is_among(form, "nearly merely solely mostly mainly hardly barely partly partially highly family "
+                            "supply weekly monthly yearly hourly friendly elderly costly deadly lonely "
+                            "lovely likely assembly butterfly multiply");
+    term->is_exact = may_be_identifier(r, term);
+    note_number(r, term);
     gist->has_must |= str_equal(form, STR("must"));
     r->mentions |= (term->word->traits & TRAIT_MENTIONS) != 0;
 
-    r->clause.has_be |= str_equal(form, STR("gets"));
+    r->clause.has_be |= str_is_among(form, "gets feel feels seem seems become becomes") ||
+                        (str_is_among(form, "get getting") && !r->clause.has_did);
 
     if (!is_written && r->token->text.len <= WORD_MOST_BYTES) {
         struct stem unused;
         is_past |= words_stem(r->token->text, &unused);
     }
+    term->is_state = r->clause.has_be && !str_find(form, STR("ing"));
     if (is_past && !is_adjective) {
         term->is_passive = r->clause.has_be;
-        gist->moods[MOOD_PAST] += !r->clause.has_be && !r->clause.has_did;
+        r->clause.is_past |= !r->clause.has_be && !r->clause.has_did && !r->clause.has_tense;
     }
 }
 
@@ -189,13 +244,16 @@ static void read_verb(struct reader *r, struct str form, enum part part) {
         moods[MOOD_WHETHER]++;
         r->clause.is_question = true;
     }
+    r->clause.has_tense = part == PART_MODAL || str_is_among(form, "do does") ||
+                          (r->clause.has_tense && !str_is_among(form, "have has had"));
     if (part == PART_MODAL) {
         moods[str_is_among(form, "can could may")  ? MOOD_CAN
               : str_is_among(form, "should shall") ? MOOD_SHOULD
                                                    : MOOD_WILL]++;
         return;
     }
-    moods[MOOD_PAST] += str_is_among(form, "was were did had been");
+    r->gist->has_do |= str_is_among(form, "do does");
+    r->clause.is_past |= str_is_among(form, "was were did had been");
     r->clause.has_did |= str_is_among(form, "did had");
     r->clause.has_be |= str_is_among(form, "am is are was were be been being");
 }
@@ -244,7 +302,7 @@ static void read_form(struct reader *r, struct str form) {
     case PART_FILLER:
         return;
     case PART_SPEAKER:
-        r->gist->has_speaker = true;
+        r->gist->speakers++;
         r->gist->has_my |= str_equal(form, STR("my"));
         if (r->role && str_is_among(form, "me myself"))
             add_word(r, STR("me"));
@@ -271,12 +329,28 @@ static void read_form(struct reader *r, struct str form) {
     r->last_part = str_equal(form, STR("my")) ? PART_ARTICLE : part;
 }
 
+static bool is_comparative(struct str form) {
+    return form.len > 4 && str_equal(str_after(form, form.len - 2), STR("er"));
+}
+
 /* The word being read, unless those that follow give it another sense. */
 static struct str sense_of(const struct reader *r, const struct str *forms, size_t count) {
     struct str form = r->token->text;
     if (str_is_among(form, "do does") && r->next->kind == TOKEN_PAUSE && r->clause.terms &&
         r->last_part != PART_SPEAKER)
         return STR("perform");
+    bool asks_what_is =
+        r->clause.is_open_question && !r->gist->has_do && r->clause.terms && !r->gist->speakers;
+    if (asks_what_is && str_equal(form, STR("for")) && r->next->kind == TOKEN_PAUSE)
+        return STR("purpose");
+    /* "when you buy a house" is anyone, but "when you ship my order" is not. */
+    if (str_equal(form, STR("you")) && r->role && str_equal(r->role->text, STR("when")) && !r->has_speaker)
+        return STR("i");
+    if (str_equal(form, STR("then")) && r->clause.terms && r->last_part == PART_NONE && r->clause.has_be &&
+        is_comparative(r->token[-1].text))
+        return STR("than");
+    if (str_equal(form, STR("once")) && count > 2 && str_is_among(forms[1], "i it they the a an my you"))
+        return STR("after");
     if (str_is_among(form, "stop keep"))
         for (size_t i = 2; i < count; i++)
             if (str_equal(forms[i], STR("from")))
@@ -305,28 +379,38 @@ static size_t read_words(struct reader *r, const struct turn *turn, size_t at) {
     return len;
 }
 
-static unsigned traits_of(const struct token *token) {
-    struct stem stem;
-    if (token->kind != TOKEN_WORD)
-        return 0;
-    words_stem(token->text, &stem);
-    return words_find_stem(&stem)->traits;
-}
-
-static void read_foreign(struct reader *r) {
-    static const char greetings[] = "hola hallo bonjour salut ciao olá oi привет hi hello please";
-    static const char thanks[] = "gracias danke merci grazie obrigado obrigada спасибо thanks please";
+/* Reads the word at `at`, or the phrase that it starts, in a language whose grammar we do not know. Returns
+ * how many tokens that was. */
+static size_t read_foreign(struct reader *r, const struct turn *turn, size_t at) {
+    static const char courtesies[] = "hola hallo bonjour salut ciao olá oi привет hi hello please gracias "
+                                     "danke merci grazie obrigado obrigada спасибо thanks";
     static const char strict[] =
         "no not nicht kein keine nie ohne ne pas non sans sin nunca não sem senza niet "
         "не нет без 不 没 沒 无 無 非 别 未 零 一 二 两 三 四 五 六 七 八 九 十 百 千 万 亿";
-    struct str text = r->token->text;
-    bool is_first = !r->gist->count && r->next != &ending;
-    if (r->next->kind == TOKEN_PAUSE && !r->clause.terms && str_is_among(text, is_first ? greetings : thanks))
-        return;
-    struct term *term = add_term(r, text);
-    term->is_literal = true;
-    term->is_strict =
-        r->token->is_capitalized || traits_of(r->token) & TRAIT_NAME || str_is_among(text, strict);
+    struct str forms[MOST_PHRASE_WORDS], meaning = r->token->text;
+    size_t count = 0;
+    for (; count < MOST_PHRASE_WORDS && at + count < turn->count && r->token[count].kind == TOKEN_WORD;
+         count++)
+        forms[count] = r->token[count].text;
+    bool is_alone =
+        r->next->kind == TOKEN_PAUSE && !r->clause.terms && (r->gist->count || r->next != &ending);
+    if (is_alone && !r->is_after_colon && str_is_among(meaning, courtesies))
+        return 1;
+    size_t len = r->is_after_colon ? 0 : words_match_foreign_phrase(forms, count, !r->clause.terms, &meaning);
+    while (meaning.len) {
+        struct term *term = add_term(r, str_take_until(&meaning, ' '));
+        term->is_literal = true;
+        term->is_strict =
+            r->token->is_capitalized || traits_of(r->token) & TRAIT_NAME || str_is_among(term->text, strict);
+    }
+    return len ? len : 1;
+}
+
+bool turn_mentions_wording(const struct turn *turn) {
+    for (size_t i = 0; i < turn->count; i++)
+        if (traits_of(&turn->tokens[i]) & TRAIT_MENTIONS)
+            return true;
+    return false;
 }
 
 /* Unless quotation marks or a colon set the words in question apart, any of them may be meant. */
@@ -349,10 +433,12 @@ static bool is_variable(const struct reader *r, const struct turn *turn) {
 
 bool gist_read(struct gist *gist, const struct turn *turn, bool is_english) {
     struct reader r = {.gist = gist};
-    gist->count = 0;
+    gist->count = gist->speakers = 0;
     memset(gist->moods, 0, sizeof gist->moods);
-    gist->is_open_question = gist->is_conditional = gist->has_speaker = gist->has_my = gist->has_must = false;
+    gist->is_open_question = gist->is_conditional = gist->has_do = gist->has_my = gist->has_must = false;
     gist->is_about_wording = !is_english || is_about_wording(turn);
+    for (size_t i = 0; i < turn->count; i++)
+        r.has_speaker |= is_part(&turn->tokens[i], PART_SPEAKER);
 
     for (size_t i = 0, len; i < turn->count; i += len) {
         len = 1;
@@ -368,7 +454,7 @@ bool gist_read(struct gist *gist, const struct turn *turn, bool is_english) {
         } else if (is_english) {
             len = read_words(&r, turn, i);
         } else {
-            read_foreign(&r);
+            len = read_foreign(&r, turn, i);
         }
     }
     read_pause(&r);
@@ -379,7 +465,10 @@ bool turn_is_english(const struct turn *turn) {
     /* Other languages have these too. */
     static const char shared[] =
         "a i an in on no me so do was will am as die of is to um her we also per come";
-    size_t words = 0, known = 0;
+    /* Many foreign words look like English ones, so these outweigh any but our own small words. */
+    static const char foreign[] = "que de la le les el los las un une una mon ma je mi para por ich der das "
+                                  "und ein wie mein het een ik hoe di il che della meu não";
+    size_t words = 0, known = 0, small = 0, foreign_small = 0;
     for (size_t i = 0; i < turn->count; i++) {
         const struct token *token = &turn->tokens[i];
         if (token->kind != TOKEN_WORD || token->is_capitalized)
@@ -392,6 +481,8 @@ bool turn_is_english(const struct turn *turn) {
             continue;
         words++;
         known += is_listed;
+        small += words_find_form(token->text)->part != PART_NONE;
+        foreign_small += str_is_among(token->text, foreign);
     }
-    return known && known * 3 >= words;
+    return known && known * 3 >= words && foreign_small <= small;
 }

@@ -13,11 +13,17 @@ struct term {
     struct stem stem;        /* empty if it is literal */
     bool is_literal;         /* it pairs only with the same text */
     bool is_name;
-    bool is_strict; /* without a partner, the texts are not alike */
+    bool is_exact; /* it may be an identifier, so no inflection, synonym or slip will do */
+    bool is_plural;
+    bool is_adverb;  /* of manner, in "-ly" */
+    bool is_counted; /* it says how many things are asked for */
+    bool is_strict;  /* without a partner, the texts are not alike */
     bool is_light;
     bool is_passive;
+    bool is_state; /* a passive, or an adjective in the place of one: "is scared", "is afraid" */
     bool starts_clause;
-    bool is_asked; /* its clause is a question */
+    bool is_asked;   /* its clause is a question */
+    uint16_t clause; /* which one it is in */
 };
 
 enum mood {
@@ -40,11 +46,15 @@ struct gist {
     unsigned moods[MOOD_COUNT]; /* how often each occurs */
     bool is_open_question;
     bool is_conditional;
-    bool has_speaker, has_my, has_must;
+    unsigned speakers; /* how often "I", "me" or "my" occurs */
+    bool has_my, has_must, has_do;
     bool is_about_wording; /* so that a synonym or a misspelling changes the question */
 };
 
 bool turn_is_english(const struct turn *turn);
+
+/* Whether it has a word like "spell" or "translate". */
+bool turn_mentions_wording(const struct turn *turn);
 
 /* Borrows from `turn`. Unless `is_english`, every word is a term and has no stem but itself. Fails if there
  * are too many terms. */

@@ -4,7 +4,8 @@
 #include "cache/words.h"
 
 enum {
-    MOST_HINTS = 4
+    MOST_HINTS = 4,
+    MOST_HINT_BYTES = 240
 };
 
 struct scanner {
@@ -14,6 +15,7 @@ struct scanner {
     struct str hints[MOST_HINTS];
     size_t hint_count;
     unsigned unclosed; /* a bit for each kind of quotation mark that has no closer in the rest of the text */
+    bool other_has_fence, other_has_emoji, is_translation;
     bool is_shouting, starts_sentence, overflowed;
 };
 
@@ -119,6 +121,25 @@ static bool scan_code_line(struct scanner *s) {
     return true;
 }
 
+/* A fence's code, without the line that names its language. */
+static struct str code_within(struct str fenced) {
+    struct str rest = fenced, label = str_take_until(&rest, '\n');
+    for (size_t i = 0; i < label.len; i++)
+        if (!is_alphanumeric((unsigned char)label.at[i]))
+            return fenced;
+    if (rest.len && rest.at[rest.len - 1] == '\n')
+        rest.len--;
+    return rest.len ? rest : fenced;
+}
+
+/* Of several words, with no capital after its first letter. */
+static bool is_plain_sentence(struct str text) {
+    for (size_t i = 1; i < text.len; i++)
+        if (is_upper(text.at[i]))
+            return false;
+    return str_find(text, STR(" ")) != NULL;
+}
+
 static bool scan_quote(struct scanner *s) {
     static const struct {
         struct str opener, closer;
@@ -149,7 +170,13 @@ static bool scan_quote(struct scanner *s) {
         /* Beside an operator or a bracket the marks are code too, and 'a' is not "a". */
         if (is_one_of(code_at(s, s->at - 1), "(=[,") || previous(s)->kind == TOKEN_SYMBOL)
             push(s, TOKEN_SYMBOL, marks[i].opener);
-        push(s, TOKEN_QUOTE, str_between(rest.at, close));
+        struct str quoted = str_between(rest.at, close);
+        bool is_lone_fence = str_equal(marks[i].opener, STR("```")) && !s->other_has_fence;
+        if (is_lone_fence)
+            quoted = code_within(quoted);
+        else if (s->is_translation && marks[i].opener.at[0] != '`' && is_plain_sentence(quoted))
+            quoted.at = s->turn->folded + (quoted.at - s->text.at);
+        push(s, TOKEN_QUOTE, quoted);
         s->at = MIN(s->text.len, (size_t)(close - s->text.at) + marks[i].closer.len);
         return true;
     }
@@ -216,6 +243,22 @@ static void scan_contraction(struct scanner *s, struct token *word) {
         s->at = start;
 }
 
+/* "U.S." is "US". */
+static bool scan_initials(struct scanner *s) {
+    size_t end = s->at, len = 0;
+    while (is_upper(code_at(s, end)) && code_at(s, end + 1) == '.')
+        end += 2;
+    if (end < s->at + 4 || end > s->at + WORD_MOST_BYTES || is_alphanumeric(code_at(s, end)))
+        return false;
+    char *letters = s->turn->folded + s->at;
+    for (; 2 * len < end - s->at; len++)
+        letters[len] = letters[2 * len];
+    struct token *token = take(s, TOKEN_WORD, end);
+    token->text = (struct str){letters, len};
+    token->is_capitalized = token->opens_with_capital = true;
+    return true;
+}
+
 static void scan_word(struct scanner *s) {
     size_t start = s->at, end = start;
     bool has_digit = false, has_joint = false, has_capital = false;
@@ -239,8 +282,12 @@ static void scan_word(struct scanner *s) {
     token->opens_with_capital = is_upper(code_at(s, start)) && !s->is_shouting;
     token->is_capitalized =
         has_capital && !s->is_shouting && !str_is_among(token->text, "i the ok please thanks");
-    if (!has_digit)
+    if (str_is_among(token->text, "whats wheres hows whos")) {
+        token->text.len--;
+        push(s, TOKEN_WORD, STR("is"));
+    } else if (!has_digit) {
         scan_contraction(s, token);
+    }
 }
 
 static bool is_operand(const struct token *token) {
@@ -274,6 +321,10 @@ static void scan_mark(struct scanner *s) {
     bool is_dash = (c == '-' || c == 0x2013) && is_space(before) && is_space(code_at(s, end)) &&
                    !is_operand(previous(s)) && is_letter(code_at(s, end + 1));
     bool is_hyphen = c == '-' && is_alphanumeric(before) && word_follows(s, end);
+    /* It can't be what a text is about if the other text reads the same without any. */
+    bool is_closing_emoji = c >= 0x1F300 && c < 0x1FB00 && !s->other_has_emoji && is_space(before) &&
+                            end == s->text.len && s->turn->count > 3 &&
+                            !str_is_among(previous(s)->text, "this of is a an the with");
     bool is_friendly = previous(s)->kind == TOKEN_PAUSE &&
                        str_is_among(mark, "🙂 😊 🙏 😅 🤔 👋 😩 😭 😕 😬 😀 👍") &&
                        s->turn->count &&
@@ -284,7 +335,7 @@ static void scan_mark(struct scanner *s) {
         pause_until(s, run, c != ',' && c != ';');
     else if (is_smiley)
         pause_until(s, end + 1, true);
-    else if (is_dash || is_friendly || (c > 0x7F && str_is_among(mark, pauses)))
+    else if (is_dash || is_friendly || is_closing_emoji || (c > 0x7F && str_is_among(mark, pauses)))
         pause_until(s, end, true);
     else if (is_hyphen)
         s->at = end;
@@ -298,7 +349,9 @@ static void gather_hints(struct scanner *s, struct str other, char mark) {
     while (other.len && s->hint_count < MOST_HINTS) {
         struct str before = str_take_until(&other, mark);
         struct str quoted = str_take_until(&other, mark);
-        if (quoted.len < 2 || quoted.len > 120)
+        if (mark == '`' && !before.len)
+            quoted = code_within(quoted);
+        if (quoted.len < 2 || quoted.len > MOST_HINT_BYTES)
             continue;
         /* To a programmer, "5" is not 5. */
         bool is_prose = before.len > 1 && is_space(before.at[before.len - 1]) &&
@@ -320,19 +373,28 @@ static bool is_shouting(struct str text) {
     return capitals >= 10;
 }
 
+/* Whether a quoted sentence starts with a capital makes no difference to its translation. */
+static bool asks_to_translate(struct str text) {
+    return str_find(text, STR("Translate ")) || str_find(text, STR("translate ")) ||
+           str_find(text, STR("do you say "));
+}
+
 bool turn_split(struct turn *turn, struct str text, struct str other) {
     if (text.len > GUARD_MOST_BYTES)
         return false;
     struct scanner s = {
         .turn = turn, .text = text, .is_shouting = is_shouting(text), .starts_sentence = true};
+    s.other_has_fence = str_find(other, STR("```")) != NULL;
+    s.other_has_emoji = str_find(other, STR("\xF0\x9F")) != NULL;
     turn->count = 0;
     fold(text, turn->folded);
+    s.is_translation = asks_to_translate(text) || asks_to_translate(other);
     gather_hints(&s, other, '`');
     gather_hints(&s, other, '"');
 
     while (s.at < text.len && !s.overflowed) {
         struct rune rune = rune_at(&s, s.at);
-        if (scan_code_line(&s) || scan_quote(&s) || scan_hint(&s))
+        if (scan_code_line(&s) || scan_quote(&s) || scan_hint(&s) || scan_initials(&s))
             continue;
         if (rune.code == '\n' && previous(&s)->kind != TOKEN_PAUSE)
             pause_until(&s, s.at + 1, true);

@@ -6,9 +6,10 @@
 
 enum {
     FORM_SLOTS = 2048,
-    STEM_SLOTS = 8192,
-    MOST_PHRASES = 1536,
-    STEM_POOL_BYTES = 32768
+    STEM_SLOTS = 16384,
+    FOREIGN_SLOTS = 512,
+    MOST_PHRASES = 3072,
+    STEM_POOL_BYTES = 65536
 };
 
 struct phrase {
@@ -20,10 +21,10 @@ struct phrase {
 
 /* Written once, and only read after that. */
 static struct {
-    struct word forms[FORM_SLOTS], stems[STEM_SLOTS];
+    struct word forms[FORM_SLOTS], stems[STEM_SLOTS], foreign_forms[FOREIGN_SLOTS];
     struct phrase phrases[MOST_PHRASES];
     char pool[STEM_POOL_BYTES];
-    size_t form_count, stem_count, pool_len;
+    size_t form_count, stem_count, foreign_count, pool_len;
     uint16_t phrase_count, sense_count;
 } lexicon;
 
@@ -71,7 +72,7 @@ static bool stem_form(struct str form, struct stem *stem) {
     memcpy(stem->at, source.at, source.len);
     stem->len = (unsigned char)source.len;
     if (source.len <= 2 || str_equal(listed->base, form))
-        return false;
+        return listed->is_past;
 
     char *at = stem->at;
     if (stem->len > 3 && !strchr("sui", at[stem->len - 2]))
@@ -98,9 +99,32 @@ static struct word *add_form(struct str form) {
     return word;
 }
 
+static struct word *add_foreign_form(struct str form) {
+    struct word *word = slot_of(lexicon.foreign_forms, FOREIGN_SLOTS, form);
+    lexicon.foreign_count += !word->text.len;
+    CHECK(form.len && lexicon.foreign_count < FOREIGN_SLOTS * 3 / 4);
+    word->text = form;
+    return word;
+}
+
+/* Makes `head` the key of a compound. Fails if there is no room. */
+static bool join_stems(struct stem *head, const struct stem *tail) {
+    if (head->len + 1 + tail->len > WORD_MOST_BYTES)
+        return false;
+    head->at[head->len++] = '_';
+    memcpy(head->at + head->len, tail->at, tail->len);
+    head->len += tail->len;
+    return true;
+}
+
 static struct word *add_stem(struct str form) {
-    struct stem stem;
-    stem_form(form, &stem);
+    struct stem stem, tail;
+    stem_form(str_take_until(&form, '_'), &stem);
+    if (form.len) {
+        stem_form(form, &tail);
+        bool fits = join_stems(&stem, &tail);
+        CHECK(fits);
+    }
     struct word *word = slot_of(lexicon.stems, STEM_SLOTS, stem_str(&stem));
     if (!word->text.len) {
         lexicon.stem_count++;
@@ -140,17 +164,25 @@ static void add_synonyms(struct str group) {
     }
 }
 
-static void add_phrase(struct str rule) {
+static void add_phrase(struct str rule, struct word *(*add_first)(struct str form)) {
     struct str pattern = str_take_until(&rule, '=');
     bool is_anchored = str_take_prefix(&pattern, STR("^"));
     for (struct str choices = str_take_until(&pattern, ' '); choices.len;) {
-        struct word *word = add_form(str_take_until(&choices, '|'));
+        struct word *word = add_first(str_take_until(&choices, '|'));
         lexicon.phrase_count++;
         CHECK(lexicon.phrase_count < MOST_PHRASES);
         lexicon.phrases[lexicon.phrase_count] =
             (struct phrase){pattern, rule, is_anchored, word->first_phrase};
         word->first_phrase = lexicon.phrase_count;
     }
+}
+
+static void add_english_phrase(struct str rule) {
+    add_phrase(rule, add_form);
+}
+
+static void add_foreign_phrase(struct str rule) {
+    add_phrase(rule, add_foreign_form);
 }
 
 static void add_groups(const char *const *table, void (*add)(struct str group)) {
@@ -163,7 +195,8 @@ static void build(void) {
     add_groups(english_irregulars, add_irregular); /* first, since stems depend on them */
     add_groups(english_plurals, add_plural);
     add_groups(english_synonyms, add_synonyms);
-    add_groups(english_phrases, add_phrase);
+    add_groups(english_phrases, add_english_phrase);
+    add_groups(foreign_phrases, add_foreign_phrase);
     for (const struct word_list *list = english_lists; list->words; list++)
         for (struct str words = str_from(list->words); words.len;) {
             struct str form = str_take_until(&words, ' ');
@@ -189,6 +222,12 @@ const struct word *words_find_stem(const struct stem *stem) {
     return slot_of(lexicon.stems, STEM_SLOTS, stem_str(stem));
 }
 
+const struct word *words_find_compound(const struct stem *head, const struct stem *tail) {
+    static const struct word unlisted;
+    struct stem key = *head;
+    return join_stems(&key, tail) ? words_find_stem(&key) : &unlisted;
+}
+
 bool words_stem(struct str form, struct stem *stem) {
     build_once();
     return stem_form(form, stem);
@@ -202,38 +241,11 @@ bool words_share_sense(const struct word *a, const struct word *b) {
     return false;
 }
 
-/* The two ends of a word carry its prefix and its inflection, so a change there is no slip. Nor is a changed
- * consonant, which is how most pairs of real words differ. */
-bool words_are_one_slip_apart(struct str a, struct str b) {
-    if (a.len < b.len)
-        return words_are_one_slip_apart(b, a);
-    if (a.len < 5 || a.len - b.len > 1)
-        return false;
-    size_t i = 0;
-    while (i < b.len && a.at[i] == b.at[i])
-        i++;
-    if (i == 0 || i == a.len)
-        return false;
-    if (a.len > b.len) {
-        bool is_doubled = a.len >= 6 && a.at[i] == a.at[i - 1];
-        bool is_inside =
-            i >= 2 && i + 1 < a.len &&
-            (a.len >= 7 || (is_vowel(a.at[i]) && !is_vowel(a.at[i - 1]) && !is_vowel(a.at[i + 1])));
-        return (is_doubled || is_inside) && str_equal(str_after(a, i + 1), str_after(b, i));
-    }
-    if (i + 1 == a.len)
-        return false;
-    if (a.at[i] == b.at[i + 1] && a.at[i + 1] == b.at[i])
-        return str_equal(str_after(a, i + 2), str_after(b, i + 2));
-    bool is_spelling = a.len >= 7 && strchr("sz", a.at[i]) && strchr("sz", b.at[i]);
-    bool is_unstressed = a.len >= 8 && i >= 3 && i + 3 <= a.len && is_vowel(a.at[i]) && is_vowel(b.at[i]);
-    return (is_spelling || is_unstressed) && str_equal(str_after(a, i + 1), str_after(b, i + 1));
-}
-
 bool words_are_derived(struct str a, struct str b) {
     if (a.len < b.len)
         return words_are_derived(b, a);
-    return b.len >= 5 && str_take_prefix(&a, b) && str_is_among(a, "ation lation ion ment anc enc ur li eli");
+    return b.len >= 5 && str_take_prefix(&a, b) &&
+           str_is_among(a, "ation lation ion ment anc enc ur li eli ness iti");
 }
 
 static bool is_a_choice(struct str form, struct str choices) {
@@ -243,18 +255,30 @@ static bool is_a_choice(struct str form, struct str choices) {
     return false;
 }
 
-size_t words_match_phrase(const struct str *forms, size_t count, bool starts_clause, struct str *meaning) {
+static size_t match_phrase(const struct word *first, const struct str *forms, size_t count,
+                           bool starts_clause, struct str *meaning) {
     size_t longest = 0;
-    for (uint16_t i = words_find_form(forms[0])->first_phrase; i; i = lexicon.phrases[i].next) {
+    for (uint16_t i = first->first_phrase; i; i = lexicon.phrases[i].next) {
         const struct phrase *phrase = &lexicon.phrases[i];
         bool fits = starts_clause || !phrase->is_anchored;
         size_t len = 1;
         for (struct str rest = phrase->rest; fits && rest.len; len++)
             fits = len < count && is_a_choice(forms[len], str_take_until(&rest, ' '));
-        if (fits && len > longest) {
+        if (fits && (len > longest || (len == longest && phrase->is_anchored))) {
             longest = len;
             *meaning = phrase->meaning;
         }
     }
     return longest;
+}
+
+size_t words_match_phrase(const struct str *forms, size_t count, bool starts_clause, struct str *meaning) {
+    return match_phrase(words_find_form(forms[0]), forms, count, starts_clause, meaning);
+}
+
+size_t words_match_foreign_phrase(const struct str *forms, size_t count, bool starts_clause,
+                                  struct str *meaning) {
+    build_once();
+    return match_phrase(slot_of(lexicon.foreign_forms, FOREIGN_SLOTS, forms[0]), forms, count, starts_clause,
+                        meaning);
 }

@@ -163,8 +163,7 @@ static void on_work(uv_work_t *work) {
         if (!memo_is_fresh(near.memo, now_ms, seeker->max_age_ms) ||
             near.memo->likeness->turn.len > GUARD_MOST_BYTES)
             continue;
-        enum resemblance resemblance =
-            guard_compare(seeker->likeness.turn, near.memo->likeness->turn);
+        enum resemblance resemblance = guard_compare(seeker->likeness.turn, near.memo->likeness->turn);
         if (resemblance > best) {
             best = resemblance;
             seeker->match = near;

@@ -98,6 +98,93 @@ TEST(guard_passes_paraphrases) {
     expect(pairs, COUNT_OF(pairs), RESEMBLANCE_SAME, RESEMBLANCE_SAME);
 }
 
+TEST(guard_sees_through_spellings_and_frames) {
+    static const struct pair pairs[] = {
+        {"Why do owls hoot before dawn?", "why do owls hoot befor dawn 🙏"},
+        {"Do you ship to the U.S. by air?", "Do you ship to the US by air?"},
+        {"Why is steel heavier than oak?", "Why is steel heavier then oak?"},
+        {"What does this do?\n```sh\nls -l\n```", "What does this do? `ls -l`"},
+        {"Translate \"good luck\" into Thai", "What is the Thai for \"Good luck\"?"},
+        {"Convert 5 miles to km", "How many km are there in 5 miles?"},
+        {"What is the difference between a moth and a butterfly?",
+         "How does a butterfly differ from a moth?"},
+        {"Should I sow in spring or in autumn?", "Should I sow in autumn or spring?"},
+        {"Write a song about a lazy dragon", "I need a song about a dragon who is lazy"},
+        {"Can I use a fork to make dough?", "Can I make dough with a fork?"},
+        {"How do I politely decline a home loan?", "How do I turn down a mortgage courteously?"},
+        {"How do I delete a file?", "How do I delete files?"},
+        {"¿Es posible alquilar un coche en Lima?", "¿En Lima se puede alquilar un auto?"},
+    };
+    expect(pairs, COUNT_OF(pairs), RESEMBLANCE_SAME, RESEMBLANCE_SAME);
+}
+
+/* Each is aimed at a rule that lets some paraphrase through. */
+TEST(guard_holds_back_what_only_looks_like_a_paraphrase) {
+    static const struct pair pairs[] = {
+        {"Write a poem about rain", "Write poems about rain"},
+        {"Give me a name for my boat", "Give me names for my boat"},
+        {"What is the largest moon of Saturn?", "What are the largest moons of Saturn?"},
+        {"What does append do in Python?", "What does appends do in Python?"},
+        {"How do I call the remove method?", "How do I call the delete method?"},
+        {"Drop the column named total", "Drop the column named totals"},
+        {"When should I run docker start?", "When should I run docker run?"},
+        {"Is scraping paint safe?", "Is scrapping paint safe?"},
+        {"Why is my dog panting?", "Why is my dog painting?"},
+        {"How do I retain staff?", "How do I retrain staff?"},
+        {"How long is parental leave?", "How long is paternal leave?"},
+        {"What is the capital of Colombia?", "What is the capital of Columbia?"},
+        {"Who is Kirsten Dunne?", "Who is Kristen Dunne?"},
+        {"Wie kann ich das drucken?", "Wie kann ich das drücken?"},
+        {"¿Por qué hablo tanto?", "¿Por qué habló tanto?"},
+        {"Translate \"the gift\" into German", "Translate \"the gift\" from German"},
+        {"How do you say \"gift\" in German?", "What does \"gift\" mean in German?"},
+        {"How do you say \"gift\" in German?", "How do you pronounce \"gift\" in German?"},
+        {"Count the capitals in \"The cat sat\"", "Count the capitals in \"the cat sat\""},
+        {"Convert 5 miles to km", "How many miles is 5 km?"},
+        {"How many ounces are in 2 pounds?", "How many pounds are in 2 ounces?"},
+        {"What is 5 hours in minutes?", "What is 5 minutes in hours?"},
+        {"What is the difference between red wine and vinegar?",
+         "What is the difference between red vinegar and wine?"},
+        {"What is the difference between 5 and 8?", "What is the difference between 8 and 5?"},
+        {"Should I drink red wine or beer?", "Should I drink red beer or wine?"},
+        {"What is `a or b`?", "What is `b or a`?"},
+        {"Can I use butter to replace oil?", "Can I use oil to replace butter?"},
+        {"Can I use Python to call Java?", "Can I call Python using Java?"},
+        {"Write about a cat and a dog that is lazy", "Write about a lazy cat and a dog"},
+        {"Write about a king with a dog that is lazy", "Write about a lazy king with a dog"},
+        {"I am a landlord. Can I sue a tenant?", "Can a tenant sue a landlord?"},
+        {"I have a PDF. How do I convert it to Word?", "How do I convert Word to PDF?"},
+        {"I have a cat. Will a dog attack it?", "Will a cat attack a dog?"},
+        {"I am a tenant, can I sue?", "Can I sue a tenant?"},
+        {"How do I cook rice slowly and chill it?", "How do I cook rice and chill it slowly?"},
+        {"Can my parents visit if they have flu?", "Can my parents visit if I have flu?"},
+        {"What happens when you cancel my order?", "What happens when I cancel my order?"},
+        {"Can they see my messages?", "Can I see my messages?"},
+        {"When does the shop open?", "When will the shop open?"},
+        {"Does it snow in Rome?", "Will it snow in Rome?"},
+        {"What is the price of gold?", "What will the price of gold be?"},
+        {"What happened in Rome?", "What was Rome?"},
+        {"Where did he go?", "Where does he go?"},
+        {"Why did I get charged?", "Why do I get charged?"},
+        {"Can I get fired?", "Can I fire?"},
+        {"Has my order shipped?", "Has my order arrived?"},
+        {"When will my order ship?", "When will my order be delivered?"},
+        {"How do I turn the alarm on?", "How do I turn the alarm off?"},
+        {"How do I turn up the volume?", "How do I turn down the volume?"},
+        {"How do I take out a loan?", "How do I pay off a loan?"},
+        {"How do I check in?", "How do I check out?"},
+        {"What is a VPN?", "What is a VPN for?"},
+        {"What is the meaning of 🙏", "What is the meaning of 👍"},
+        {"Is it safe to swim here?", "Can I swim here?"},
+        {"Can I eat raw eggs?", "Is it safe to eat raw eggs?"},
+        {"Who scared the cat?", "Who is scared of the cat?"},
+        {"Should I rent or buy?", "Should I rent and buy?"},
+        {"What is the length of the Nile?", "What is the depth of the Nile?"},
+        {"Is Leeds bigger than York?", "Is York bigger then Leeds?"},
+    };
+    expect(pairs, COUNT_OF(pairs), RESEMBLANCE_NONE, RESEMBLANCE_DOUBTFUL);
+}
+
 TEST(guard_refuses_what_it_has_no_room_to_read) {
     char a[GUARD_MOST_BYTES + 1], b[GUARD_MOST_BYTES + 1];
     memset(a, '+', sizeof a);
@@ -110,9 +197,11 @@ TEST(guard_refuses_what_it_has_no_room_to_read) {
 
 TEST(guard_is_symmetric_and_never_overlooks_a_number) {
     static const char *const pieces[] = {
-        "how do I", "what is", "the", "big",    "large", "file", "files", "from", "to",  "in",    "by",
-        "not",      "Paris",   "it",  "17",     "+",     ",",    "?",     "`x`",  "\"",  "don't", "was",
-        "covered",  "cat's",   "día", "please", "河",    "\n",   "and",   "if",   "day", "care",  "daycare",
+        "how do I", "what is", "the",   "big",   "large",   "file",      "files", "from",   "to",
+        "in",       "by",      "not",   "Paris", "it",      "17",        "+",     ",",      "?",
+        "`x`",      "\"",      "don't", "was",   "covered", "cat's",     "día",   "please", "河",
+        "\n",       "and",     "if",    "day",   "care",    "daycare",   "or",    "differ", "who is",
+        "use",      "km",      "U.S.",  "turn",  "off",     "por favor",
     };
     uint64_t seed = 7;
     for (int round = 0; round < 20000; round++) {
@@ -123,8 +212,7 @@ TEST(guard_is_symmetric_and_never_overlooks_a_number) {
             buf_printf(&b, "%s ",
                        random_below(&seed, 5) ? piece : pieces[random_below(&seed, COUNT_OF(pieces))]);
         }
-        assert_int_equal(guard_compare(buf_str(&a), buf_str(&b)),
-                         guard_compare(buf_str(&b), buf_str(&a)));
+        assert_int_equal(guard_compare(buf_str(&a), buf_str(&b)), guard_compare(buf_str(&b), buf_str(&a)));
         buf_printf(&a, "41");
         buf_printf(&b, "42");
         assert_int_equal(guard_compare(buf_str(&a), buf_str(&b)), RESEMBLANCE_NONE);

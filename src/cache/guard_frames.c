@@ -1,0 +1,174 @@
+#include "cache/guard_frames.h"
+
+enum {
+    MOST_FRAME_TERMS = 12
+};
+
+static bool has_role(const struct term *term, const char *roles) {
+    return term->role && str_is_among(term->role->text, roles);
+}
+
+static void rewrite_as(struct gist *gist, const struct term *terms, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        gist->terms[i] = terms[i];
+        gist->terms[i].starts_clause = i == 0;
+        gist->terms[i].is_asked = true;
+        gist->terms[i].clause = 0;
+    }
+    gist->count = count;
+}
+
+/* "Translate 'x' into Thai", "how do you say 'x' in Thai" and "what is the Thai for 'x'". */
+static void unify_translation(struct gist *gist) {
+    const struct term *quote = NULL, *language = NULL;
+    for (const struct term *term = gist->terms; term < gist->terms + gist->count; term++)
+        if (!quote && term->token->kind == TOKEN_QUOTE)
+            quote = term;
+        else if (!language && term->word->traits & TRAIT_LANGUAGE)
+            language = term;
+        else if (!str_is_among(
+                     term->text,
+                     "translate translation say put this word phrase expression sentence following"))
+            return;
+    if (!quote || !language || gist->moods[MOOD_WHETHER] || gist->moods[MOOD_WHY] || gist->moods[MOOD_WHEN] ||
+        gist->moods[MOOD_WHERE] || gist->moods[MOOD_WHO])
+        return;
+    if (language->role ? !has_role(language, "in into to") : !has_role(quote, "for of"))
+        return;
+    struct term terms[] = {*quote, *language};
+    terms[0].role = terms[1].role = NULL;
+    rewrite_as(gist, terms, 2);
+    memset(gist->moods, 0, sizeof gist->moods);
+    gist->is_about_wording = false;
+}
+
+static bool is_unit(const struct term *term) {
+    return (term->word->traits & TRAIT_STRICT && !str_is_among(term->text, "or plus minus times")) ||
+           str_is_among(term->text, "cup cups");
+}
+
+/* "Convert 5 miles to km", "what is 5 miles in km" and "how many km are there in 5 miles". */
+static void unify_conversion(struct gist *gist) {
+    const struct term *number = NULL, *target = NULL, *end = gist->terms + gist->count;
+    for (const struct term *term = gist->terms; term < end; term++)
+        if (!number && term->token->kind == TOKEN_NUMBER && term + 1 < end && is_unit(term + 1) &&
+            !term[1].role)
+            number = term++;
+        else if (!target && is_unit(term) &&
+                 (has_role(term, "in into to") ||
+                  (term > gist->terms && str_equal(term[-1].text, STR("amount")))))
+            target = term;
+        else if (!str_is_among(term->text,
+                               "convert converted amount there equal equals equivalent make degrees"))
+            return;
+    if (!number || !target || (number->role && !has_role(number, "in to of")) ||
+        (has_role(number, "to") && target->role))
+        return;
+    struct term terms[] = {number[0], number[1], *target};
+    terms[0].role = NULL;
+    terms[2].role = words_find_form(STR("in"));
+    rewrite_as(gist, terms, 3);
+}
+
+/* Puts two terms in alphabetical order, and leaves their roles and places in the clause where they were. */
+static void sort_two(struct term *x, struct term *y) {
+    if (x->token->kind == TOKEN_NUMBER || y->token->kind == TOKEN_NUMBER ||
+        str_compare(x->text, y->text) <= 0)
+        return;
+    struct term first = *y;
+    first.role = x->role;
+    first.starts_clause = x->starts_clause;
+    *y = *x;
+    *x = first;
+    y->role = NULL;
+    y->starts_clause = false;
+}
+
+/* "Should I plant in spring or in autumn", in either order. Each choice has to be one term. */
+static void unify_choice(struct gist *gist) {
+    struct term *end = gist->terms + gist->count;
+    for (struct term *x = gist->terms; x + 2 < end; x++) {
+        struct term *y = x + 2;
+        bool starts = x == gist->terms || x->role || x->starts_clause || x[-1].token + 1 != x->token;
+        bool ends = y + 1 == end || y[1].role || y[1].starts_clause;
+        if (starts && ends && str_is_among(x[1].text, "or versus vs") && !x->is_literal && !y->is_literal &&
+            (!y->role || y->role == x->role)) {
+            y->role = NULL;
+            sort_two(x, y);
+        }
+    }
+}
+
+/* "a wizard who is forgetful" becomes "a forgetful wizard". */
+static void unify_relative(struct gist *gist) {
+    struct term *end = gist->terms + gist->count;
+    for (struct term *term = gist->terms + 1; term < end; term++) {
+        bool ends = term + 1 == end || term[1].starts_clause;
+        if (!ends || term->role || term->is_strict || term->token < term[-1].token + 2 ||
+            !str_is_among(term->token[-1].text, "is are") ||
+            !str_is_among(term->token[-2].text, "who that which"))
+            continue;
+        struct term *noun = term - 1 - (term - 1 > gist->terms && str_equal(term[-1].text, STR("that")));
+        while (noun > gist->terms && !noun->role && !noun[-1].is_light && noun[-1].token + 1 == noun->token)
+            noun--;
+        struct term adjective = *term;
+        adjective.role = noun->role;
+        adjective.starts_clause = noun->starts_clause;
+        adjective.is_passive = noun->starts_clause = false;
+        noun->role = NULL;
+        memmove(noun + 1, noun, (size_t)(term - noun) * sizeof *term);
+        *noun = adjective;
+    }
+}
+
+/* "Can I use a blender to make pastry" becomes "can I make pastry using a blender". */
+static void unify_instrument(struct gist *gist) {
+    struct term *use = gist->terms, *end = use + gist->count, *verb = use + 1, moved[MOST_FRAME_TERMS];
+    if (gist->count < 4 || !str_equal(use->text, STR("use")) || use->role || verb->role ||
+        use->clause != end[-1].clause)
+        return;
+    while (verb < end && !verb->role)
+        verb++;
+    if (verb == end || !has_role(verb, "to") || verb->is_strict)
+        return;
+    size_t deed = (size_t)(end - verb), tool = (size_t)(verb - use - 1);
+    memcpy(moved, verb, deed * sizeof *verb);
+    memcpy(moved + deed, use + 1, tool * sizeof *verb);
+    moved[0].role = NULL;
+    moved[deed].role = words_find_form(STR("using"));
+    rewrite_as(gist, moved, deed + tool);
+}
+
+/* "How do X and Y differ" and "the difference between Y and X": the two go in alphabetical order. Only when
+ * each is one term, since "red wine and vinegar" is not "red vinegar and wine". */
+static void unify_contrast(struct gist *gist) {
+    struct term *end = gist->terms + gist->count;
+    for (struct term *x = gist->terms; x + 2 < end; x++) {
+        struct term *y = x + 2;
+        bool is_before =
+            x > gist->terms && str_equal(x[-1].text, STR("differ")) && (y + 1 == end || y[1].role);
+        bool is_after = x->starts_clause && y + 1 < end && str_equal(y[1].text, STR("differ"));
+        if (x->starts_clause && str_equal(x[1].text, STR("differ")) && y + 1 < end &&
+            str_equal(y->text, STR("and"))) {
+            struct term differ = x[1]; /* "how does X differ from Y" */
+            x[1] = *x;
+            *x = differ;
+            x->starts_clause = true;
+            x[1].starts_clause = false;
+            continue;
+        }
+        if ((is_before || is_after) && str_equal(x[1].text, STR("and")) && !x->role && !y->role)
+            sort_two(x, y);
+    }
+}
+
+void frames_unify(struct gist *gist) {
+    if (gist->count > MOST_FRAME_TERMS)
+        return;
+    unify_translation(gist);
+    unify_conversion(gist);
+    unify_instrument(gist);
+    unify_contrast(gist);
+    unify_choice(gist);
+    unify_relative(gist);
+}

@@ -1,0 +1,11 @@
+/* Gives one form to requests that can be put in ways with few words in common. */
+#ifndef WEIR_CACHE_GUARD_FRAMES_H
+#define WEIR_CACHE_GUARD_FRAMES_H
+
+#include "cache/guard_terms.h"
+
+/* Rewrites a translation, a conversion of units, a contrast or choice of two things, the use of a tool, and a
+ * short relative clause. Leaves anything else alone. */
+void frames_unify(struct gist *gist);
+
+#endif
