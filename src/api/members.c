@@ -2,6 +2,7 @@
 #include "api/route.h"
 #include "api/spending.h"
 #include "base/json_write.h"
+#include "base/log.h"
 #include "config/rules_json.h"
 
 static struct roster *roster_of(const struct inquiry *inquiry) {
@@ -126,10 +127,24 @@ static bool read_new_member(struct inquiry *inquiry, enum scope scope, struct st
            check_models(inquiry, body, scope, fault);
 }
 
+/* A project must not get the answers of an earlier one of its name. */
+static void forget_answers(struct inquiry *inquiry, struct str project) {
+    struct fault fault;
+    if (!gateway_open_cache(inquiry->gateway, &fault) ||
+        !cache_purge(inquiry->gateway->cache, (struct cache_scope){.project = project},
+                     &(struct cache_census){0}, &fault))
+        LOG(LOG_WARN, "the cache's file may still have answers of the project \"%.*s\": %s",
+            STR_SHOWN(project), fault.message);
+}
+
 bool add_project(struct inquiry *inquiry, struct fault *fault) {
     struct str name = {0}, rules;
-    return read_new_member(inquiry, SCOPE_PROJECT, &name, &rules, fault) &&
-           answer_with(inquiry, roster_add_project(roster_of(inquiry), name, rules, fault), NULL);
+    struct member *project = read_new_member(inquiry, SCOPE_PROJECT, &name, &rules, fault)
+                                 ? roster_add_project(roster_of(inquiry), name, rules, fault)
+                                 : NULL;
+    if (project)
+        forget_answers(inquiry, name);
+    return answer_with(inquiry, project, NULL);
 }
 
 bool add_key(struct inquiry *inquiry, struct fault *fault) {
@@ -167,11 +182,9 @@ bool remove_member(struct inquiry *inquiry, struct fault *fault) {
     buf_append(&inquiry->out, STR("{\"removed\":true}"));
     if (!member || !roster_remove(roster_of(inquiry), member, fault))
         return false;
-    /* A later project of the same name must not get this one's answers. */
-    return inquiry->names[1].len ||
-           (gateway_open_cache(inquiry->gateway, fault) &&
-            cache_purge(inquiry->gateway->cache, (struct cache_scope){.project = inquiry->names[0]},
-                        &(struct cache_census){0}, fault));
+    if (!inquiry->names[1].len)
+        forget_answers(inquiry, inquiry->names[0]);
+    return true;
 }
 
 bool rotate_key(struct inquiry *inquiry, struct fault *fault) {

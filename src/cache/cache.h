@@ -8,6 +8,10 @@
 #include "config/config.h"
 #include "store/sql.h"
 
+enum {
+    CACHE_ERAS = 1024
+};
+
 struct cache {
     pthread_mutex_t lock; /* over what follows, up to the index, and over every flight */
     struct digest_table memos, flights;
@@ -17,6 +21,7 @@ struct cache {
     size_t sighting_count;
     struct buf erased; /* likewise: the keys of memos that have gone */
     bool has_scribe, is_closing;
+    _Atomic uint32_t eras[CACHE_ERAS]; /* purges so far, by a hash of the project; any thread may read them */
 
     struct vector_index index; /* it is locked after `lock` */
     struct quota *flight_quota;
@@ -50,8 +55,12 @@ struct memo *cache_find(struct cache *cache, const struct digest *key, struct fr
 /* Counts one that was found some other way as used, and says whether it may still be served. */
 bool cache_touch(struct cache *cache, struct memo *memo, struct freshness freshness);
 
+/* It changes with each purge of the project. Work that began in an earlier one leaves nothing in the cache.
+ */
+uint32_t cache_era(struct cache *cache, struct str project);
+
 /* In place of any of its key. The cache takes a hold of its own. */
-void cache_put(struct cache *cache, struct memo *memo);
+void cache_put(struct cache *cache, struct memo *memo, uint32_t era);
 
 /* Lets a search find the memo, if it is still in the cache and has no likeness yet. */
 void cache_liken(struct cache *cache, struct memo *memo, const struct likeness *likeness);

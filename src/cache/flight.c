@@ -17,7 +17,7 @@ struct flight {
     struct list passengers;
     struct buf events;
     struct memo *memo;
-    bool is_similar;
+    bool is_similar, is_closed;
 };
 
 static void on_roused(struct task *task) {
@@ -27,7 +27,6 @@ static void on_roused(struct task *task) {
 }
 
 void seat_rouse(struct seat *seat) {
-    seat->task.run = on_roused;
     if (!atomic_exchange(&seat->is_posted, true))
         loop_post(seat->loop, &seat->task);
 }
@@ -50,26 +49,35 @@ static struct flight *open_flight(struct cache *cache, const struct digest *key,
 }
 
 struct memo *flight_board(struct cache *cache, struct seat *seat, struct boarding boarding) {
+    struct digest key = *boarding.key;
+    memcpy(key.bytes + sizeof key - sizeof boarding.era, &boarding.era, sizeof boarding.era);
     pthread_mutex_lock(&cache->lock);
     struct memo *memo = boarding.takes_memo ? shelf_find(cache, boarding.key, boarding.freshness) : NULL;
-    struct flight *flight = memo ? NULL : (struct flight *)digest_table_find(&cache->flights, boarding.key);
+    struct flight *flight = memo ? NULL : (struct flight *)digest_table_find(&cache->flights, &key);
+    seat->task.run = on_roused;
     seat->cache = cache;
     seat->taken_bytes = 0;
     if (flight && boarding.may_join) {
         seat->flight = flight;
         list_append(&flight->passengers, &seat->link);
     } else if (!flight && !memo && boarding.may_pilot) {
-        seat->is_pilot = (seat->flight = open_flight(cache, boarding.key, seat));
+        seat->is_pilot = (seat->flight = open_flight(cache, &key, seat));
     }
     pthread_mutex_unlock(&cache->lock);
     return memo;
+}
+
+static void close_to_newcomers(struct seat *pilot) {
+    if (!pilot->flight->is_closed)
+        digest_table_remove(&pilot->cache->flights, &pilot->flight->keyed);
+    pilot->flight->is_closed = true;
 }
 
 static void give_up_seat(struct seat *seat, enum flight_state ending) {
     struct flight *flight = seat->flight;
     list_remove(&seat->link);
     if (seat->is_pilot) {
-        digest_table_remove(&seat->cache->flights, &flight->keyed);
+        close_to_newcomers(seat);
         flight->pilot = NULL;
         flight->state = ending;
         LIST_EACH (link, &flight->passengers)
@@ -131,6 +139,8 @@ void flight_land(struct seat *seat, struct memo *memo, bool is_similar) {
 bool flight_is_needed(struct seat *seat) {
     pthread_mutex_lock(&seat->cache->lock);
     bool is_needed = !list_is_empty(&seat->flight->passengers);
+    if (!seat->flight->events.len)
+        close_to_newcomers(seat);
     if (!is_needed)
         give_up_seat(seat, FLIGHT_LOST);
     pthread_mutex_unlock(&seat->cache->lock);

@@ -35,6 +35,7 @@ struct seat {
 struct boarding {
     const struct digest *key;
     struct freshness freshness;
+    uint32_t era;
     bool takes_memo, may_join, may_pilot;
 };
 
@@ -58,10 +59,12 @@ static inline bool seat_is_busy(const struct seat *seat) {
  */
 bool flight_relay(struct seat *seat, struct str events);
 
-/* Ends the flight, and gives up the seat. `is_similar` says that the memo was made for another question. */
+/* Ends the flight, and gives up the seat. With no memo, the answer is only for those who have had its events.
+ * `is_similar` says that the memo was made for another question. */
 void flight_land(struct seat *seat, struct memo *memo, bool is_similar);
 
-/* Ends the flight and gives up the seat, unless it has passengers. Returns whether it has. */
+/* When its caller has gone: ends the flight and gives up the seat, unless it has passengers. Returns whether
+ * it has. One that has had no events may be stuck, so it takes no more. */
 bool flight_is_needed(struct seat *seat);
 
 /* For a passenger. */
@@ -75,7 +78,7 @@ enum flight_state {
 struct flight_news {
     enum flight_state state;
     bool has_events;   /* that it has yet to take */
-    struct memo *memo; /* once it has landed; it lasts as long as the seat */
+    struct memo *memo; /* once it has landed, if it has one; it lasts as long as the seat */
     bool is_similar;
 };
 

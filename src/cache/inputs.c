@@ -20,7 +20,21 @@ static bool add_input(struct inputs *inputs, struct digest_table *seen, const st
     return earlier || digest_table_add(seen, &input->keyed);
 }
 
-struct inputs *inputs_new(const struct digest *context, const struct json *subject) {
+/* An unknown field may make each embedding depend on the others, as late chunking does. */
+static bool can_be_taken_apart(const struct model *model, const struct json *body) {
+    JSON_EACH (member, body)
+        if (!str_is_among(member->key, "model input user dimensions encoding_format input_type"))
+            return false;
+    ARRAY_EACH (target, model->targets)
+        if (!str_equal(target->model, model->targets.at[0].model))
+            return false;
+    return true;
+}
+
+struct inputs *inputs_new(const struct model *model, const struct digest *context, const struct json *body,
+                          const struct json *subject) {
+    if (!can_be_taken_apart(model, body))
+        return NULL;
     bool is_single = subject->type == JSON_STRING || json_is(json_first(subject), JSON_NUMBER);
     size_t count = is_single;
     JSON_EACH (value, is_single ? NULL : subject) {
@@ -36,6 +50,7 @@ struct inputs *inputs_new(const struct digest *context, const struct json *subje
         ok = ok && add_input(inputs, &seen, context, value);
     digest_table_release(&seen);
     inputs->span = subject->raw;
+    inputs->most_bytes = model->targets.at[0].upstream->max_reply_bytes;
     if (ok)
         return inputs;
     free(inputs);
@@ -48,14 +63,28 @@ void inputs_free(struct inputs *inputs) {
     free(inputs);
 }
 
+static struct str maker_of(const struct memo *memo) {
+    struct str answer = memo->texts[MEMO_ANSWER];
+    return str_take_until(&answer, '\n');
+}
+
+/* If the provider has changed the model behind the name, only the newest's are of use. */
 void inputs_look_up(struct inputs *inputs, struct cache *cache, struct freshness freshness) {
+    const struct memo *newest = NULL;
     for (struct input *input = inputs->at; input < inputs->at + inputs->count; input++) {
-        if (input->first != input)
-            continue;
-        input->memo = cache_find(cache, &input->keyed.key, freshness);
-        input->is_asked = !input->memo;
+        input->memo = input->first == input ? cache_find(cache, &input->keyed.key, freshness) : NULL;
+        if (input->memo &&
+            (!newest || input->memo->numbers[MEMO_STORED_MS] > newest->numbers[MEMO_STORED_MS]))
+            newest = input->memo;
+    }
+    for (struct input *input = inputs->at; input < inputs->at + inputs->count; input++) {
+        if (input->memo && newest && !str_equal(maker_of(input->memo), maker_of(newest))) {
+            memo_drop(input->memo);
+            input->memo = NULL;
+        }
+        input->is_asked = input->first == input && !input->memo;
         inputs->asked_count += input->is_asked;
-        inputs->found_count += !input->is_asked;
+        inputs->found_count += input->memo != NULL;
     }
 }
 
@@ -77,6 +106,9 @@ static bool find_embeddings(const struct json *reply, struct str *embeddings, si
         if ((index && !json_to_count(index, &at)) || (size_t)at >= count || embeddings[at].len ||
             !(json_first(embedding) || json_escaped(embedding).len))
             return false;
+        JSON_EACH (member, item)
+            if (!str_is_among(member->key, "object index embedding"))
+                return false;
         embeddings[at] = embedding->raw;
     }
     return place == count;
@@ -116,13 +148,30 @@ bool inputs_take_reply(struct inputs *inputs, const struct json *reply, const st
     return ok;
 }
 
-void inputs_store(const struct inputs *inputs, struct cache *cache, int64_t max_entry_bytes) {
+void inputs_store(const struct inputs *inputs, struct cache *cache, int64_t max_entry_bytes, uint32_t era) {
     for (const struct input *input = inputs->at; input < inputs->at + inputs->count; input++)
         if (input->is_asked && (int64_t)input->memo->texts[MEMO_ANSWER].len <= max_entry_bytes)
-            cache_put(cache, input->memo);
+            cache_put(cache, input->memo, era);
 }
 
-struct memo *inputs_assemble(const struct inputs *inputs) {
+static bool check_parts(const struct inputs *inputs, struct fault *fault) {
+    int64_t bytes = 0;
+    for (size_t i = 0; i < inputs->count; i++) {
+        const struct memo *memo = inputs->at[i].first->memo;
+        bytes += (int64_t)memo->texts[MEMO_ANSWER].len;
+        if (!str_equal(maker_of(memo), maker_of(inputs->at[0].memo)))
+            return FAIL(
+                fault, FAULT_UPSTREAM_INVALID,
+                "The provider has changed its model since some of these inputs were cached. Try again.");
+    }
+    return bytes <= inputs->most_bytes ||
+           FAIL(fault, FAULT_BODY_TOO_LARGE,
+                "The reply would be larger than its upstream's max_reply_bytes. Send fewer inputs.");
+}
+
+struct memo *inputs_assemble(const struct inputs *inputs, struct fault *fault) {
+    if (!check_parts(inputs, fault))
+        return NULL;
     const struct memo *first = inputs->at[0].memo;
     int64_t numbers[MEMO_NUMBERS] = {[MEMO_STORED_MS] = NEVER, [MEMO_EXPIRES_MS] = NEVER};
     struct str texts[MEMO_TEXTS], model = {0};
@@ -150,5 +199,5 @@ struct memo *inputs_assemble(const struct inputs *inputs) {
     texts[MEMO_ANSWER] = buf_str(&reply);
     struct memo *whole = reply.failure ? NULL : memo_new(&first->keyed.key, numbers, texts);
     buf_release(&reply);
-    return whole;
+    return whole || FAIL_NO_MEMORY(fault) ? whole : NULL;
 }

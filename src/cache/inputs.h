@@ -9,7 +9,8 @@ enum {
 };
 
 struct inputs {
-    struct str span; /* of them all, in the request's body */
+    struct str span;    /* of them all, in the request's body */
+    int64_t most_bytes; /* of their reply */
     size_t count, found_count;
     size_t asked_count; /* that the provider is asked for: those that are neither found nor repeats */
     struct input {
@@ -21,8 +22,9 @@ struct inputs {
     } at[];
 };
 
-/* NULL if they can't be cached. Their texts are borrowed until inputs_write_request. */
-struct inputs *inputs_new(const struct digest *context, const struct json *subject);
+/* NULL if they can be cached only together. Their texts are borrowed until inputs_write_request. */
+struct inputs *inputs_new(const struct model *model, const struct digest *context, const struct json *body,
+                          const struct json *subject);
 void inputs_free(struct inputs *inputs);
 
 void inputs_look_up(struct inputs *inputs, struct cache *cache, struct freshness freshness);
@@ -31,13 +33,12 @@ void inputs_look_up(struct inputs *inputs, struct cache *cache, struct freshness
 void inputs_write_request(const struct inputs *inputs, struct str body, struct buf *out);
 
 /* Makes a memo like `pattern` for each of those, and shares its cost out by their lengths. Fails if the reply
- * doesn't have one embedding for each. */
+ * doesn't have one embedding for each, and nothing else with it. */
 bool inputs_take_reply(struct inputs *inputs, const struct json *reply, const struct memo *pattern);
 
-void inputs_store(const struct inputs *inputs, struct cache *cache, int64_t max_entry_bytes);
+void inputs_store(const struct inputs *inputs, struct cache *cache, int64_t max_entry_bytes, uint32_t era);
 
-/* The whole reply, as a memo that is as old as its oldest part and cost what they all did. NULL when out of
- * memory. */
-struct memo *inputs_assemble(const struct inputs *inputs);
+/* The whole reply, as a memo that is as old as its oldest part and cost what they all did. */
+struct memo *inputs_assemble(const struct inputs *inputs, struct fault *fault);
 
 #endif

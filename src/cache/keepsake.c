@@ -4,8 +4,18 @@
 #include "dialect/parts.h"
 #include "dialect/scatter.h"
 
-static const struct str echo_names[ECHOES] = {STR_INIT("instructions"), STR_INIT("tools"),
-                                              STR_INIT("prompt")};
+enum {
+    MOST_STREAM_BYTES = 64 << 20 /* a longer one is not stored */
+};
+
+static const struct str echo_names[ECHOES] = {STR_INIT("instructions"),
+                                              STR_INIT("tools"),
+                                              STR_INIT("prompt"),
+                                              STR_INIT("text"),
+                                              STR_INIT("metadata"),
+                                              STR_INIT("user"),
+                                              STR_INIT("safety_identifier"),
+                                              STR_INIT("prompt_cache_key")};
 
 static const struct json *read_object(struct json_reader *json, struct str padded) {
     const struct json *value =
@@ -28,6 +38,9 @@ void transcript_take(struct transcript *transcript, const struct dialect *dialec
         transcript->gathering = (struct gathering){dialect, .makes_one = true};
         sse_reader_init(&transcript->reader, SIZE_MAX, NULL);
     }
+    transcript->taken_bytes += events.len;
+    if ((transcript->is_spoilt |= transcript->taken_bytes > MOST_STREAM_BYTES))
+        return;
     struct sse_block block;
     enum sse_step step;
     transcript->padded.len = 0;
@@ -79,16 +92,45 @@ static bool is_echo(const struct echoes *echoes, struct str name) {
 }
 
 static bool has_echoes(const struct echoes *echoes) {
-    return echoes->members[0].len || echoes->members[1].len || echoes->members[2].len;
+    for (size_t i = 0; i < ECHOES; i++)
+        if (echoes->members[i].len)
+            return true;
+    return false;
+}
+
+static bool all_end_in(const struct json *choices, struct str key, const char *reasons) {
+    JSON_EACH (choice, choices)
+        if (!str_is_among(json_escaped(json_member(choice, key)), reasons))
+            return false;
+    return json_first(choices);
+}
+
+/* It ended by itself or at its cap, and not by a filter or for the provider's own troubles. */
+static bool is_whole(enum dialect_id dialect, const struct json *reply) {
+    const struct json *status = JSON_GET(reply, "status");
+    switch (dialect) {
+    case DIALECT_CHAT:
+        return all_end_in(JSON_GET(reply, "choices"), STR("finish_reason"),
+                          "stop length tool_calls function_call eos end_turn stop_sequence");
+    case DIALECT_RESPONSES:
+        return !status || JSON_SAYS(status, "completed") ||
+               JSON_SAYS(JSON_GET(JSON_GET(reply, "incomplete_details"), "reason"), "max_output_tokens");
+    case DIALECT_MESSAGES:
+        return str_is_among(json_escaped(JSON_GET(reply, "stop_reason")),
+                            "end_turn max_tokens stop_sequence tool_use") &&
+               !has_cut_input(reply);
+    case DIALECT_GEMINI:
+        return all_end_in(JSON_GET(reply, "candidates"), STR("finishReason"), "STOP MAX_TOKENS");
+    default:
+        return json_first(JSON_GET(reply, "data"));
+    }
 }
 
 bool keepsake_make(const struct dialect *dialect, struct json_reader *json, struct str reply,
                    const struct echoes *echoes, struct buf *out) {
     reply = str_skip_bom(reply);
-    const struct json *root = read_object(json, reply), *status = JSON_GET(root, "status");
-    if (!root || has_cut_input(root) ||
-        (dialect == &responses_dialect && status &&
-         !str_is_among(json_escaped(status), "completed incomplete")))
+    const struct json *root = read_object(json, reply);
+    if (!root || !is_whole(dialect->id, root))
         return false;
     if (!has_echoes(echoes)) {
         buf_append(out, reply);

@@ -7,10 +7,10 @@
 #include "wire/sse.h"
 
 enum {
-    ECHOES = 3
+    ECHOES = 8
 };
 
-/* The parts of a prompt that Responses repeats in its reply. They are not kept, since whoever is given the
+/* The parts of a request that Responses repeats in its reply. They are not kept, since whoever is given the
  * reply has just sent them again. Each is a member of the request, or empty. */
 struct echoes {
     struct str members[ECHOES];
@@ -23,6 +23,7 @@ struct transcript {
     struct gathering gathering;
     struct sse_reader reader;
     struct buf padded;
+    size_t taken_bytes;
     bool is_spoilt;
 };
 

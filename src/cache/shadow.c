@@ -28,7 +28,7 @@ static void note_free(struct note *note) {
     free(note);
 }
 
-void shadow_note(struct cache *cache, const struct sighting *sighting) {
+void shadow_note(struct cache *cache, const struct sighting *sighting, uint32_t era) {
     struct note *note = malloc(sizeof *note);
     if (!note)
         return;
@@ -38,7 +38,7 @@ void shadow_note(struct cache *cache, const struct sighting *sighting) {
     for (size_t i = 0; i < TEXTS; i++)
         note->texts[i] = arena_copy(&note->arena, note->texts[i]);
     pthread_mutex_lock(&cache->lock);
-    bool has_room = cache->sighting_count++ < MOST_KEPT;
+    bool has_room = era == cache_era(cache, sighting->project) && cache->sighting_count++ < MOST_KEPT;
     if (has_room)
         list_append(&cache->sightings, &note->link);
     scribe_summon(cache);

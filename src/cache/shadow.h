@@ -24,7 +24,7 @@ struct sighting {
 };
 
 /* Copies it. Safe from any thread. */
-void shadow_note(struct cache *cache, const struct sighting *sighting);
+void shadow_note(struct cache *cache, const struct sighting *sighting, uint32_t era);
 
 /* Writes the member "shadow" of an object: for each model, what each threshold would have done, and the
  * latest wrong matches. It is not for a loop. */

@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <xxhash.h>
 
 #include "base/calendar.h"
 #include "cache/internal.h"
@@ -87,9 +88,18 @@ bool cache_touch(struct cache *cache, struct memo *memo, struct freshness freshn
     return is_usable;
 }
 
-void cache_put(struct cache *cache, struct memo *memo) {
+static size_t era_place(struct str project) {
+    return XXH3_64bits(project.at, project.len) % CACHE_ERAS;
+}
+
+uint32_t cache_era(struct cache *cache, struct str project) {
+    return cache->eras[era_place(project)];
+}
+
+void cache_put(struct cache *cache, struct memo *memo, uint32_t era) {
     pthread_mutex_lock(&cache->lock);
-    shelf_add(cache, memo);
+    if (era == cache_era(cache, memo->texts[MEMO_PROJECT]))
+        shelf_add(cache, memo);
     if (is_shelved(memo))
         mark_unsaved(cache, memo);
     pthread_mutex_unlock(&cache->lock);
@@ -161,6 +171,8 @@ struct cache_census cache_count(struct cache *cache, struct cache_scope scope) {
 bool cache_purge(struct cache *cache, struct cache_scope scope, struct cache_census *removed,
                  struct fault *fault) {
     pthread_mutex_lock(&cache->disk_lock);
+    for (size_t i = 0; i < CACHE_ERAS; i++)
+        cache->eras[i] += !scope.project.len || i == era_place(scope.project);
     *removed = inspect_all(cache, scope, true);
     bool ok = disk_purge(cache, scope, fault);
     pthread_mutex_unlock(&cache->disk_lock);

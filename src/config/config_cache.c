@@ -22,7 +22,7 @@ const struct section cache_section = {.settings = cache_settings};
 static const struct setting semantic_settings[] = {
     {"embedder", SETTING_NAME, AT(embedder),
      .help = "One of `models`. Naming it switches the semantic cache on."},
-    {"threshold", SETTING_FRACTION, AT(threshold), .preset = "0.7", .least = WHOLE_SHARE / 2,
+    {"threshold", SETTING_FRACTION, AT(threshold), .preset = "0.6", .least = WHOLE_SHARE / 2,
      .most = WHOLE_SHARE, .help = "The least cosine at which an earlier question is put to the guards."},
     {"judge", SETTING_NAME, AT(judge), .help = "One of `models`, which must agree to each match."},
     {"timeout", SETTING_DURATION, AT(timeout_ms), .preset = "2s", .least = 1, .most = 60000,

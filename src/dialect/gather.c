@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-/* A value that later events may add to. A leaf's text is escaped if it is a string, and otherwise JSON. */
+/* A value that later events may add to. A leaf's text is escaped if it is a string, and otherwise JSON. An
+ * array's is its items that came whole. */
 struct scrap {
     enum json_type type;
     struct str name;
@@ -13,18 +14,24 @@ struct scrap {
     struct scrap *first, *last, *next, *older;
 };
 
+/* It lasts until the next. */
+static struct str key_of(struct gathering *gathering, const struct scrap *parent, struct str name) {
+    uintptr_t address = (uintptr_t)parent;
+    gathering->key.len = 0;
+    buf_append(&gathering->key, BYTES_OF(address));
+    buf_append(&gathering->key, name);
+    gathering->has_failed |= gathering->key.failure != BUF_OK;
+    return buf_str(&gathering->key);
+}
+
 /* NULL for a NULL parent. An array's members are named by their `index`. */
 static struct scrap *child(struct gathering *gathering, struct scrap *parent, struct str name,
                            enum json_type type) {
-    struct buf key = {0};
-    uintptr_t address = (uintptr_t)parent;
-    buf_append(&key, BYTES_OF(address));
-    buf_append(&key, name);
-    struct scrap *scrap = key.failure ? NULL : map_get(&gathering->scraps, buf_str(&key));
-    struct str kept = scrap ? (struct str){0} : arena_keep(&gathering->arena, &key);
-    buf_release(&key);
+    struct str key = key_of(gathering, parent, name);
+    struct scrap *scrap = gathering->has_failed ? NULL : map_get(&gathering->scraps, key);
+    struct str kept = scrap || gathering->has_failed ? (struct str){0} : arena_copy(&gathering->arena, key);
     if (!scrap && parent && kept.at && (scrap = arena_alloc(&gathering->arena, sizeof *scrap))) {
-        *scrap = (struct scrap){.name = str_after(kept, sizeof address), .older = gathering->newest};
+        *scrap = (struct scrap){.name = str_after(kept, sizeof(uintptr_t)), .older = gathering->newest};
         gathering->newest = *(parent->last ? &parent->last->next : &parent->first) = scrap;
         parent->last = scrap;
         gathering->has_failed |= !map_put(&gathering->scraps, kept, scrap);
@@ -55,40 +62,57 @@ static void merge_member(struct gathering *gathering, struct scrap *object, cons
               is_delta || opens_delta || str_is_among(member->key, "logprobs parts"));
 }
 
+/* Some servers give every tool call the index 0, and tell them apart only by their ids. */
+static void part_by_id(struct gathering *gathering, const struct scrap *array, struct str index,
+                       struct str id) {
+    const struct scrap *item = id.len ? map_get(&gathering->scraps, key_of(gathering, array, index)) : NULL;
+    const struct scrap *old_id =
+        item ? map_get(&gathering->scraps, key_of(gathering, item, STR("id"))) : NULL;
+    if (old_id && old_id->text.len && !str_equal(buf_str(&old_id->text), id))
+        map_take(&gathering->scraps, key_of(gathering, array, index));
+}
+
 /* An item with no index is a new one within a delta, and elsewhere the one that had its place before. */
 static void merge_items(struct gathering *gathering, struct scrap *array, const struct json *items,
                         bool is_delta) {
     uintptr_t place = 0;
     JSON_EACH (item, items) {
         const struct json *index = JSON_GET(item, "index");
-        uintptr_t name = is_delta ? (uintptr_t)array->last : place++;
+        uintptr_t name = place++;
         for (int64_t earlier = 0; !is_delta && earlier < MIN(count_of(index), MOST_CHOICES); earlier++) {
             char digits[24];
             snprintf(digits, sizeof digits, "%d", (int)earlier);
             child(gathering, array, str_from(digits), JSON_OBJECT); /* so that choices are in order */
         }
-        merge(gathering, array, index ? index->raw : BYTES_OF(name), item, is_delta);
+        if (is_delta && index)
+            part_by_id(gathering, array, index->raw, json_escaped(JSON_GET(item, "id")));
+        if (is_delta && !index)
+            json_put_raw(&array->text, NULL, item->raw);
+        else
+            merge(gathering, array, index ? index->raw : BYTES_OF(name), item, is_delta);
     }
 }
 
-static void add_text_part(struct gathering *gathering, struct scrap *parts, struct str escaped) {
-    uintptr_t fresh = (uintptr_t)parts->last;
-    struct scrap *part = escaped.len ? child(gathering, parts, BYTES_OF(fresh), JSON_OBJECT) : NULL;
-    if (!part)
+static void add_text_part(struct buf *parts, struct str escaped) {
+    if (!escaped.len)
         return;
-    set_leaf(child(gathering, part, STR("type"), JSON_STRING), STR("text"), false);
-    set_leaf(child(gathering, part, STR("text"), JSON_STRING), escaped, false);
+    json_put_raw(parts, NULL, STR("{\"type\":\"text\""));
+    json_put_escaped(parts, "text", escaped);
+    json_close(parts, '}');
 }
 
 /* Mistral's content is parts while it thinks, and text afterwards. Once there are parts, all text is one.
  * Returns whether the value has been dealt with. */
-static bool merge_mixed_content(struct gathering *gathering, struct scrap *content,
-                                const struct json *value) {
-    if (content && content->type == JSON_STRING && value->type == JSON_ARRAY)
-        add_text_part(gathering, content, buf_str(&content->text));
+static bool merge_mixed_content(struct scrap *content, const struct json *value) {
+    if (content && content->type == JSON_STRING && value->type == JSON_ARRAY) {
+        struct buf text = buf_take(&content->text);
+        content->type = JSON_ARRAY;
+        add_text_part(&content->text, buf_str(&text));
+        buf_release(&text);
+    }
     bool is_late_text = content && content->type == JSON_ARRAY && value->type == JSON_STRING;
     if (is_late_text)
-        add_text_part(gathering, content, json_escaped(value));
+        add_text_part(&content->text, json_escaped(value));
     return is_late_text;
 }
 
@@ -96,7 +120,7 @@ static bool merge_mixed_content(struct gathering *gathering, struct scrap *conte
 static void merge(struct gathering *gathering, struct scrap *parent, struct str name,
                   const struct json *value, bool is_delta) {
     if (value && is_delta && str_equal(name, STR("content")) &&
-        merge_mixed_content(gathering, child(gathering, parent, name, JSON_NULL), value))
+        merge_mixed_content(child(gathering, parent, name, JSON_NULL), value))
         return;
     struct scrap *scrap = value ? child(gathering, parent, name, value->type) : NULL;
     if (!scrap || value->type == JSON_NULL)
@@ -128,8 +152,8 @@ static void take_block_delta(struct gathering *gathering, struct scrap *block, c
             }
         } else if (str_equal(member->key, STR("citation"))) {
             struct scrap *list = child(gathering, block, STR("citations"), JSON_ARRAY);
-            uintptr_t fresh = list ? (uintptr_t)list->last : 0;
-            merge(gathering, list, BYTES_OF(fresh), member, false);
+            if (list)
+                json_put_raw(&list->text, NULL, member->raw);
         } else if (!str_equal(member->key, STR("type"))) {
             merge(gathering, block, member->key, member, true);
         }
@@ -183,10 +207,11 @@ static void write_scrap(const struct scrap *scrap, struct json_reader *json, str
     } else if (scrap->is_piecemeal &&
                !json_read(json, buf_str(&scrap->text), JSON_REPLY_LIMITS, &(struct fault){0})) {
         json_put_text(out, NULL, buf_str(&scrap->text));
-    } else if (scrap->type < JSON_ARRAY || scrap->text.len) {
+    } else if (scrap->type < JSON_ARRAY || (scrap->type == JSON_OBJECT && scrap->text.len)) {
         json_put_raw(out, NULL, scrap->text.len ? buf_str(&scrap->text) : STR("null"));
     } else {
         json_open(out, NULL, scrap->type == JSON_OBJECT ? '{' : '[');
+        buf_append(out, buf_str(&scrap->text));
         for (const struct scrap *member = scrap->first; member; member = member->next) {
             if (scrap->type == JSON_OBJECT)
                 json_put_name(out, member->name);
@@ -209,6 +234,7 @@ void gathering_write(const struct gathering *gathering, struct json_reader *json
 void gathering_fini(struct gathering *gathering) {
     for (struct scrap *scrap = gathering->newest; scrap; scrap = scrap->older)
         buf_release(&scrap->text);
+    buf_release(&gathering->key);
     map_release(&gathering->scraps);
     arena_release(&gathering->arena);
 }

@@ -11,6 +11,7 @@ struct gathering {
     bool makes_one; /* reply of a Gemini stream, and not the array that is its own plain form */
     struct scrap *root, *newest;
     struct map scraps; /* by their parents and names */
+    struct buf key;
     struct arena arena;
     bool has_failed; /* for want of memory */
 };

@@ -29,6 +29,7 @@ struct attempt {
     struct envelope *envelope;
     struct buf *marks;
     struct pool *pool;
+    int64_t lull; /* its visit's */
 
     struct fetch fetch;
     const struct upstream *upstream;

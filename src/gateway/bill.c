@@ -8,20 +8,21 @@ enum {
     PRIORITY_FACTOR = 2, /* the usual one */
 };
 
-/* A model that is silent for longer than reading its prompt explains is taken to be at work. One that never
- * reasons has no work to hide in a stream; nor is it writing a plain reply while it leaves streams empty. */
-static int64_t unseen_tokens(const struct attempt *attempt, int64_t input_tokens) {
-    int64_t tokens =
-        MAX(attempt->silent_ms - input_tokens / PROMPT_TOKENS_PER_MS, 0) / REASONING_MS_PER_TOKEN;
-    if (!tokens)
-        return 0;
+/* A model that is silent for longer than reading its prompt explains is taken to be at work. */
+static int64_t silent_tokens(const struct attempt *attempt, int64_t input_tokens) {
+    return MAX(attempt->silent_ms - input_tokens / PROMPT_TOKENS_PER_MS, 0) / REASONING_MS_PER_TOKEN;
+}
+
+/* One that never reasons has no work to hide in a stream; nor is it writing a plain reply while it leaves
+ * streams empty. */
+static bool was_idle(const struct attempt *attempt) {
     const struct target *target = attempt->passage->target;
-    struct checkup checkup = target_check(target, station_now_ms(attempt->station));
-    if (target->facts.reasons || target->facts.uncapped_reasoning_tokens > 0 || target->facts.runs_tools ||
-        checkup.has_reasoned)
-        return tokens;
-    bool was_stalled = !attempt->status && checkup.stalled_ms > (int64_t)attempt->started_ms;
-    return attempt->asking->request.stream || was_stalled ? 0 : tokens;
+    const struct request *request = &attempt->asking->request;
+    struct habits habits = target_habits(target, attempt->lull);
+    bool may_reason = target->facts.reasons || target->facts.uncapped_reasoning_tokens > 0 ||
+                      target->facts.runs_tools || attempt->passage->request->wants_reasoning ||
+                      habits.has_reasoned;
+    return !may_reason && (request->stream || (habits.was_stalled && !attempt->status));
 }
 
 /* Providers don't bill a request that they never had, or that they refused before doing any work. */
@@ -31,14 +32,13 @@ static bool may_be_billed(const struct attempt *attempt, const struct quote *quo
         return true;
     bool refused = attempt->status >= 300 || attempt->reply_is_error;
     return attempt->fetch.delivered &&
-           (!refused || (attempt->is_stream && unseen_tokens(attempt, quote->input_estimate)));
+           (!refused || (attempt->is_stream && silent_tokens(attempt, quote->input_estimate)));
 }
 
 /* The margin is for a tokenizer that Weir doesn't have, and is added only as far as the target's own reports
  * bear it out. */
-static int64_t add_margin(const struct quotation *asked, const struct quote *quote, int64_t count,
-                          int64_t now_ms) {
-    struct track_record record = target_check(asked->target, now_ms).record;
+static int64_t add_margin(const struct quotation *asked, const struct quote *quote, int64_t count) {
+    struct track_record record = target_habits(asked->target, 0).record;
     int64_t most = quote_with_margin(asked, count), guess = quote->input_estimate - quote->attached_tokens;
     if (record.guessed_tokens < LEAST_RECORD_TOKENS)
         return most;
@@ -50,15 +50,15 @@ static int64_t estimate_input(const struct quotation *asked, const struct quote 
     int64_t input = quote->input_estimate;
     if (!quote->is_counted) {
         struct tokenizer *tokenizer = station_tokenizer(station, quote_encoding(asked->target));
-        input = add_margin(asked, quote, sample_count(&asked->prompt->sample, tokenizer),
-                           station_now_ms(station)) +
+        input = add_margin(asked, quote, sample_count(&asked->prompt->sample, tokenizer)) +
                 quote->attached_tokens;
     }
     return MIN(input, quote->input_bound);
 }
 
 static int64_t estimate_output(const struct attempt *attempt, int64_t input_tokens, int64_t most) {
-    int64_t unseen = unseen_tokens(attempt, input_tokens), seen = attempt->reading.seen_tokens;
+    int64_t unseen = was_idle(attempt) ? 0 : silent_tokens(attempt, input_tokens),
+            seen = attempt->reading.seen_tokens;
     /* A plain reply is silent while it writes what is then seen. */
     int64_t output = attempt->is_stream ? seen + unseen : MAX(seen, unseen);
     return MIN(MAX(output, 1), most);

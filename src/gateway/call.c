@@ -347,7 +347,7 @@ void call_cancel(struct call *call) {
     const struct leg *leg = live_leg(call);
     struct fault fault;
     call->is_unwanted = true;
-    call->is_for_others = false;
+    call->is_for_others = recall_is_needed(call->recall);
     if (call->finishing) {
         call_resume(call);
     } else if (!call->brief.asking.request.stream && leg && leg->attempt.fetch.delivered) {
@@ -357,9 +357,8 @@ void call_cancel(struct call *call) {
         call->hedge_ms = NEVER;
         call->give_up_ms = now_of(call) + leg->attempt.fetch.idle_timeout_ms;
         set_timer(call);
-    } else if (recall_is_needed(call->recall)) {
+    } else if (call->is_for_others) {
         call->is_unwanted = false;
-        call->is_for_others = true;
         call_resume(call);
     } else {
         fault_set(&fault, FAULT_STOPPING, NULL, "The call was cancelled.");
@@ -420,7 +419,7 @@ static void on_recall_changed(struct recall *recall) {
     set_timer(call);
     if (call->is_over)
         retire(call);
-    else if (call->is_for_others && recall->seat.is_pilot)
+    else if (call->is_for_others)
         call_cancel(call);
 }
 
@@ -478,6 +477,7 @@ bool call_start(struct station *station, struct order *order, struct sink *sink,
     brief->key = order->key;
     brief->purpose = order->purpose;
     brief->tether = order->tether;
+    brief->is_let_in = brief->takes_no_slot = order->is_weirs_own;
     brief->itinerary.ignores_health = order->purpose >= PURPOSE_TRIAL;
     call->id = call->next_id = order->id;
     call->started_ms = now_of(call);

@@ -220,6 +220,7 @@ static void send_off(struct leg *leg) {
     };
     struct attempt *attempt = &leg->attempt;
     attempt->ops = &ops;
+    attempt->lull = leg->visit.lull;
     attempt->asking = &brief->asking;
     attempt->passage = passage;
     attempt->envelope = &leg->envelope;
@@ -425,13 +426,16 @@ bool leg_start(struct leg *leg, int64_t downgrade_at) {
     leg->claim.ticket.key = brief->key;
     leg->claim.ticket.downgrade_at = downgrade_at;
     leg->claim.ticket.day_limit = brief->tether ? brief->tether->day_limit : NULL;
+    leg->claim.ticket.is_let_in = brief->is_let_in;
+    leg->claim.ticket.takes_no_slot = brief->takes_no_slot;
     leg->claim.ticket.is_background = brief->purpose == PURPOSE_JOB;
     leg->claim.ticket.is_trial = brief->purpose >= PURPOSE_TRIAL;
     leg->claim.ticket.is_quote = brief->purpose == PURPOSE_QUOTE;
     leg->claim.ticket.is_repeat = leg->claim.entry.id % ID_ATTEMPTS != 0;
     leg->claim.label = (struct label){{brief->key->parent->name, brief->key->name, model->name,
                                        target->upstream->name, target->model, brief->tag, brief->user}};
-    visit_begin(&leg->visit, target, &model->traffic.breaker, leg->claim.ticket.is_repeat, now_of(leg));
+    visit_begin(&leg->visit, target, &model->traffic.breaker, leg->claim.ticket.is_repeat,
+                leg->claim.ticket.is_trial, now_of(leg));
 
     struct fault fault;
     if (passage_prepare(&leg->passage, &brief->asking, target, brief->station, &fault))

@@ -41,7 +41,8 @@ struct brief {
     struct itinerary itinerary;
     struct account *key;
     enum purpose purpose;
-    const struct tether *tether; /* may be NULL */
+    bool is_let_in, takes_no_slot; /* as a ticket's */
+    const struct tether *tether;   /* may be NULL */
     struct str tag, user;
     int64_t deadline_ms; /* or NEVER */
 };

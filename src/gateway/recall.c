@@ -49,9 +49,12 @@ static bool identify(struct recall *recall, const struct heading *heading, bool 
     if (!fingerprint_context(&circumstances, asking->tree, subject, &context) ||
         !fingerprint_key(&context, subject, &recall->key))
         return false;
-    if (asking->dialect == &embeddings_dialect)
-        return recall->is_exact && subject && !asking->request.has_outside_input &&
-               (recall->inputs = inputs_new(&context, subject));
+    if (asking->dialect == &embeddings_dialect) {
+        recall->inputs = subject && !asking->request.attachments
+                             ? inputs_new(recall->model, &context, asking->tree, subject)
+                             : NULL;
+        return recall->is_exact;
+    }
     recall->echoes = echoes_of(asking->dialect, asking->tree);
     recall->seeker = is_semantic && subject ? seeker_new(brief, recall->model, &context, subject) : NULL;
     return true;
@@ -81,6 +84,7 @@ bool recall_new(struct brief *brief, const struct model *model, const struct hea
     recall->due_ms = NEVER;
     recall->brief = brief;
     recall->cache = brief->station->gateway->cache;
+    recall->era = cache_era(recall->cache, brief->key->parent->name);
     recall->model = model;
     recall->directives = directives;
     recall->ttl_ms = ttl_ms;
@@ -112,18 +116,21 @@ void recall_free(struct recall *recall) {
 /* Serve. An answer from the cache costs nothing, but is still a request to the rate limits. */
 
 static void follow(struct recall *recall);
+static void seek(struct recall *recall);
 
 static void on_decided(struct claim *claim) {
     struct recall *recall = CONTAINER_OF(claim, struct recall, claim);
     struct fault fault;
-    recall->is_admitted = claim->ticket.verdict == VERDICT_GRANTED;
+    recall->brief->is_let_in = claim->ticket.verdict == VERDICT_GRANTED;
     port_settle(claim);
-    if (!recall->is_admitted) {
+    if (!recall->brief->is_let_in) {
         ticket_explain(&claim->ticket, &fault);
         recall->source = 0;
         recall->ops->ended(recall, ENDING_STOPPED, &fault);
     } else if (recall->memo) {
         recall->ops->ended(recall, ENDING_COMPLETE, NULL);
+    } else if (recall->source != ENTRY_JOINED) {
+        seek(recall);
     } else {
         recall->state = RECALL_WAITING;
         follow(recall);
@@ -147,7 +154,7 @@ static void serve(struct recall *recall, struct memo *memo, int64_t source) {
     flight_leave(&recall->seat);
     recall->memo = memo;
     recall->source = source;
-    if (recall->is_admitted)
+    if (recall->brief->is_let_in)
         recall->ops->ended(recall, ENDING_COMPLETE, NULL);
     else
         ask_leave(recall);
@@ -170,6 +177,14 @@ static void on_sought(void *context, struct memo *memo, float similarity) {
         miss(recall);
 }
 
+/* Only once the rate limits have let the call in, since it costs money. */
+static void seek(struct recall *recall) {
+    recall->state = RECALL_SEEKING;
+    recall->due_ms = station_now_ms(recall->brief->station) + recall->model->cache.semantic.timeout_ms;
+    seeker_look(recall->seeker, recall->directives.max_age_ms, on_sought, recall);
+    recall->ops->changed(recall);
+}
+
 void recall_tick(struct recall *recall) {
     seeker_stop_looking(recall->seeker);
     miss(recall);
@@ -178,7 +193,10 @@ void recall_tick(struct recall *recall) {
 void recall_consult(struct recall *recall, const struct recall_ops *ops) {
     struct freshness freshness = freshness_of(recall);
     bool may_read = recall->is_exact && freshness.max_age_ms;
-    struct boarding boarding = {&recall->key, freshness, may_read && !recall->inputs,
+    struct boarding boarding = {&recall->key,
+                                freshness,
+                                recall->era,
+                                may_read && !recall->inputs,
                                 may_read && recall->flights_joined < MOST_FLIGHTS_JOINED,
                                 recall->directives.may_store};
     struct memo *memo = flight_board(recall->cache, &recall->seat, boarding);
@@ -194,9 +212,8 @@ void recall_consult(struct recall *recall, const struct recall_ops *ops) {
     }
     if (recall->inputs) {
         inputs_look_up(recall->inputs, recall->cache, freshness);
-        if (!recall->inputs->asked_count && !(memo = inputs_assemble(recall->inputs))) {
-            struct fault fault;
-            (void)FAIL_NO_MEMORY(&fault);
+        struct fault fault;
+        if (!recall->inputs->asked_count && !(memo = inputs_assemble(recall->inputs, &fault))) {
             ops->ended(recall, ENDING_STOPPED, &fault);
             return;
         }
@@ -204,10 +221,7 @@ void recall_consult(struct recall *recall, const struct recall_ops *ops) {
     if (memo) {
         serve(recall, memo, ENTRY_HIT);
     } else if (recall->seeker && recall->takes_similar && may_read) {
-        recall->state = RECALL_SEEKING;
-        recall->due_ms = station_now_ms(recall->brief->station) + recall->model->cache.semantic.timeout_ms;
-        seeker_look(recall->seeker, freshness.max_age_ms, on_sought, recall);
-        ops->changed(recall);
+        (recall->brief->is_let_in ? seek : ask_leave)(recall);
     } else {
         miss(recall);
     }
@@ -235,16 +249,17 @@ static bool pass_events_on(struct recall *recall) {
 /* An answer that was fetched for the flight is as fresh as any could be. */
 static bool suits(const struct recall *recall, struct flight_news news) {
     struct freshness freshness = freshness_of(recall);
-    return recall->has_relayed || ((!news.is_similar || recall->takes_similar) &&
-                                   (!(news.is_similar || recall->inputs) ||
-                                    memo_is_fresh(news.memo, freshness.now_ms, freshness.max_age_ms)));
+    return recall->has_relayed ||
+           (news.memo && ((!news.is_similar || recall->takes_similar) &&
+                          (!(news.is_similar || recall->inputs) ||
+                           memo_is_fresh(news.memo, freshness.now_ms, freshness.max_age_ms))));
 }
 
 static void follow(struct recall *recall) {
     struct flight_news news = flight_look(&recall->seat);
     if (news.state == FLIGHT_LOST && !recall->has_relayed)
         news.has_events = false;
-    if (news.has_events && !recall->is_admitted) {
+    if (news.has_events && !recall->brief->is_let_in) {
         ask_leave(recall);
         return;
     }
@@ -291,12 +306,13 @@ static bool give_memo(struct recall *recall, struct answer *answer, struct fault
     const struct memo *memo = recall->memo;
     buf_release(&recall->space);
     *answer = (struct answer){200, .is_json = true};
-    if (!recall->has_relayed)
+    if (memo && !recall->has_relayed)
         answer->body =
             keepsake_give(asking->dialect, recall->brief->station->spare_json, memo->texts[MEMO_ANSWER],
                           &asking->request, &recall->echoes, &recall->space);
-    recall->saved = (struct amount){
-        {[UNIT_USD] = memo->numbers[MEMO_PICO_USD], [UNIT_TOKENS] = memo->numbers[MEMO_TOKENS]}};
+    if (memo)
+        recall->saved = (struct amount){
+            {[UNIT_USD] = memo->numbers[MEMO_PICO_USD], [UNIT_TOKENS] = memo->numbers[MEMO_TOKENS]}};
     return !recall->space.failure || FAIL_NO_MEMORY(fault);
 }
 

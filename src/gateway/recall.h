@@ -47,6 +47,7 @@ struct recall {
     struct cache *cache;
     const struct model *model;
     struct digest key;
+    uint32_t era;
     struct directives directives;
     int64_t ttl_ms;
     struct echoes echoes;
@@ -56,7 +57,7 @@ struct recall {
     int flights_joined;
     struct transcript transcript;
     struct buf space;
-    bool is_exact, takes_similar, is_admitted, is_paused, has_relayed, must_flow;
+    bool is_exact, takes_similar, is_paused, has_relayed, must_flow;
 };
 
 /* While the request's tree lasts. `made` is left NULL if the call doesn't use the cache. */

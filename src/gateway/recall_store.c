@@ -9,8 +9,10 @@ static bool is_fit(const struct recall *recall, const struct leg *leg) {
 }
 
 void recall_watch(struct recall *recall, const struct leg *leg) {
-    if (!is_fit(recall, leg))
-        flight_leave(&recall->seat);
+    if (is_fit(recall, leg) || !recall->seat.flight)
+        return;
+    flight_leave(&recall->seat);
+    seat_rouse(&recall->seat); /* as nobody may want it now */
 }
 
 /* Until there is content another attempt may take over, so what opens the stream is kept back. A passenger
@@ -61,7 +63,6 @@ static struct memo *memo_of_answer(struct recall *recall, const struct leg *leg,
     struct buf whole = {0}, kept = {0};
     if (asking->request.stream) {
         bool lacks_usage = asking->dialect == &chat_dialect && !asking->request.wants_usage;
-        recall_hear(recall, leg, reply);
         transcript_write(&recall->transcript, json, lacks_usage ? &leg->claim.entry.usage : NULL, &whole);
         reply = whole.failure ? STR("") : buf_str(&whole);
     }
@@ -74,16 +75,17 @@ static struct memo *memo_of_answer(struct recall *recall, const struct leg *leg,
 }
 
 static void store_answer(struct recall *recall, const struct leg *leg, struct str reply) {
-    bool is_worthy = recall->directives.may_store && is_fit(recall, leg);
-    struct memo *memo = is_worthy ? memo_of_answer(recall, leg, reply) : NULL;
-    if (!memo)
-        return;
+    const struct asking *asking = &recall->brief->asking;
+    if (asking->request.stream)
+        recall_hear(recall, leg, reply);
     bool met_our_cap = leg->imposed_cap && usage_output(&leg->claim.entry.usage) >= leg->imposed_cap;
-    if (reading_is_finished(&leg->attempt.reading) && !met_our_cap &&
-        (int64_t)memo->texts[MEMO_ANSWER].len <= recall->brief->view->config->cache.max_entry_bytes) {
+    bool is_worthy = recall->directives.may_store && is_fit(recall, leg) && !met_our_cap &&
+                     (!asking->request.choices || reading_is_finished(&leg->attempt.reading));
+    struct memo *memo = is_worthy ? memo_of_answer(recall, leg, reply) : NULL;
+    if (memo && (int64_t)memo->texts[MEMO_ANSWER].len <= recall->brief->view->config->cache.max_entry_bytes) {
         seeker_leave(recall->seeker, memo);
         recall->seeker = NULL;
-        cache_put(recall->cache, memo);
+        cache_put(recall->cache, memo, recall->era);
     }
     if (recall->seat.flight)
         flight_land(&recall->seat, memo, false);
@@ -97,10 +99,15 @@ static bool store_embeddings(struct recall *recall, const struct leg *leg, struc
     const struct json *reply =
         json_read(recall->brief->station->spare_json, str_skip_bom(answer->body), JSON_REPLY_LIMITS, fault);
     struct memo *pattern = memo_for(recall, leg, STR(""));
+    bool is_read = pattern && inputs_take_reply(inputs, reply, pattern);
+    if (is_read && recall->directives.may_store && is_fit(recall, leg))
+        inputs_store(inputs, recall->cache, recall->brief->view->config->cache.max_entry_bytes, recall->era);
+    if (!is_read)
+        fault_set(fault, FAULT_UPSTREAM_INVALID, NULL,
+                  "The upstream \"%s\" did not send one embedding for each input.",
+                  leg->stop.target->upstream->name.at);
     struct memo *whole =
-        pattern && inputs_take_reply(inputs, reply, pattern) ? inputs_assemble(inputs) : NULL;
-    if (whole && recall->directives.may_store && is_fit(recall, leg))
-        inputs_store(inputs, recall->cache, recall->brief->view->config->cache.max_entry_bytes);
+        is_read && (was_narrowed || recall_is_needed(recall)) ? inputs_assemble(inputs, fault) : NULL;
     if (whole && recall->seat.flight)
         flight_land(&recall->seat, whole, false);
     if (whole && was_narrowed) {
@@ -109,12 +116,10 @@ static bool store_embeddings(struct recall *recall, const struct leg *leg, struc
         buf_append(&recall->space, whole->texts[MEMO_ANSWER]);
         answer->body = buf_str(&recall->space);
     }
-    bool ok = !was_narrowed || (whole && !recall->space.failure);
+    bool ok = !was_narrowed || (whole && (!recall->space.failure || FAIL_NO_MEMORY(fault)));
     memo_drop(pattern);
     memo_drop(whole);
-    return ok || FAIL(fault, FAULT_UPSTREAM_INVALID,
-                      "The upstream \"%s\" did not send one embedding for each input.",
-                      leg->stop.target->upstream->name.at);
+    return ok;
 }
 
 bool recall_store(struct recall *recall, const struct leg *leg, struct answer *answer, struct fault *fault) {

@@ -12,6 +12,7 @@
 enum {
     UNKNOWN_WINDOW = 256, /* that of small sentence models, which cut what is longer without a word */
     ASKING_MS = 30000,
+    MOST_SEEKERS = 8192, /* on one loop, however slow the embedder */
 };
 
 /* In order. Each does nothing where it isn't wanted. */
@@ -32,6 +33,7 @@ struct seeker {
     struct account *key;
     struct str tag, user;
     struct digest context;
+    uint32_t era;
     size_t window_bytes;
     int64_t max_age_ms;
     seeker_callback *found; /* NULL if nobody waits */
@@ -103,7 +105,8 @@ static void on_fail(struct sink *sink, const struct call *call, const struct fau
     take_reply(sink, call, NULL);
 }
 
-/* As a job would, it gives way to the project's own calls. `hear` gets a NULL reply if there is none. */
+/* It is no request and takes no slot, or the call that it serves could be refused for it. `hear` gets a NULL
+ * reply if there is none. */
 static void ask(struct seeker *seeker, const struct dialect *dialect, struct buf *body,
                 void (*hear)(struct seeker *seeker, const struct call *call, const struct json *reply)) {
     static const struct sink_ops ops = {on_reply, .fail = on_fail};
@@ -261,7 +264,7 @@ static void note(struct seeker *seeker) {
         sighting.asked = seeker->likeness.turn;
         sighting.matched = seeker->is_repeat ? sighting.asked : match->likeness->turn;
     }
-    shadow_note(cache_of(seeker), &sighting);
+    shadow_note(cache_of(seeker), &sighting, seeker->era);
 }
 
 static void take_step(struct seeker *seeker, enum step step) {
@@ -307,12 +310,16 @@ struct seeker *seeker_new(const struct brief *brief, const struct model *model, 
                           const struct json *turn) {
     size_t window =
         window_bytes(map_get(&brief->view->config->models_by_name, model->cache.semantic.embedder));
-    struct seeker *seeker = turn->raw.len <= window * sizeof "\\u0000" ? malloc(sizeof *seeker) : NULL;
+    struct seeker *seeker =
+        turn->raw.len <= window * sizeof "\\u0000" && brief->station->seeker_count < MOST_SEEKERS
+            ? malloc(sizeof *seeker)
+            : NULL;
     if (!seeker)
         return NULL;
     *seeker = (struct seeker){brief->station,         brief->view,         model,
                               brief->asking.dialect,  brief->key,          .context = *context,
                               .window_bytes = window, .max_age_ms = NEVER, .task.run = on_task};
+    seeker->era = cache_era(cache_of(seeker), brief->key->parent->name);
     brief->station->seeker_count++;
     brief->view->users++;
     json_unescape(&seeker->turn, json_escaped(turn));

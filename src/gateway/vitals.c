@@ -8,6 +8,7 @@ enum {
     BURST_SHARE = 10, /* of a minute's worth, which providers enforce over shorter spans */
     LATENCY_SMOOTHING = 8,
     RECORD_SMOOTHING = 256,
+    TELLING_STALLS = 3,
     LATENCY_HALF_LIFE_MS = 30000, /* so that a target that was slow is tried again */
 };
 
@@ -76,25 +77,29 @@ struct checkup target_check(const struct target *target, int64_t now_ms) {
     int64_t upstream_ms = wait_at(target->upstream->vitals, NULL, NULL, now_ms);
     pthread_mutex_lock(&vitals->lock);
     int64_t own_ms = pacer_wait_ms(&vitals->pacer, NULL, now_ms);
-    struct checkup checkup = {vitals->breaker,
-                              MAX(own_ms, upstream_ms),
-                              vitals->in_flight,
-                              vitals->repeats_in_flight,
-                              faded_latency_us(vitals, now_ms),
-                              vitals->answered_ms,
-                              vitals->stalled_ms,
-                              vitals->has_reasoned,
-                              vitals->record};
+    struct checkup checkup = {
+        vitals->breaker,           MAX(own_ms, upstream_ms),         vitals->in_flight,
+        vitals->repeats_in_flight, faded_latency_us(vitals, now_ms), vitals->answered_ms};
     pthread_mutex_unlock(&vitals->lock);
     return checkup;
 }
 
+struct habits target_habits(const struct target *target, int64_t lull) {
+    struct vitals *vitals = target->vitals;
+    pthread_mutex_lock(&vitals->lock);
+    struct stalls stalls = vitals->stalls[(size_t)lull % COUNT_OF(vitals->stalls)];
+    struct habits habits = {vitals->has_reasoned, stalls.lull == lull && stalls.count >= TELLING_STALLS,
+                            vitals->record};
+    pthread_mutex_unlock(&vitals->lock);
+    return habits;
+}
+
 void visit_begin(struct visit *visit, const struct target *target, const struct breaking *breaking,
-                 bool is_repeat, int64_t now_ms) {
+                 bool is_repeat, bool is_trial, int64_t now_ms) {
     struct vitals *vitals = target->vitals;
     pthread_mutex_lock(&vitals->lock);
     *visit = (struct visit){target, breaking, .is_repeat = is_repeat,
-                            .is_probe = breaker_enter(&vitals->breaker, now_ms)};
+                            .is_probe = !is_trial && breaker_enter(&vitals->breaker, now_ms)};
     vitals->in_flight++;
     vitals->repeats_in_flight += is_repeat;
     pthread_mutex_unlock(&vitals->lock);
@@ -129,6 +134,7 @@ static void leave_lines(struct visit *visit, bool departs, int64_t now_ms) {
 }
 
 void visit_depart(struct visit *visit, int64_t now_ms) {
+    visit->lull = visit->target->vitals->lull;
     leave_lines(visit, true, now_ms);
 }
 
@@ -158,6 +164,7 @@ void visit_time(struct visit *visit, int64_t latency_ms, bool was_given_up, int6
         vitals->latency_us = old_us + (sample_us - old_us) / LATENCY_SMOOTHING;
         vitals->measured_ms = now_ms;
     }
+    vitals->lull += !was_given_up;
     vitals->answered_ms = was_given_up ? vitals->answered_ms : now_ms;
     vitals->repeats_in_flight -= visit->is_repeat;
     pthread_mutex_unlock(&vitals->lock);
@@ -190,7 +197,9 @@ void visit_end(struct visit *visit, struct farewell farewell, int64_t now_ms) {
     pthread_mutex_lock(&vitals->lock);
     vitals->in_flight--;
     vitals->repeats_in_flight -= visit->is_repeat && !visit->is_timed;
-    vitals->stalled_ms = farewell.was_stalled ? now_ms : vitals->stalled_ms;
+    struct stalls *stalls = &vitals->stalls[(size_t)visit->lull % COUNT_OF(vitals->stalls)];
+    if (farewell.was_stalled)
+        *stalls = (struct stalls){visit->lull, stalls->lull == visit->lull ? stalls->count + 1 : 1};
     vitals->has_reasoned |= usage && usage->tokens[BUCKET_REASONING];
     if (usage && farewell.guessed_tokens) {
         struct track_record *record = &vitals->record;

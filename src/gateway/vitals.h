@@ -20,8 +20,12 @@ struct vitals {
     int64_t in_flight, repeats_in_flight;
     int64_t latency_us, measured_ms; /* to the first content */
     int64_t answered_ms;
-    int64_t stalled_ms; /* when a stream last timed out with no content */
-    bool has_reasoned;  /* by its own usage, whatever its facts say */
+    _Atomic int64_t
+        lull; /* it counts answers, so attempts that were sent with no answer between them have the same */
+    struct stalls {
+        int64_t lull, count; /* of streams that timed out with no content */
+    } stalls[8];
+    bool has_reasoned; /* by its own usage, whatever its facts say */
     struct track_record record;
 };
 
@@ -39,23 +43,31 @@ void vitals_release(struct vitals_register *known);
 /* A target at one moment. */
 struct checkup {
     struct breaker breaker;
-    int64_t wait_ms, in_flight, repeats_in_flight, latency_us, answered_ms, stalled_ms;
-    bool has_reasoned;
-    struct track_record record;
+    int64_t wait_ms, in_flight, repeats_in_flight, latency_us, answered_ms;
 };
 
 struct checkup target_check(const struct target *target, int64_t now_ms);
+
+/* What bears on the bill for an attempt that the target did not report. */
+struct habits {
+    bool has_reasoned;
+    bool was_stalled; /* it left several streams empty that were sent in the same lull */
+    struct track_record record;
+};
+
+struct habits target_habits(const struct target *target, int64_t lull);
 
 /* One attempt's dealings with its target. Zero it. */
 struct visit {
     const struct target *target;
     const struct breaking *breaking;
     struct pace_turn own, upstreams;
+    int64_t lull; /* in which it departed */
     bool is_repeat, is_probe, is_in_line, has_departed, is_timed, is_judged;
 };
 
 void visit_begin(struct visit *visit, const struct target *target, const struct breaking *breaking,
-                 bool is_repeat, int64_t now_ms);
+                 bool is_repeat, bool is_trial, int64_t now_ms);
 
 /* Joins the line if it hasn't, and returns how long the attempt must still wait. */
 int64_t visit_wait_ms(struct visit *visit, struct pace demand, int64_t now_ms);

@@ -28,11 +28,13 @@ void leases_tick(struct keeper *keeper, int64_t tick_ms) {
         bool has_lapsed = lease->age_ms >= keeper->config->jobs.lease_ms;
         if (has_lapsed != lease->has_lapsed)
             LOG(has_lapsed ? LOG_WARN : LOG_INFO, "thread %zu %s", i + 1,
-                has_lapsed ? "has not renewed its lease, so its jobs are taken back" : "takes jobs again");
+                has_lapsed ? "has not renewed its lease, so its jobs go to any other" : "takes jobs again");
         lease->has_lapsed = has_lapsed;
-        if (has_lapsed)
-            runs_take_back(keeper, keeper->crews[i]);
     }
+    for (size_t i = 0; i < keeper->crew_count && leases_any_held(keeper);
+         i++) /* or nobody could take them over */
+        if (keeper->crews[i]->lease.has_lapsed)
+            runs_take_back(keeper, keeper->crews[i]);
 }
 
 bool leases_any_held(const struct keeper *keeper) {
@@ -42,10 +44,11 @@ bool leases_any_held(const struct keeper *keeper) {
     return false;
 }
 
+/* One that is late to renew may be stalling, and would waste the job's delivery. */
 struct crew *leases_next_holder(struct keeper *keeper) {
-    for (;;) {
+    for (size_t tries = 0;; tries++) {
         struct crew *crew = keeper->crews[keeper->next_crew++ % keeper->crew_count];
-        if (!crew->lease.has_lapsed)
+        if (!crew->lease.has_lapsed && (crew->lease.age_ms <= 2 * RENEW_MS || tries >= keeper->crew_count))
             return crew;
     }
 }

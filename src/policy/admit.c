@@ -101,7 +101,7 @@ static int64_t kept_from(const struct ticket *ticket, int64_t limit) {
 }
 
 static int64_t demand(const struct ticket *ticket, enum flow flow) {
-    return flow == FLOW_TOKENS ? ticket->expected_tokens : !ticket->is_repeat;
+    return flow == FLOW_TOKENS ? ticket->expected_tokens : !ticket->is_repeat && !ticket->is_let_in;
 }
 
 static int64_t promised_to_another(const struct account *account, const struct ticket *ticket,
@@ -136,7 +136,7 @@ static bool rates_have_room(struct ticket *ticket, uint64_t round) {
     ACCOUNT_EACH (account, ticket->key) {
         for (unsigned flow = 0; flow < FLOW_COUNT; flow++) {
             const struct rate *rate = &account->rules->limits.rates[flow];
-            if (rate->per_minute == UNSET)
+            if (rate->per_minute == UNSET || (flow == FLOW_REQUESTS && ticket->is_let_in))
                 continue;
             int64_t needed = demand(ticket, flow) - (flow == FLOW_TOKENS ? ticket->guessed_tokens : 0);
             int64_t ahead = flow == FLOW_TOKENS ? promised_to_another(account, ticket, round) : 0;

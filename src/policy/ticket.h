@@ -56,7 +56,8 @@ struct ticket {
     bool can_be_recounted;   /* the provider could count it, which might lower `input` */
     bool is_repeat;          /* of a call that the rate limits have let in already */
     bool is_trial, is_quote; /* the second is a trial that no budget stands in the way of */
-    bool takes_no_slot;      /* among the parallel calls, as no provider will be called */
+    bool is_let_in;          /* it has been counted as a request already, or is none */
+    bool takes_no_slot;      /* among the parallel calls */
     bool is_background;      /* it never waits, and leaves part of each limit to those who do */
     int64_t downgrade_at; /* the share of a project's budget, in millionths, from which to answer DOWNGRADE;
                              or 0 */

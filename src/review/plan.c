@@ -152,6 +152,7 @@ bool review_plan(struct review *review, struct str kept, struct fault *fault) {
     bool ok = body && review_request_read(body, &review->arena, &review->request, fault) &&
               terms_settle(review, fault) && size_up_prompt(&planner, fault);
     if (ok) {
+        review->cache_era = cache_era(review->cache, review->key->parent->name);
         plan_files(&planner, json);
         pack_into_parts(&planner);
     }

@@ -71,7 +71,7 @@ static void put_memo(const struct review *review, const struct review_file *file
                        (struct str[MEMO_TEXTS]){review->key->parent->name,
                                                 review->terms.model->name, [MEMO_ANSWER] = buf_str(answer)});
     if (memo)
-        cache_put(review->cache, memo);
+        cache_put(review->cache, memo, review->cache_era);
     memo_drop(memo);
 }
 

@@ -109,6 +109,7 @@ struct review {
     ARRAY_OF(struct review_file) files;
     ARRAY_OF(struct part) parts;
     struct amount saved; /* by reuse */
+    uint32_t cache_era;
 };
 
 /* Reads a kept request, which is padded, and plans it. It may take long, and is safe from any thread. */

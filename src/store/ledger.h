@@ -105,8 +105,9 @@ struct scan {
     bool is_done;    /* a visitor sets this to see no more; a failure does too */
     bool was_pruned; /* it ended because sums that it needed are past retention */
 
-    struct buf labels;          /* pointers, by id */
-    struct buf totals, touched; /* a sum for each label, by id; and the ids of those in use */
+    struct buf labels; /* pointers, by id */
+    struct buf places; /* by id: a uint32_t, 1 more than the place of its total; or 0, or SKIPPED */
+    struct buf totals;
     struct arena space;
 };
 

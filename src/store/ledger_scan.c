@@ -61,7 +61,7 @@ static void check_visit(struct scan *scan, bool ok) {
 bool scan_finish(struct scan *scan, struct fault *fault) {
     buf_release(&scan->labels);
     buf_release(&scan->totals);
-    buf_release(&scan->touched);
+    buf_release(&scan->places);
     arena_release(&scan->space);
     return sql_check(&scan->ledger->sql, fault);
 }
@@ -94,16 +94,24 @@ static void visit_sum(struct scan *scan, const int64_t sum[SUM_FIELDS], int64_t 
 
 struct total {
     int64_t sum[SUM_FIELDS];
-    int64_t at_ms; /* 0 while it is unused, and negative once its label is skipped */
+    int64_t at_ms;
 };
+
+#define SKIPPED UINT32_MAX
 
 /* This touches far less memory than a visitor would. */
 static void add_to_total(struct scan *scan, const int64_t sum[SUM_FIELDS], int64_t at_ms) {
-    struct total *total = place_of(scan, &scan->totals, sum[SUM_LABEL], sizeof *total);
-    if (!total || total->at_ms < 0)
+    uint32_t *place = place_of(scan, &scan->places, sum[SUM_LABEL], sizeof *place);
+    if (!place || *place == SKIPPED)
         return;
-    if (!total->at_ms)
-        buf_append(&scan->touched, BYTES_OF(sum[SUM_LABEL]));
+    if (!*place) {
+        struct total fresh = {.sum[SUM_LABEL] = sum[SUM_LABEL]};
+        buf_append(&scan->totals, BYTES_OF(fresh));
+        if (scan->totals.failure)
+            return;
+        *place = (uint32_t)(scan->totals.len / sizeof fresh);
+    }
+    struct total *total = (struct total *)(void *)scan->totals.at + *place - 1;
     total->at_ms = at_ms;
     for (int i = SUM_LABEL + 1; i < SUM_FIELDS; i++)
         if (__builtin_add_overflow(total->sum[i], sum[i], &total->sum[i]))
@@ -111,17 +119,16 @@ static void add_to_total(struct scan *scan, const int64_t sum[SUM_FIELDS], int64
 }
 
 static void visit_totals(struct scan *scan) {
-    const int64_t *ids = (void *)scan->touched.at;
-    check_visit(scan, !scan->touched.failure);
-    for (size_t i = 0; i < scan->touched.len / sizeof *ids; i++) {
-        struct total *total = (struct total *)(void *)scan->totals.at + ids[i];
-        total->sum[SUM_LABEL] = ids[i];
+    const struct total *totals = (void *)scan->totals.at;
+    check_visit(scan, !scan->totals.failure);
+    for (size_t i = 0; i < scan->totals.len / sizeof *totals; i++) {
+        int64_t id = totals[i].sum[SUM_LABEL];
         if (!scan->is_done)
-            visit_sum(scan, total->sum, total->at_ms);
-        const struct scanned_label *label = find_label(scan, ids[i]);
-        *total = (struct total){.at_ms = label && label->is_skipped ? -1 : 0};
+            visit_sum(scan, totals[i].sum, totals[i].at_ms);
+        const struct scanned_label *label = find_label(scan, id);
+        ((uint32_t *)(void *)scan->places.at)[id] = label && label->is_skipped ? SKIPPED : 0;
     }
-    scan->touched.len = 0;
+    scan->totals.len = 0;
 }
 
 typedef void sum_taker(struct scan *scan, const int64_t sum[SUM_FIELDS], int64_t at_ms);

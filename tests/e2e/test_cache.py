@@ -8,8 +8,8 @@ import pytest
 from support.clients import Clients
 from support.dialects import PAIRS, Answer, question, speaking
 from support.jobs import all_events, ended, spoken, submit
-from support.provider import DONE, OPENING, completion, cost, delta, usage
-from support.weir import ADMIN_KEY, KEY, chat, run, text_of, wait_for
+from support.provider import DONE, OPENING, chunk, completion, cost, delta, usage
+from support.weir import ADMIN_KEY, KEY, chat, peak_bytes, run, text_of, wait_for
 
 ON = {"x-weir-cache": "on"}
 ONE_CALL = cost(100, 20)
@@ -267,6 +267,10 @@ SPOILT = {
     "a stream with no finish reason": lambda x: x.stream(OPENING, delta("Hi"), DONE),
     "an error event": lambda x: x.stream(OPENING, delta("Hi"), b'data: {"error":{"message":"no"}}\n\n'),
     "an unreadable event": lambda x: x.stream(delta("Hi"), b"data: {oops\n\n", delta(finish="stop"), DONE),
+    "a stream that the provider gave up": lambda x: x.stream(
+        delta("Hi", finish="insufficient_system_resource"), DONE
+    ),
+    "a filtered stream": lambda x: x.stream(delta("Hi", finish="content_filter"), DONE),
     "a reply with no choices": lambda x: x.reply({"usage": usage(1, 1)}),
 }
 
@@ -416,6 +420,50 @@ def test_purging_by_project_or_model(caching, configure, provider):
     assert command("purge", "--all").returncode == 0 and b"forgotten" not in stored_bytes(weir)
     weir.start()
     assert hits() == [False] * 4
+
+
+def test_a_call_that_began_before_a_purge_is_neither_joined_nor_stored(caching, provider):
+    weir = caching()
+    release = provider.gate(Answer("old"))
+    with closing(weir.begin(chat())) as earlier:
+        wait_for(lambda: provider.requests)
+        weir.admin("DELETE", "/cache?project=demo")
+        provider.script = Answer("new")
+        assert source(weir, chat()) == "miss"
+        release()
+        assert b"old" in earlier.getresponse().read()
+    assert b"new" in weir.post(chat()).body
+
+
+def test_a_project_that_the_file_once_had_starts_with_nothing(caching):
+    weir = caching(projects=OTHER)
+    source(weir, chat(), key="other-key")
+    del weir.config["projects"]["other"]
+    assert weir.restart().admin("POST", "/projects", {"name": "other"}).status == 201
+    assert source(weir, chat(), key=weir.admin("POST", "/projects/other/keys", {}).json["key"]) == "miss"
+
+
+def test_tool_calls_that_share_an_index_stay_apart(caching, provider):
+    weir = caching()
+    calls = [{"index": 0, "id": name, "function": {"name": name, "arguments": "{"}} for name in "fg"]
+    ending = {"index": 0, "function": {"arguments": "}"}}
+    deltas = [delta(tool_calls=[each]) for call in calls for each in (call, ending)]
+    provider.streams(*deltas, delta(finish="tool_calls"), DONE)
+    weir.post(chat(stream=True))
+    stored = weir.post(chat()).json["choices"][0]["message"]["tool_calls"]
+    assert [call["function"] for call in stored] == [{"name": name, "arguments": "{}"} for name in "fg"]
+
+
+def test_a_stream_with_logprobs_takes_memory_in_proportion(caching, provider):
+    weir = caching(cache={"max_entry_bytes": "16MiB"})
+    token = {"token": "a", "logprob": -1.5, "bytes": [97]}
+    logprobs = {"content": [token | {"top_logprobs": [token] * 20}]}
+    event = chunk([{"index": 0, "delta": {"content": "a"}, "logprobs": logprobs}])
+    provider.streams(*[event] * 4000, delta(finish="stop"), DONE)
+    before = peak_bytes(weir.process)
+    weir.post(chat(stream=True))
+    assert peak_bytes(weir.process) - before < 200_000_000
+    assert weir.post(chat()).json["choices"][0]["logprobs"]["content"] == logprobs["content"] * 4000
 
 
 def test_a_job_uses_the_cache_and_keeps_its_headers(weir, provider):

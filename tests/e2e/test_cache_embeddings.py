@@ -85,3 +85,27 @@ def test_a_reply_that_lacks_an_input_is_neither_stored_nor_merged(embedding, pro
     provider.replies({"data": [{"index": index, "embedding": [1]} for index in indexes]})
     assert "one embedding for each input" in ask(embedding, ["a", "b", "c"]).error["message"]
     assert ask(embedding, ["b", "c"]).status == 200 and embedding.admin("GET", "/cache").json["entries"] == 1
+
+
+def test_repeats_cannot_swell_a_reply_past_its_limit(embedding):
+    embedding.config["upstreams"]["main"]["max_reply_bytes"] = 10_000
+    embedding.restart()
+    assert [ask(embedding, ["a"] * count).status for count in (2000, 2000, 20)] == [413, 413, 200]
+
+
+@pytest.mark.parametrize("why", ["an unusual field", "two models"])
+def test_inputs_that_may_not_go_with_others_are_cached_only_together(embedding, provider, why):
+    fields = {"late_chunking": True} if "field" in why else {}
+    targets = embedding.config["models"]["alpha"]["targets"]
+    targets += [targets[0] | {"model": "another"}] * ("two" in why)
+    embedding.restart()
+    replies = [ask(embedding, inputs, **fields) for inputs in (["a", "b"], ["a", "c"], ["a", "b"])]
+    assert [reply.headers["x-weir-cache"] for reply in replies] == ["miss", "miss", "hit"]
+    assert provider.requests[1].json["input"] == ["a", "c"]
+
+
+def test_a_new_model_behind_the_same_name_is_not_mixed_with_the_old(embedding, provider):
+    ask(embedding, "a")
+    provider.replies({"data": [{"index": 0, "embedding": [1]}], "model": "newer"})
+    assert "changed its model" in ask(embedding, ["a", "b"]).error["message"]
+    assert [item["embedding"] for item in ask(embedding, ["a", "b"]).json["data"]] == [[1], [1]]

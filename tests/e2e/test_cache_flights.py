@@ -220,3 +220,32 @@ def test_seeded_comings_and_goings_never_give_a_wrong_or_short_answer(sharing, p
     with ThreadPoolExecutor(12) as pool:
         assert {"miss", "joined"} <= set(pool.map(visit, range(600)))
     assert weir.settled_usage()["held_usd"] == 0
+
+
+def test_a_stuck_attempt_does_not_swallow_its_callers_retry(sharing, provider):
+    weir = sharing()
+    provider.script = in_turn(lambda exchange: exchange.until_hang_up(), Answer())
+    assert weir.post(chat(), headers={"x-weir-timeout": "100ms"}).status == 504
+    assert weir.post(chat()).status == 200
+    provider.loop.call_soon_threadsafe(provider.requests[0].close)
+
+
+def test_an_answer_that_cannot_be_stored_is_only_for_those_who_followed_it(sharing, provider):
+    weir = sharing()
+
+    async def end_with_no_reason(exchange):
+        provider.script = Answer()
+        await exchange.pieces(DONE)
+        await exchange.end()
+
+    release = provider.gate(end_with_no_reason, begin)
+    with closing(weir.begin(STREAM)) as pilot:
+        read_until(pilot.getresponse(), b"Good ")
+        live, heard_live = join(weir)
+        later, heard_later = join(weir, STREAM | {"stream_options": {"include_usage": True}})
+        read_until(heard_live, b"Good ")
+        release()
+        assert events_of(heard_live.read()) == ["[DONE]"]
+        assert text_of(events_of(heard_later.read())) == "Hi there"
+    live.close()
+    later.close()

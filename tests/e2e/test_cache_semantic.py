@@ -234,3 +234,13 @@ def test_a_bad_setting_is_named(tmp_path, configure, settings, message):
     (tmp_path / "weir.yaml").write_text(json.dumps(config))
     result = run("check", "--config", tmp_path / "weir.yaml")
     assert result.returncode and message in result.stderr and "cache.semantic.embedder" in result.stderr
+
+
+def test_the_embedder_takes_nothing_from_the_calls_limits(semantic, helper):
+    limits = {"parallel": 1, "requests_per_minute": 2}
+    weir = semantic({"timeout": "50ms"}, project={"limits": limits})
+    release = helper.gate(helper.script)
+    assert sources(weir, ASKED, "Another question") == ["miss", "miss"]
+    wait_for(lambda: len(helper.requests) == 2)
+    assert weir.post(chat("A third")).status == 429 and len(helper.requests) == 2
+    release()

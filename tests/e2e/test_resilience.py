@@ -9,6 +9,7 @@ import pytest
 from support.clients import Clients
 from support.dialects import CLIENTS, Answer, named, question, speaking
 from support.fleet import in_turn, model, refusing, resetting, stalling, target
+from support.jobs import submit
 from support.provider import OPENING, STOP, completion, cost, delta, event, usage
 from support.weir import Reply, chat, text_of, wait_for
 
@@ -414,3 +415,16 @@ def test_a_throttled_count_does_not_hold_up_answers(fleet):
     fleet.scripts["a"] = in_turn(refusing(429, headers={"retry-after": "600"}), Answer())
     weir.ask("messages/count_tokens", chat())
     assert weir.ask("messages", question("messages")).status == 200
+
+
+def test_queueing_a_job_is_no_probe(fleet):
+    weir = fleet.start(model("a", retry={"attempts": 1}), breaker={"failures": 1}, jobs={"max_running": 0})
+    fleet.scripts["a"] = in_turn(refusing(500), stalling, Answer())
+    weir.post(chat())
+    probe = weir.begin(chat(stream=True))
+    wait_for(lambda: fleet.visits == "aa")
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(wait_for, lambda: weir.post(chat()).status == 200)
+        wait_for(lambda: submit(weir, chat()) and call.done())
+    assert call.result()
+    probe.close()

@@ -135,16 +135,17 @@ def test_silence_within_a_cut_stream_is_charged_as_reasoning(start, provider):
     assert weir.call(weir.post(STREAM).id)["output_tokens"] >= 45
 
 
-@pytest.mark.parametrize("has_reasoned", [False, True])
-def test_a_model_that_never_reasons_is_not_charged_for_a_stall(start, provider, has_reasoned):
+@pytest.mark.parametrize(("has_reasoned", "streams"), [(False, 3), (False, 1), (True, 3)])
+def test_a_model_that_never_reasons_is_not_charged_for_a_stall(start, provider, has_reasoned, streams):
     weir = start(target={"reasons": False}, timeouts={"first_token": "1500ms", "per_try": "2500ms"})
     details = {"reasoning_tokens": int(has_reasoned)}
     provider.replies(completion(usage=usage(9, 9, completion_tokens_details=details)))
     weir.post(chat())
     provider.gate()
     with ThreadPoolExecutor() as pool:
-        replies = list(pool.map(weir.post, [chat(), STREAM]))
-    assert [weir.call(reply.id)["output_tokens"] > 1 for reply in replies] == [has_reasoned] * 2
+        replies = list(pool.map(weir.post, [chat(), *[STREAM] * streams]))
+    are_charged = [weir.call(reply.id)["output_tokens"] > 1 for reply in replies]
+    assert are_charged == [has_reasoned or streams < 3, *[has_reasoned] * streams]
 
 
 def test_an_estimate_loses_the_margin_that_the_targets_reports_do_not_bear_out(start, provider):
