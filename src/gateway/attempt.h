@@ -29,7 +29,7 @@ struct attempt {
     struct envelope *envelope;
     struct buf *marks;
     struct pool *pool;
-    int64_t lull; /* its visit's */
+    int64_t departure; /* its visit's */
 
     struct fetch fetch;
     const struct upstream *upstream;

@@ -18,7 +18,7 @@ static int64_t silent_tokens(const struct attempt *attempt, int64_t input_tokens
 static bool was_idle(const struct attempt *attempt) {
     const struct target *target = attempt->passage->target;
     const struct request *request = &attempt->asking->request;
-    struct habits habits = target_habits(target, attempt->lull);
+    struct habits habits = target_habits(target, attempt->departure);
     bool may_reason = target->facts.reasons || target->facts.uncapped_reasoning_tokens > 0 ||
                       target->facts.runs_tools || attempt->passage->request->wants_reasoning ||
                       habits.has_reasoned;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "gateway/delivery.h"
 #include "gateway/intake.h"
 #include "gateway/tracing.h"
 
@@ -16,7 +17,6 @@ enum {
 #define LEG_EACH(each, call) for (struct leg * (each) = (call)->legs; (each); (each) = (each)->next)
 
 static void end(struct call *call, enum ending ending, const struct fault *fault);
-static void answer_failure(struct call *call, enum ending ending, const struct fault *fault);
 static void on_timer(struct timer *timer);
 
 static struct call *call_of(const struct leg *leg) {
@@ -250,20 +250,10 @@ static void on_leg_changed(struct leg *leg) {
 
 /* Relay. */
 
-/* Returns whether the sink would take more. */
-static bool write_events(struct call *call, struct str events) {
-    struct sink *sink = call->sink;
-    if (sink && !call->is_open) {
-        call->is_open = true;
-        sink->ops->open(sink, call);
-    }
-    return !sink || sink->ops->write(sink, events);
-}
-
 static void relay(struct call *call, struct leg *leg, struct str events) {
     struct attempt *attempt = &leg->attempt;
     call->leg = leg;
-    if (!write_events(call, events) && attempt->has_content && !attempt->is_paused &&
+    if (!deliver_events(call, events) && attempt->has_content && !attempt->is_paused &&
         !(call->recall && call->recall->must_flow))
         attempt_pause(attempt, true);
 }
@@ -326,8 +316,8 @@ static void send_heartbeat(struct call *call, struct leg *leg) {
 static void send_plain_heartbeat(struct call *call) {
     struct buf heartbeat = {0};
     call->brief.asking.dialect->write_heartbeat(&heartbeat, &(struct envelope){0});
-    if (!heartbeat.failure && !call->recall->is_paused)
-        write_events(call, buf_str(&heartbeat));
+    if (!heartbeat.failure && call->recall && !call->recall->is_paused)
+        deliver_events(call, buf_str(&heartbeat));
     buf_release(&heartbeat);
 }
 
@@ -405,7 +395,7 @@ static void on_missed(struct recall *recall) {
 static bool on_recalled_events(struct recall *recall, struct str bytes) {
     struct call *call = call_of_recall(recall);
     call->heartbeat_ms = heartbeat_due_ms(call);
-    return write_events(call, bytes);
+    return deliver_events(call, bytes);
 }
 
 static void on_recall_ended(struct recall *recall, enum ending ending, const struct fault *fault) {
@@ -521,7 +511,7 @@ static void time_out(struct call *call, enum ending ending, int64_t allowed_ms) 
         (runs_on || recall_is_needed(call->recall))) {
         call->leg = live ? live : call->leg;
         if (sink) {
-            answer_failure(call, ending, &fault);
+            deliver_failure(call, ending, &fault);
             call_abandon(call);
         }
         return;
@@ -567,64 +557,7 @@ static void on_timer(struct timer *timer) {
     set_timer(call);
 }
 
-/* Answer. */
-
-static void close_stream(struct call *call, struct str events) {
-    write_events(call, events);
-    call->sink->ops->close(call->sink, call);
-}
-
-static void answer_failure(struct call *call, enum ending ending, const struct fault *fault) {
-    struct sink *sink = call->sink;
-    struct buf text = {0};
-    if (call->is_open && !sink->ops->takes_errors_whole) {
-        if (call->leg)
-            answer_end_stream(call->leg, ending, fault, &text);
-        else
-            answer_break_stream(call->brief.asking.dialect, call->id, call->model->name, fault, &text);
-        close_stream(call, text.failure ? STR("") : buf_str(&text));
-    } else if (fault) {
-        sink->ops->fail(sink, call, fault);
-    } else {
-        struct answer whole =
-            call->leg ? answer_whole(call->leg, ending, &text)
-                      : answer_injected(call->brief.asking.dialect,
-                                        (int)call->brief.itinerary.rule->fault.abort_status, &text);
-        sink->ops->reply(sink, call, &whole);
-    }
-    buf_release(&text);
-}
-
-/* The whole reply of the leg that answered, or the events that end its stream. */
-static struct answer last_words(struct call *call, struct buf *space) {
-    if (!call->leg || call->brief.purpose >= PURPOSE_TRIAL)
-        return (struct answer){.status = 200};
-    if (!call->brief.asking.request.stream)
-        return answer_whole(call->leg, ENDING_COMPLETE, space);
-    answer_end_stream(call->leg, ENDING_COMPLETE, NULL, space);
-    return (struct answer){space->failure ? 503 : 200, .body = space->failure ? STR("") : buf_str(space)};
-}
-
-static void answer(struct call *call, enum ending ending, const struct fault *fault) {
-    struct buf space = {0};
-    struct fault cause;
-    struct answer last = ending == ENDING_COMPLETE ? last_words(call, &space) : (struct answer){0};
-    struct upshot upshot = {ending, call->leg, call->next_id - call->id < ID_ATTEMPTS ? call->next_id : 0};
-    if (call->recall && !recall_finish(call->recall, upshot, &last, &cause)) {
-        ending = ENDING_INVALID;
-        fault = &cause;
-    }
-    if (call->sink) {
-        call->sink->call = NULL;
-        if (ending != ENDING_COMPLETE)
-            answer_failure(call, ending, fault);
-        else if (call->brief.asking.request.stream && call->brief.purpose < PURPOSE_TRIAL)
-            close_stream(call, last.body);
-        else
-            call->sink->ops->reply(call->sink, call, &last);
-    }
-    buf_release(&space);
-}
+/* End. */
 
 /* Every call comes here, and only the first time counts. */
 static void end(struct call *call, enum ending ending, const struct fault *fault) {
@@ -637,6 +570,6 @@ static void end(struct call *call, enum ending ending, const struct fault *fault
         leg_stop(leg, ending == ENDING_COMPLETE ? ENDING_CANCELLED : ending);
         call->pico_usd += leg->was_held ? leg->claim.entry.pico_usd : 0;
     }
-    answer(call, ending, fault);
+    deliver_end(call, ending, fault);
     retire(call);
 }

@@ -220,7 +220,7 @@ static void send_off(struct leg *leg) {
     };
     struct attempt *attempt = &leg->attempt;
     attempt->ops = &ops;
-    attempt->lull = leg->visit.lull;
+    attempt->departure = leg->visit.departure;
     attempt->asking = &brief->asking;
     attempt->passage = passage;
     attempt->envelope = &leg->envelope;

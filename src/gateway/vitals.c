@@ -9,6 +9,7 @@ enum {
     LATENCY_SMOOTHING = 8,
     RECORD_SMOOTHING = 256,
     TELLING_STALLS = 3,
+    CLOSE_DEPARTURES = 10,
     LATENCY_HALF_LIFE_MS = 30000, /* so that a target that was slow is tried again */
 };
 
@@ -84,11 +85,23 @@ struct checkup target_check(const struct target *target, int64_t now_ms) {
     return checkup;
 }
 
-struct habits target_habits(const struct target *target, int64_t lull) {
+static bool is_beside(struct stalls stalls, int64_t departure) {
+    return departure >= stalls.first - CLOSE_DEPARTURES && departure <= stalls.last + CLOSE_DEPARTURES;
+}
+
+static void note_stall(struct stalls *stalls, int64_t departure) {
+    if (stalls->count && is_beside(*stalls, departure))
+        *stalls =
+            (struct stalls){MIN(stalls->first, departure), MAX(stalls->last, departure), stalls->count + 1};
+    else
+        *stalls = (struct stalls){departure, departure, 1};
+}
+
+struct habits target_habits(const struct target *target, int64_t departure) {
     struct vitals *vitals = target->vitals;
     pthread_mutex_lock(&vitals->lock);
-    struct stalls stalls = vitals->stalls[(size_t)lull % COUNT_OF(vitals->stalls)];
-    struct habits habits = {vitals->has_reasoned, stalls.lull == lull && stalls.count >= TELLING_STALLS,
+    struct habits habits = {vitals->has_reasoned,
+                            vitals->stalls.count >= TELLING_STALLS && is_beside(vitals->stalls, departure),
                             vitals->record};
     pthread_mutex_unlock(&vitals->lock);
     return habits;
@@ -134,7 +147,7 @@ static void leave_lines(struct visit *visit, bool departs, int64_t now_ms) {
 }
 
 void visit_depart(struct visit *visit, int64_t now_ms) {
-    visit->lull = visit->target->vitals->lull;
+    visit->departure = visit->target->vitals->departures++;
     leave_lines(visit, true, now_ms);
 }
 
@@ -164,7 +177,6 @@ void visit_time(struct visit *visit, int64_t latency_ms, bool was_given_up, int6
         vitals->latency_us = old_us + (sample_us - old_us) / LATENCY_SMOOTHING;
         vitals->measured_ms = now_ms;
     }
-    vitals->lull += !was_given_up;
     vitals->answered_ms = was_given_up ? vitals->answered_ms : now_ms;
     vitals->repeats_in_flight -= visit->is_repeat;
     pthread_mutex_unlock(&vitals->lock);
@@ -197,9 +209,8 @@ void visit_end(struct visit *visit, struct farewell farewell, int64_t now_ms) {
     pthread_mutex_lock(&vitals->lock);
     vitals->in_flight--;
     vitals->repeats_in_flight -= visit->is_repeat && !visit->is_timed;
-    struct stalls *stalls = &vitals->stalls[(size_t)visit->lull % COUNT_OF(vitals->stalls)];
     if (farewell.was_stalled)
-        *stalls = (struct stalls){visit->lull, stalls->lull == visit->lull ? stalls->count + 1 : 1};
+        note_stall(&vitals->stalls, visit->departure);
     vitals->has_reasoned |= usage && usage->tokens[BUCKET_REASONING];
     if (usage && farewell.guessed_tokens) {
         struct track_record *record = &vitals->record;

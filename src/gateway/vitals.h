@@ -20,11 +20,10 @@ struct vitals {
     int64_t in_flight, repeats_in_flight;
     int64_t latency_us, measured_ms; /* to the first content */
     int64_t answered_ms;
-    _Atomic int64_t
-        lull; /* it counts answers, so attempts that were sent with no answer between them have the same */
-    struct stalls {
-        int64_t lull, count; /* of streams that timed out with no content */
-    } stalls[8];
+    _Atomic int64_t departures;
+    struct stalls { /* the latest run of streams that left close together, and timed out with no content */
+        int64_t first, last, count;
+    } stalls;
     bool has_reasoned; /* by its own usage, whatever its facts say */
     struct track_record record;
 };
@@ -51,18 +50,18 @@ struct checkup target_check(const struct target *target, int64_t now_ms);
 /* What bears on the bill for an attempt that the target did not report. */
 struct habits {
     bool has_reasoned;
-    bool was_stalled; /* it left several streams empty that were sent in the same lull */
+    bool was_stalled; /* it left several streams empty that were sent beside this attempt */
     struct track_record record;
 };
 
-struct habits target_habits(const struct target *target, int64_t lull);
+struct habits target_habits(const struct target *target, int64_t departure);
 
 /* One attempt's dealings with its target. Zero it. */
 struct visit {
     const struct target *target;
     const struct breaking *breaking;
     struct pace_turn own, upstreams;
-    int64_t lull; /* in which it departed */
+    int64_t departure; /* its number among the target's */
     bool is_repeat, is_probe, is_in_line, has_departed, is_timed, is_judged;
 };
 
