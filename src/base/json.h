@@ -100,6 +100,9 @@ struct rune json_read_escape(struct str text);
 /* The first escape in `text`, which is padded, that JSON doesn't have; or NULL. */
 const char *json_find_bad_escape(struct str text);
 
+/* False only if `text`, which is padded, has neither of the escapes that have another spelling: \u and \/. */
+bool json_may_have_optional_escape(struct str text);
+
 /* Whether `text`, which is padded, could stand between a string's quotes. */
 bool json_is_escaped(struct str text);
 

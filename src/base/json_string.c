@@ -72,6 +72,13 @@ static inline lanes are_hex(const char *at) {
     return (lanes)((load(at) - '0' < 10) | ((load(at) | 0x20) - 'a' < 6));
 }
 
+bool json_may_have_optional_escape(struct str text) {
+    lanes found = {0};
+    for (const char *at = text.at; at < str_end(text); at += sizeof found)
+        found |= (lanes)((load(at) == '\\') & ((load(at + 1) == 'u') | (load(at + 1) == '/')));
+    return any(found);
+}
+
 /* The backslashes that are not before one of the commonest letters. */
 static inline lanes uncommon(const char *at) {
     lanes next = load(at + 1);

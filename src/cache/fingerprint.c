@@ -44,7 +44,6 @@ static void add_field(struct walk *walk, struct str field) {
     add(walk, field);
 }
 
-/* Only these two kinds of escape have another spelling. */
 static bool has_optional_escape(struct str text) {
     for (const char *slash; text.len && (slash = memchr(text.at, '\\', text.len));) {
         if (slash[1] == 'u' || slash[1] == '/')
@@ -55,7 +54,7 @@ static bool has_optional_escape(struct str text) {
 }
 
 static void add_string(struct walk *walk, struct str escaped) {
-    if (has_optional_escape(escaped)) {
+    if (json_may_have_optional_escape(escaped) && has_optional_escape(escaped)) {
         walk->plain.len = walk->escaped.len = 0;
         json_unescape(&walk->plain, escaped);
         json_escape(&walk->escaped, buf_str(&walk->plain));
