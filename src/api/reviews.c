@@ -195,6 +195,16 @@ static void on_planned(uv_work_t *work, int status) {
 
 /* Mask and plan, on another thread. */
 
+static bool check_form(const struct application *application, struct fault *fault) {
+    struct str body = buf_str(&application->petition.body);
+    if (str_starts_with(body, STR("\xFF\xFE")) || str_starts_with(body, STR("\xFE\xFF")))
+        return FAIL(fault, FAULT_BAD_REQUEST,
+                    "The body is in UTF-16, as PowerShell's > saves it. Use git diff --output=FILE.");
+    return application->is_bare_diff || str_starts_with(str_trim(str_skip_bom(body)), STR("{")) ||
+           FAIL(fault, FAULT_BAD_REQUEST,
+                "The body must be a JSON object, or a diff with Content-Type: text/x-diff.");
+}
+
 static bool mask(struct application *application, struct fault *fault) {
     const struct config_server *server = &application->view->config->server;
     struct buf *body = &application->petition.body, given = buf_take(body), wrapped = {0};
@@ -221,7 +231,7 @@ static bool mask(struct application *application, struct fault *fault) {
 static void on_planning(uv_work_t *work) {
     struct application *application = CONTAINER_OF(work, struct application, planning);
     application->is_refused =
-        !mask(application, &application->fault) ||
+        !check_form(application, &application->fault) || !mask(application, &application->fault) ||
         !review_plan(&application->review, buf_str(&application->petition.body), &application->fault);
     if (application->is_refused)
         return;
@@ -243,8 +253,9 @@ bool start_review(struct client *client, struct fault *fault) {
         return false;
     }
     struct str type = http_header(head, STR("content-type")), accepted = http_header(head, STR("accept"));
+    type = str_trim(str_take_until(&type, ';'));
     application->is_bare_diff =
-        str_is_among(str_trim(str_take_until(&type, ';')), "text/x-diff text/x-patch");
+        str_equal_nocase(type, STR("text/x-diff")) || str_equal_nocase(type, STR("text/x-patch"));
     application->streams = accepted.len && str_find(accepted, STR("text/event-stream"));
     prefers_async(head, &application->wait_s);
     form->path = STR(REVIEW_PATH);

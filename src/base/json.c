@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include "base/arena.h"
 #include "base/money.h"
 
 const struct json *json_member(const struct json *object, struct str key) {
@@ -29,4 +30,16 @@ bool json_to_count(const struct json *value, int64_t *count) {
         return false;
     *count = saturate(units);
     return true;
+}
+
+struct str json_keep_text(const struct json *string, struct arena *arena) {
+    struct str escaped = json_escaped(string);
+    struct buf text = {0};
+    json_unescape(&text, escaped);
+    char *padded = text.failure ? NULL : arena_alloc(arena, text.len + BUF_PADDING);
+    struct str copy = {padded, padded ? text.len : 0};
+    if (copy.len)
+        memcpy(padded, text.at, text.len);
+    buf_release(&text);
+    return copy;
 }

@@ -88,6 +88,11 @@ static inline const struct json *json_first(const struct json *container) {
 /* A string's text. It is borrowed from the document or, if it has escapes, from `scratch`. */
 struct str json_text(const struct json *value, struct buf *scratch);
 
+struct arena;
+
+/* The same as a copy, with padding. Its `at` is NULL when out of memory. */
+struct str json_keep_text(const struct json *string, struct arena *arena);
+
 /* Reads a whole number that is not negative, however it is written (12, 12.0, 1.2e1). */
 bool json_to_count(const struct json *value, int64_t *count);
 

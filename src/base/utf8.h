@@ -51,4 +51,11 @@ static inline struct str utf8_beginning(struct str text, size_t most_bytes) {
     return (struct str){text.at, len};
 }
 
+/* Terminals, pages and models act on control characters, on line breaks and on those that turn the direction
+ * of text. */
+static inline bool rune_is_control(uint32_t code) {
+    return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
 #endif

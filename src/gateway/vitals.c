@@ -9,7 +9,7 @@ enum {
     LATENCY_SMOOTHING = 8,
     RECORD_SMOOTHING = 256,
     TELLING_STALLS = 3,
-    CLOSE_DEPARTURES = 10,
+    CLOSE_DEPARTURES = 20,
     LATENCY_HALF_LIFE_MS = 30000, /* so that a target that was slow is tried again */
 };
 
@@ -89,20 +89,25 @@ static bool is_beside(struct stalls stalls, int64_t departure) {
     return departure >= stalls.first - CLOSE_DEPARTURES && departure <= stalls.last + CLOSE_DEPARTURES;
 }
 
-static void note_stall(struct stalls *stalls, int64_t departure) {
-    if (stalls->count && is_beside(*stalls, departure))
-        *stalls =
-            (struct stalls){MIN(stalls->first, departure), MAX(stalls->last, departure), stalls->count + 1};
-    else
-        *stalls = (struct stalls){departure, departure, 1};
+static void note_stall(struct vitals *vitals, int64_t departure) {
+    struct stalls *run = vitals->stalls, *end = run + COUNT_OF(vitals->stalls);
+    while (run < end && !(run->count && is_beside(*run, departure)))
+        run++;
+    if (run == end) {
+        run = vitals->stalls;
+        memmove(run + 1, run, sizeof vitals->stalls - sizeof *run);
+        *run = (struct stalls){departure, departure, 0};
+    }
+    *run = (struct stalls){MIN(run->first, departure), MAX(run->last, departure), run->count + 1};
 }
 
 struct habits target_habits(const struct target *target, int64_t departure) {
     struct vitals *vitals = target->vitals;
     pthread_mutex_lock(&vitals->lock);
-    struct habits habits = {vitals->has_reasoned,
-                            vitals->stalls.count >= TELLING_STALLS && is_beside(vitals->stalls, departure),
-                            vitals->record};
+    struct habits habits = {vitals->has_reasoned, .record = vitals->record};
+    for (size_t i = 0; i < COUNT_OF(vitals->stalls); i++)
+        habits.was_stalled |=
+            vitals->stalls[i].count >= TELLING_STALLS && is_beside(vitals->stalls[i], departure);
     pthread_mutex_unlock(&vitals->lock);
     return habits;
 }
@@ -210,7 +215,7 @@ void visit_end(struct visit *visit, struct farewell farewell, int64_t now_ms) {
     vitals->in_flight--;
     vitals->repeats_in_flight -= visit->is_repeat && !visit->is_timed;
     if (farewell.was_stalled)
-        note_stall(&vitals->stalls, visit->departure);
+        note_stall(vitals, visit->departure);
     vitals->has_reasoned |= usage && usage->tokens[BUCKET_REASONING];
     if (usage && farewell.guessed_tokens) {
         struct track_record *record = &vitals->record;

@@ -21,9 +21,10 @@ struct vitals {
     int64_t latency_us, measured_ms; /* to the first content */
     int64_t answered_ms;
     _Atomic int64_t departures;
-    struct stalls { /* the latest run of streams that left close together, and timed out with no content */
+    struct stalls { /* runs of streams that left close together, and timed out with no content; newest first
+                     */
         int64_t first, last, count;
-    } stalls;
+    } stalls[4];
     bool has_reasoned; /* by its own usage, whatever its facts say */
     struct track_record record;
 };

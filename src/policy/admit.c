@@ -206,9 +206,8 @@ enum verdict admit(struct ticket *ticket, struct moment now, uint64_t round) {
     enum verdict daily = ticket->day_limit ? check_day_limit(ticket, now) : VERDICT_GRANTED;
     if (daily != VERDICT_GRANTED)
         return daily;
-    if (ticket->is_trial)
-        return rates_have_room(ticket, round) || ticket->obstacle.kind != OBSTACLE_BURST ? VERDICT_AFFORDABLE
-                                                                                         : VERDICT_REFUSED;
+    if (ticket->is_trial && (rates_have_room(ticket, round) || ticket->obstacle.kind != OBSTACLE_BURST))
+        return VERDICT_AFFORDABLE;
     if ((!ticket->is_repeat && !rates_have_room(ticket, round)) ||
         (!ticket->takes_no_slot && !slots_have_room(ticket))) {
         read_gauges(ticket);

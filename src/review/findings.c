@@ -19,18 +19,18 @@ struct listed_finding {
 };
 
 void markdown_write_text(struct buf *out, struct str text) {
-    for (size_t i = 0; i < text.len; i++) {
-        struct str byte = {text.at + i, 1}, rest = str_after(text, i);
-        if ((unsigned char)text.at[i] < ' ') {
+    for (struct rune rune; text.len; text = str_after(text, rune.len)) {
+        rune = utf8_decode(text);
+        char c = text.at[0];
+        if (rune_is_control(rune.code)) {
             buf_append(out, STR(" "));
             continue;
         }
-        buf_append(out, strchr("\\`*_[]<>&|~$", text.at[i]) ? STR("\\") : STR(""));
-        buf_append(out, byte);
-        bool is_number_sign =
-            strchr("#!", text.at[i]) && rest.len > 1 && rest.at[1] >= '0' && rest.at[1] <= '9';
-        if (text.at[i] == '@' || is_number_sign || str_starts_with(rest, STR("://")) ||
-            str_starts_with(rest, STR("ww.")))
+        buf_append(out, strchr("\\`*_[]<>&|~$", c) ? STR("\\") : STR(""));
+        buf_append(out, (struct str){text.at, rune.len});
+        bool is_number_sign = strchr("#!", c) && text.len > 1 && text.at[1] >= '0' && text.at[1] <= '9';
+        if (c == '@' || is_number_sign || str_starts_with(text, STR("://")) ||
+            str_starts_with(text, STR("ww.")))
             buf_append(out, STR(WORD_JOINER));
     }
 }
@@ -51,6 +51,10 @@ static void write_finding(const struct finding *finding, struct buf *out) {
     json_put_text(out, "severity", str_from(severity_names[finding->severity]));
     json_put_text(out, "category", str_from(category_names[finding->category]));
     json_put_text(out, "message", finding->message);
+    if (finding->claimed_line)
+        json_put_count(out, "claimed_line", finding->claimed_line);
+    if (finding->quote.len)
+        json_put_text(out, "claimed_code", finding->quote);
 }
 
 static void write_bullet(const struct finding *finding, struct buf *out) {
@@ -60,6 +64,8 @@ static void write_bullet(const struct finding *finding, struct buf *out) {
     if (finding->line)
         buf_printf(out, ", %sline %" PRId64, finding->line->kind == LINE_REMOVED ? "removed " : "",
                    line_number(finding->line));
+    if (finding->claimed_line)
+        buf_printf(out, ", perhaps near line %" PRId64, finding->claimed_line);
     buf_append(out, STR(": "));
     markdown_write_text(out, finding->message);
     buf_append(out, STR("\n"));

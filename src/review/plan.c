@@ -63,12 +63,21 @@ static bool size_up_prompt(struct planner *planner, struct fault *fault) {
                       planner->shared_tokens, terms->input_room);
 }
 
+/* Every piece has it, so earlier findings that would crowd out the code are no place to start from. */
+static int64_t count_heading(struct planner *planner, struct review_file *file) {
+    prompt_write_heading(file, &planner->text);
+    int64_t tokens = count_and_clear(planner) + LINE_TOKENS;
+    if (!file->is_seen || tokens <= planner->room / 4)
+        return tokens;
+    *file = (struct review_file){file->diff, FILE_PENDING, .key = file->key};
+    return count_heading(planner, file);
+}
+
 /* A piece that is too large ends at the last hunk to start in its second half, or else where it must. */
 static void cut_into_pieces(struct planner *planner, struct review_file *file) {
     const struct diff_line *lines = file->diff->lines.at;
     size_t count_before = planner->pieces.len;
-    prompt_write_heading(file, &planner->text);
-    int64_t heading_tokens = count_and_clear(planner) + LINE_TOKENS;
+    int64_t heading_tokens = count_heading(planner, file);
     struct piece piece = {file, .tokens = heading_tokens}, at_hunk = {0};
     while (piece.end < file->diff->lines.count) {
         size_t i = piece.end;

@@ -48,13 +48,17 @@ void prompt_write_instructions(const struct review *review, struct buf *out) {
     }
 }
 
-/* Only LF ends a line in a diff, but a model may take these for line ends too. */
+/* Only LF ends a line in a diff, but a model may take other characters for line ends too. */
 static void write_line(struct buf *out, struct str text) {
-    size_t start = out->len;
-    buf_append(out, text);
-    for (size_t i = start; i < out->len; i++)
-        if (out->at[i] == '\r' || out->at[i] == '\f' || out->at[i] == '\v')
-            out->at[i] = ' ';
+    for (struct rune rune; text.len; text = str_after(text, rune.len)) {
+        rune = utf8_decode(text);
+        if (rune.code == '\t' || !rune_is_control(rune.code))
+            buf_append(out, (struct str){text.at, rune.len});
+        else if (rune.code < ' ')
+            buf_append(out, STR(" "));
+        else /* these can hide what code does, so the model should know of them */
+            buf_printf(out, "<U+%04X>", rune.code);
+    }
     buf_append(out, STR("\n"));
 }
 

@@ -18,7 +18,7 @@ static bool is_finding(const struct json *value) {
 static void note_list(struct reply_reader *reader, const struct json *value, size_t start) {
     const struct json *list = JSON_GET(value, "findings");
     struct str before = str_trim((struct str){reader->text.at, start});
-    if (value->type == JSON_ARRAY && !reader->depth &&
+    if (value->type == JSON_ARRAY &&
         (is_finding(json_first(value)) ||
          (value->size == 1 && (!before.len || str_is_among(before, "``` ```json")))))
         list = value;
@@ -27,15 +27,32 @@ static void note_list(struct reply_reader *reader, const struct json *value, siz
         reader->has_junk |= !is_finding(item);
 }
 
+static bool take_suffix(struct str *text, struct str suffix) {
+    *text = str_trim(*text);
+    bool has_it = text->len >= suffix.len && str_equal(str_after(*text, text->len - suffix.len), suffix);
+    text->len -= has_it ? suffix.len : 0;
+    return has_it;
+}
+
+static bool is_in_list(const struct reply_reader *reader) {
+    struct str before = {reader->text.at, reader->depth ? reader->starts[reader->depth - 1] : 0};
+    return reader->depth && *str_end(before) == '[' &&
+           (reader->depth == 1 ||
+            (take_suffix(&before, STR(":")) && take_suffix(&before, STR("\"findings\""))));
+}
+
 static const struct json *close_bracket(struct reply_reader *reader, struct json_reader *json) {
     size_t start = reader->starts[--reader->depth];
     struct str text = {reader->text.at + start, reader->at - start};
     const struct json *value = json_read(json, text, JSON_REPLY_LIMITS, &(struct fault){0});
-    if (value)
-        note_list(reader, value, start);
-    else
+    if (!value)
         reader->has_junk |= str_find(text, STR("\"message\"")) != NULL;
-    return is_finding(value) ? value : NULL;
+    else if (!reader->depth)
+        note_list(reader, value, start);
+    if (is_finding(value) && is_in_list(reader))
+        return value;
+    reader->has_junk |= is_finding(value) && JSON_GET(value, "severity"); /* it would be lost */
+    return NULL;
 }
 
 /* Some models think aloud first, and draft findings that they then drop. */
@@ -87,9 +104,9 @@ const struct json *reply_next(struct reply_reader *reader, struct json_reader *j
 }
 
 bool reply_is_whole(const struct reply_reader *reader) {
-    bool ends_in_json =
-        reader->depth && str_find(str_after(buf_str(&reader->text), reader->starts[0]), STR("\"findings"));
-    return reader->has_list && !reader->has_junk && !ends_in_json && !reader->text.failure;
+    struct str open = reader->depth ? str_after(buf_str(&reader->text), reader->starts[0]) : STR("");
+    return reader->has_list && !reader->has_junk && !str_find(open, STR("\"findings")) &&
+           !str_find(open, STR("\"message")) && !reader->text.failure;
 }
 
 void reply_fini(struct reply_reader *reader) {
@@ -161,9 +178,9 @@ static void anchor_in(const struct piece *piece, const struct json *said, struct
 }
 
 /* The model has seen no secret of the code's, but it may know or make up others. */
-static struct str message_of(const struct json *said, struct arena *arena) {
+static struct str words_of(const struct json *string, struct arena *arena) {
     struct buf scratch = {0}, found = {0}, masked = {0};
-    struct str text = str_trim(json_text(JSON_GET(said, "message"), &scratch));
+    struct str text = str_trim(json_text(string, &scratch));
     secrets_find(text, false, &found);
     secrets_mask(text, &found, &masked);
     if (masked.len > MOST_MESSAGE_BYTES) {
@@ -176,6 +193,27 @@ static struct str message_of(const struct json *said, struct arena *arena) {
     return arena_keep(arena, &masked);
 }
 
+static bool ends_in_path(struct str path, struct str ending) {
+    return ending.len && path.len > ending.len && path.at[path.len - ending.len - 1] == '/' &&
+           str_equal(str_after(path, path.len - ending.len), ending);
+}
+
+/* Models add folders and leave them out. That is forgiven where only one file can be meant. */
+static struct str path_meant(const struct part *part, struct str said) {
+    struct str meant = said;
+    size_t count = 0;
+    ARRAY_EACH (piece, part->pieces) {
+        struct str path = piece->file->diff->path;
+        if (str_equal(path, said))
+            return said;
+        if (ends_in_path(path, said) || ends_in_path(said, path)) {
+            meant = path;
+            count++;
+        }
+    }
+    return count == 1 ? meant : said;
+}
+
 struct finding reply_anchor(const struct json *said, const struct part *part, struct arena *arena) {
     static const char *const severities[SEVERITIES] = {"info low minor note nit suggestion", "warning",
                                                        "error critical high major blocker fatal"};
@@ -186,17 +224,19 @@ struct finding reply_anchor(const struct json *said, const struct part *part, st
                                                                    SEVERITIES, SEVERITY_WARNING),
                               .category = (enum category)find_word(JSON_GET(said, "category"), categories,
                                                                    CATEGORIES, CATEGORY_CORRECTNESS),
-                              .message = message_of(said, arena)};
+                              .message = words_of(JSON_GET(said, "message"), arena)};
     struct buf scratch = {0};
     struct str path =
         json_text(JSON_GET(said, "path") ? JSON_GET(said, "path") : JSON_GET(said, "file"), &scratch);
     path = !path.len && part->pieces.count == 1 ? part->pieces.at[0].file->diff->path : path;
-    do {
-        for (size_t i = 0; i < part->pieces.count && !finding.line; i++)
-            if (str_equal(path, part->pieces.at[i].file->diff->path))
-                anchor_in(&part->pieces.at[i], said, &finding);
-    } while (!finding.file && (str_take_prefix(&path, STR("./")) || str_take_prefix(&path, STR("b/")) ||
-                               str_take_prefix(&path, STR("a/"))));
+    path = path_meant(part, path);
+    for (size_t i = 0; i < part->pieces.count && !finding.line; i++)
+        if (str_equal(path, part->pieces.at[i].file->diff->path))
+            anchor_in(&part->pieces.at[i], said, &finding);
+    if (!finding.line) {
+        finding.claimed_line = number_of(JSON_GET(said, "line"));
+        finding.quote = words_of(JSON_GET(said, "quote"), arena);
+    }
     buf_release(&scratch);
     return finding;
 }

@@ -8,7 +8,8 @@
 #define UNNAMED_PATH "snippet"
 
 enum {
-    MOST_NAME_BYTES = 1024
+    MOST_NAME_BYTES = 1024,
+    MOST_MATCHING_STEPS = 500000000,
 };
 
 enum shape {
@@ -60,18 +61,6 @@ static const struct field *find_field(struct str name, struct fault *fault) {
     return NULL;
 }
 
-static struct str text_of(const struct json *string, struct arena *arena) {
-    struct str escaped = json_escaped(string);
-    struct buf text = {0};
-    json_unescape(&text, escaped);
-    char *padded = text.failure ? NULL : arena_alloc(arena, text.len + BUF_PADDING);
-    struct str copy = {padded, padded ? text.len : 0};
-    if (copy.len)
-        memcpy(padded, text.at, text.len);
-    buf_release(&text);
-    return copy;
-}
-
 static bool add_note(struct buf *out, const struct json *note) {
     const struct json *name = JSON_GET(note, "path"),
                       *content = note->type == JSON_OBJECT ? JSON_GET(note, "content") : note;
@@ -108,7 +97,7 @@ static bool read_patterns(const struct json *value, struct arena *arena, struct 
     request->ignore.count = 0;
     JSON_EACH (pattern, ok ? value : NULL) {
         ok &= pattern->type == JSON_STRING && pattern->raw.len <= MOST_NAME_BYTES;
-        request->ignore.at[request->ignore.count++] = text_of(pattern, arena);
+        request->ignore.at[request->ignore.count++] = json_keep_text(pattern, arena);
     }
     return ok || FAIL_FIELD(fault, "ignore", "\"ignore\" must be a list of at most %d patterns.",
                             REVIEW_MOST_PATTERNS);
@@ -124,7 +113,7 @@ static bool read_field(const struct field *field, const struct json *value, stru
         if (value->type != JSON_STRING || (field->shape == SHAPE_NAME && value->raw.len > MOST_NAME_BYTES))
             return FAIL_FIELD(fault, field->name, "\"%s\" must be a%s string.", field->name,
                               field->shape == SHAPE_NAME ? " short" : "");
-        return (*(struct str *)to = text_of(value, arena)).at || FAIL_NO_MEMORY(fault);
+        return (*(struct str *)to = json_keep_text(value, arena)).at || FAIL_NO_MEMORY(fault);
     case SHAPE_NOTES:
         return read_notes(field, value, arena, to, fault);
     case SHAPE_ANY:
@@ -165,6 +154,13 @@ static bool read_change(struct review_request *request, struct arena *arena, str
     if (!request->change.files.count || (request->code.at && !str_trim(request->code).len))
         return FAIL_FIELD(fault, request->diff.at ? "diff" : "code",
                           "There is nothing to review: the %s is empty.", request->diff.at ? "diff" : "code");
+    int64_t pattern_bytes = 0, path_bytes = 0;
+    ARRAY_EACH (pattern, request->ignore)
+        pattern_bytes += (int64_t)pattern->len;
+    ARRAY_EACH (file, request->change.files)
+        path_bytes += (int64_t)file->path.len;
+    if (pattern_bytes * path_bytes > MOST_MATCHING_STEPS)
+        return FAIL_FIELD(fault, "ignore", "There are too many patterns to match against so many paths.");
     return request->change.files.count <= REVIEW_MOST_FILES ||
            FAIL(fault, FAULT_BODY_TOO_LARGE, "A review may have at most %d files.", REVIEW_MOST_FILES);
 }
@@ -194,7 +190,7 @@ bool review_request_read(const struct json *kept, struct arena *arena, struct re
     JSON_EACH (secret, secrets) {
         struct spotted_secret spotted = {(size_t)count_of(JSON_GET(secret, "file")),
                                          (size_t)count_of(JSON_GET(secret, "line")),
-                                         text_of(JSON_GET(secret, "kind"), arena)};
+                                         json_keep_text(JSON_GET(secret, "kind"), arena)};
         if (spotted.file < request->change.files.count &&
             spotted.line < request->change.files.at[spotted.file].lines.count)
             request->secrets.at[request->secrets.count++] = spotted;
@@ -250,7 +246,9 @@ bool review_request_mask(const struct json *body, struct buf *kept, struct fault
         const struct json *value = ok ? json_member(body, str_from(field->name)) : NULL;
         const struct str *text =
             field->shape <= SHAPE_ANY ? (const void *)((char *)&request + field->at) : NULL;
-        if (text && text->at && (field->shape == SHAPE_CODE || field->shape == SHAPE_NOTES))
+        if (text && text->at &&
+            (field->shape == SHAPE_CODE || field->shape == SHAPE_NOTES || text == &request.path ||
+             text == &request.language))
             put_masked(field, *text, &request, kept);
         else if (text && text->at)
             json_put_text(kept, field->name, *text);

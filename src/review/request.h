@@ -8,7 +8,7 @@
 enum {
     REVIEW_MOST_FILES = 10000,
     REVIEW_MOST_LINES = 1000000,
-    REVIEW_MOST_SECRETS = 1000, /* that are reported; all are masked */
+    REVIEW_MOST_SECRETS = 20000, /* that are counted; all are masked */
     REVIEW_MOST_PATTERNS = 1000,
 };
 

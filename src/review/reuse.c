@@ -87,6 +87,8 @@ void reuse_store(const struct review *review, const struct review_file *file) {
             json_put_count(&answer, "first", finding->line - file->diff->lines.at);
             json_put_count(&answer, "last", finding->last - file->diff->lines.at);
         }
+        json_put_count(&answer, "claimed_line", finding->claimed_line);
+        json_put_text(&answer, "quote", finding->quote);
         json_put_count(&answer, "severity", finding->severity);
         json_put_count(&answer, "category", finding->category);
         json_put_text(&answer, "message", finding->message);
@@ -121,9 +123,7 @@ static bool take_findings(struct review *review, struct review_file *file, const
     struct finding *kept = NULL, *doubted = NULL, **ends[] = {&kept, &doubted};
     JSON_EACH (each, stored) {
         struct finding *finding = arena_alloc(&review->arena, sizeof *finding);
-        struct buf message = {0};
-        json_unescape(&message, json_escaped(JSON_GET(each, "message")));
-        struct str text = arena_keep(&review->arena, &message);
+        struct str text = json_keep_text(JSON_GET(each, "message"), &review->arena);
         if (!finding || !text.at)
             return false;
         const struct diff_line *first = line_at(file->diff, moves, JSON_GET(each, "first")),
@@ -135,8 +135,10 @@ static bool take_findings(struct review *review, struct review_file *file, const
                                     count_of(JSON_GET(each, "severity")) % SEVERITIES,
                                     count_of(JSON_GET(each, "category")) % CATEGORIES,
                                     FOUND_EARLIER,
-                                    .message = text};
-        bool is_doubted = JSON_GET(each, "first") && !first;
+                                    text,
+                                    count_of(JSON_GET(each, "claimed_line")),
+                                    .quote = json_keep_text(JSON_GET(each, "quote"), &review->arena)};
+        bool is_doubted = moves.to && !first;
         *ends[is_doubted] = finding;
         ends[is_doubted] = &finding->next;
     }
@@ -193,13 +195,15 @@ static void start_from(struct review *review, struct review_file *file, const st
 }
 
 void reuse_look_up(struct review *review, struct review_file *file, struct json_reader *json) {
-    struct freshness freshness = {calendar_now_us() / 1000,
-                                  review->request.is_fresh ? 0 : review->config->review.reuse_ms};
+    struct freshness freshness = {calendar_now_us() / 1000, review->config->review.reuse_ms};
+    if (review->request.is_fresh)
+        freshness.max_age_ms = review->asked_ms ? MAX(freshness.now_ms - review->asked_ms, 0) : 0;
     struct digest lineage = key_of(review, file->diff, false);
     file->key = key_of(review, file->diff, true);
     struct memo *same = cache_find(review->cache, &file->key, freshness),
-                *memo =
-                    same || !keeps_lineage(review) ? same : cache_find(review->cache, &lineage, freshness);
+                *memo = same || !keeps_lineage(review) || review->request.is_fresh
+                            ? same
+                            : cache_find(review->cache, &lineage, freshness);
     if (!memo)
         return;
     struct str rest = memo->texts[MEMO_ANSWER];

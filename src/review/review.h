@@ -55,6 +55,8 @@ struct finding {
     enum category category;
     enum finder finder;
     struct str message;
+    int64_t claimed_line; /* this and the next are what the model said of a note's place; 0 for nothing */
+    struct str quote;
     struct finding *next; /* of its file's */
 };
 
@@ -62,7 +64,7 @@ struct review_file {
     const struct diff_file *diff;
     enum file_status status;
     struct str reason;
-    struct finding *findings; /* a model's, newest first, with the notes on the review that came with them */
+    struct finding *findings; /* a model's, newest first */
     struct finding *doubted;  /* earlier ones whose lines have changed, for the model to look at again */
     bool *is_seen;            /* for each line, if an earlier review is the starting point; otherwise NULL */
     struct digest key;
@@ -101,6 +103,7 @@ struct review {
     struct cache *cache;
     struct account *key;
     struct heading heading;
+    int64_t asked_ms; /* even a fresh review reuses what it has itself paid for since; 0 at the door */
 
     struct arena arena;
     struct review_request request;

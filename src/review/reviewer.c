@@ -8,7 +8,7 @@
 
 enum {
     LEAST_PAUSE_MS = 250, /* after a limit has turned a call away */
-    LONGEST_PAUSE_MS = 30000,
+    LONGEST_PAUSE_MS = 5000,
     SPARE_ATTEMPTS = 3, /* that may be billed and fail, where the token limit has room for them */
     MOST_REPLY_BYTES = 8 << 20,
 };
@@ -24,6 +24,7 @@ struct sitting {
     struct tether tether;
     int64_t cap, held_tokens;
     bool has_schema;
+    struct str failure; /* that its finish reason shows */
     struct sse_reader stream;
     struct buf padded;
     struct reply_reader reply;
@@ -41,10 +42,13 @@ struct reviewer {
 
     struct list waiting, flying;
     int64_t flying_count;
+    int64_t waiting_count;
+    int64_t input_excess;   /* the most by which the provider has counted a prompt above its estimate */
     int64_t waiting_tokens; /* the least that those which wait will need */
     bool lacks_schema;      /* the provider has refused one */
     struct task turn;
     struct timer pause;
+    int64_t pause_ms; /* it doubles until a call goes through */
 
     bool is_leaving; /* no more calls are made, and `fault` is the run's */
     struct fault fault;
@@ -76,6 +80,7 @@ static int64_t least_tokens(const struct sitting *sitting) {
 
 static void queue_up(struct sitting *sitting) {
     list_append(&sitting->reviewer->waiting, &sitting->link);
+    sitting->reviewer->waiting_count++;
     sitting->reviewer->waiting_tokens += least_tokens(sitting);
 }
 
@@ -85,14 +90,15 @@ static struct sitting *sitting_of(struct sink *sink) {
     return CONTAINER_OF(sink, struct sitting, sink);
 }
 
-/* A note on the review stays with every file of its part, so that it comes back with any of them. */
+/* A note on the review may be about any file of its part, so it can be kept only with one that is alone. */
 static void keep_finding(struct sitting *sitting, struct finding finding) {
     struct reviewer *reviewer = sitting->reviewer;
     tell_finding(&reviewer->telling, &finding);
     ARRAY_EACH (piece, sitting->part->pieces) {
         if (finding.file && finding.file != piece->file)
             continue;
-        struct finding *kept = finding.message.at ? arena_alloc(&reviewer->review.arena, sizeof *kept) : NULL;
+        bool can_keep = finding.message.at && (finding.file || sitting->part->pieces.count == 1);
+        struct finding *kept = can_keep ? arena_alloc(&reviewer->review.arena, sizeof *kept) : NULL;
         piece->file->is_unfit |= !kept;
         if (kept) {
             *kept = finding;
@@ -100,6 +106,15 @@ static void keep_finding(struct sitting *sitting, struct finding finding) {
             piece->file->findings = kept;
         }
     }
+}
+
+static void hear_event(struct sitting *sitting, const struct json *event, struct buf *escaped) {
+    struct str reason = json_escaped(JSON_GET(json_first(JSON_GET(event, "choices")), "finish_reason"));
+    gather_text(&chat_dialect, event, true, escaped);
+    if (reason.len && !str_is_among(reason, "stop eos end_turn"))
+        sitting->failure = str_equal(reason, STR("length"))
+                               ? STR("the model's reply was cut off at its cap on output")
+                               : STR("the provider stopped the model's reply");
 }
 
 static void on_open(struct sink *sink, const struct call *call) {
@@ -116,8 +131,7 @@ static bool on_write(struct sink *sink, struct str events) {
     buf_append(&sitting->padded, events);
     for (events = buf_str(&sitting->padded); sse_read(&sitting->stream, &events, &block) == SSE_BLOCK;)
         if (block.data.len)
-            gather_text(&chat_dialect, json_read(json, block.data, JSON_REPLY_LIMITS, &(struct fault){0}),
-                        true, &escaped);
+            hear_event(sitting, json_read(json, block.data, JSON_REPLY_LIMITS, &(struct fault){0}), &escaped);
     json_unescape(&sitting->reply.text, escaped.failure ? STR("") : buf_str(&escaped));
     sitting->reply.has_junk |= escaped.failure || sitting->padded.failure;
     buf_release(&escaped);
@@ -180,20 +194,25 @@ static void conclude(struct sitting *sitting, struct str failure) {
 static void on_close(struct sink *sink, const struct call *call) {
     struct sitting *sitting = sitting_of(sink);
     const struct leg *leg = call->leg;
-    bool is_whole = reply_is_whole(&sitting->reply),
-         is_capped = usage_output(&leg->claim.entry.usage) >= leg->claim.ticket.cap;
+    bool is_lesser =
+        !digest_equal(&leg->stop.stage->model->identity, &sitting->reviewer->review.terms.model->identity);
     ARRAY_EACH (piece, sitting->part->pieces) {
-        bool is_lesser = leg->stop.stage->model != sitting->reviewer->review.terms.model;
         piece->file->is_unfit |= is_lesser;
         if (is_lesser && !piece->file->reason.len)
             piece->file->reason = STR("a fallback or a cheaper model reviewed it");
     }
-    bool is_pretend = leg->stop.target->upstream->provider->is_simulated;
+    struct str failure = leg->stop.target->upstream->provider->is_simulated
+                             ? STR("only the simulated model answered")
+                         : sitting->failure.len || reply_is_whole(&sitting->reply)
+                             ? sitting->failure
+                             : STR("the model's reply could not be read as findings");
+    struct reviewer *reviewer = sitting->reviewer;
+    reviewer->input_excess =
+        MAX(reviewer->input_excess, usage_input(&leg->claim.entry.usage) - sitting->part->input_tokens);
+    reviewer->pause_ms = 0;
+    timer_clear(&reviewer->pause); /* what it gives back may make room */
     land(sitting, call);
-    conclude(sitting, is_pretend  ? STR("only the simulated model answered")
-                      : is_whole  ? STR("")
-                      : is_capped ? STR("the model's reply was cut off at its cap on output")
-                                  : STR("the model's reply could not be read as findings"));
+    conclude(sitting, failure);
 }
 
 /* Not every provider takes a schema, and each says so in its own words. */
@@ -232,29 +251,46 @@ static bool try_with_lower_cap(struct sitting *sitting, const struct fault *faul
     return true;
 }
 
-/* A review that has paid for something waits out a limit where it is. One that hasn't gives up its place. */
+static void pause_for(struct reviewer *reviewer, const struct fault *fault) {
+    if (!reviewer->pause.due_ms)
+        reviewer->pause_ms = MIN(MAX(2 * reviewer->pause_ms, LEAST_PAUSE_MS), LONGEST_PAUSE_MS);
+    int64_t known_ms =
+        fault->kind == FAULT_BUDGET_EXCEEDED ? 0 : MIN(reviewer->run->retry_in_ms, LONGEST_PAUSE_MS);
+    timer_set(&reviewer->pause, known_ms                 ? MAX(known_ms, LEAST_PAUSE_MS)
+                                : reviewer->flying_count ? LEAST_PAUSE_MS
+                                                         : reviewer->pause_ms);
+    if (!reviewer->flying_count)
+        telling_note_wait(&reviewer->telling, str_from(fault->message));
+}
+
+static bool never_fits(const struct call *call, const struct fault *fault) {
+    const struct obstacle *obstacle =
+        call && fault->kind == FAULT_BUDGET_EXCEEDED ? call_obstacle(call) : NULL;
+    return obstacle && obstacle->budget &&
+           (obstacle->refills_at_ms == NEVER || obstacle->needed > obstacle->budget->limit);
+}
+
+/* A review that has paid for something waits out a limit where it is, lest it pay again. One that hasn't
+ * gives up its place. */
 static void on_fail(struct sink *sink, const struct call *call, const struct fault *fault) {
     struct sitting *sitting = sitting_of(sink);
     struct reviewer *reviewer = sitting->reviewer;
     enum run_outcome outcome = run_outcome_of(fault);
     land(sitting, call);
-    if (try_with_lower_cap(sitting, fault))
+    bool has_paid = reviewer->telling.has_begun || reviewer->flying_count;
+    if (try_with_lower_cap(sitting, fault) ||
+        (fault->kind == FAULT_BAD_REQUEST && try_without_schema(sitting, 400)))
         return;
-    if (outcome < RUN_INTERRUPTED) {
-        if (fault->kind != FAULT_BAD_REQUEST || !try_without_schema(sitting, 400))
-            conclude(sitting, str_from(fault->message));
+    if (outcome < RUN_INTERRUPTED || (reviewer->telling.has_begun && never_fits(call, fault))) {
+        conclude(sitting, str_from(fault->message));
         return;
     }
     queue_up(sitting);
     reviewer->run->retry_in_ms = call ? run_retry_in_ms(call, fault) : 0;
-    bool has_paid = reviewer->telling.has_begun || reviewer->flying_count;
-    if (outcome == RUN_INTERRUPTED || (outcome == RUN_OVER_BUDGET ? !reviewer->flying_count : !has_paid))
+    if (outcome == RUN_INTERRUPTED || !has_paid || reviewer->run->crew->keeper->is_draining)
         leave(reviewer, fault);
     else
-        timer_set(&reviewer->pause,
-                  outcome == RUN_OVER_BUDGET
-                      ? LEAST_PAUSE_MS
-                      : MIN(MAX(reviewer->run->retry_in_ms, LEAST_PAUSE_MS), LONGEST_PAUSE_MS));
+        pause_for(reviewer, fault);
 }
 
 /* Send. */
@@ -271,6 +307,7 @@ static void send_off(struct sitting *sitting) {
     order.tether = &sitting->tether;
     sitting->sink.ops = &ops;
     sitting->tether.day_limit = review_day_limit(&reviewer->review);
+    sitting->failure = STR("");
     sitting->has_schema = !reviewer->lacks_schema;
     sitting->reply = (struct reply_reader){.text.ceiling = MOST_REPLY_BYTES};
     sse_reader_init(&sitting->stream, SIZE_MAX, NULL);
@@ -297,20 +334,23 @@ static bool send_next(struct reviewer *reviewer) {
     const struct review_usage *usage = &reviewer->telling.usage;
     int64_t left = terms->token_limit - usage->input_tokens - usage->output_tokens - usage->lost_tokens -
                    usage->held_tokens;
-    int64_t surplus = MAX(left - reviewer->waiting_tokens, 0);
-    if (left < reviewer->waiting_tokens && reviewer->flying_count)
+    int64_t needed = reviewer->waiting_tokens + reviewer->waiting_count * reviewer->input_excess;
+    /* Half is left, for the case that a crash takes all that is set aside. */
+    int64_t sharers = MIN(reviewer->view->config->review.parallel, (int64_t)reviewer->review.parts.count);
+    int64_t surplus = MAX(left - needed, 0) / 2 / sharers;
+    if (left < needed && reviewer->flying_count)
         return false;
     list_remove(&sitting->link);
     reviewer->waiting_tokens -= least_tokens(sitting);
-    if (left < least_tokens(sitting)) {
+    reviewer->waiting_count--;
+    if (left < least_tokens(sitting) + reviewer->input_excess) {
         conclude(sitting, STR("the review reached its per_review_token_limit"));
         return true;
     }
     sitting->cap = MIN(terms->cap, terms->least_cap + surplus);
     surplus -= sitting->cap - terms->least_cap;
-    sitting->held_tokens = sitting->part->input_tokens + sitting->cap;
-    sitting->tether.spare_tokens =
-        MIN(surplus / reviewer->view->config->review.parallel, SPARE_ATTEMPTS * sitting->held_tokens);
+    sitting->held_tokens = sitting->part->input_tokens + reviewer->input_excess + sitting->cap;
+    sitting->tether.spare_tokens = MIN(surplus, SPARE_ATTEMPTS * sitting->held_tokens);
     sitting->held_tokens += sitting->tether.spare_tokens;
     send_off(sitting);
     return true;
@@ -422,7 +462,7 @@ void reviewer_start(struct run *run) {
     reviewer->view = station_view(station);
     reviewer->view->users++;
     reviewer->review = (struct review){reviewer->view->config, station->gateway->cache, run->key,
-                                       .heading = order_from(&run->form).heading};
+                                       order_from(&run->form).heading, .asked_ms = run->job.id / 1000};
     reviewer->telling = (struct telling){run, .review = &reviewer->review};
     reviewer->turn.run = on_turn;
     list_init(&reviewer->waiting);

@@ -421,6 +421,11 @@ static bool names_key_file(struct str label) {
     return false;
 }
 
+static bool is_file_header(struct str text) {
+    struct str word = up_to_one_of((struct str){text.at, MIN(text.len, sizeof "rename")}, " \n");
+    return str_is_among(word, "diff --- +++ rename copy Index: Binary");
+}
+
 void secrets_find(struct str text, bool is_diff, struct buf *found) {
     struct scanner s = {.found = found,
                         .is_diff = is_diff,
@@ -430,8 +435,12 @@ void secrets_find(struct str text, bool is_diff, struct buf *found) {
     while (text.len) {
         if (is_diff && str_starts_with(text, STR("+++ ")))
             s.is_key_file = names_key_file(text);
+        bool names_file = is_diff && is_file_header(text);
         struct str line = take_content(&text, is_diff);
-        scan_line(&s, line, text);
+        if (names_file) /* a long path looks like a line of a key */
+            scan(&s, line);
+        else
+            scan_line(&s, line, text);
     }
 }
 

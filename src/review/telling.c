@@ -36,6 +36,11 @@ void telling_note_usage(struct telling *telling) {
     json_put_usd(out, "est_cost_usd", usage->pico_usd);
 }
 
+void telling_note_wait(struct telling *telling, struct str why) {
+    telling_note_usage(telling);
+    json_put_text(&telling->run->notes, "waiting", why);
+}
+
 static void tell(struct telling *telling, struct str name, struct str members) {
     struct buf *out = run_open_event(telling->run, name);
     buf_append(out, members);

@@ -82,6 +82,10 @@ bool terms_settle(struct review *review, struct fault *fault) {
     terms->cap = tighter(terms->cap, window == UNSET ? UNSET : MAX(window / 4, 1));
     terms->least_cap = MIN(terms->cap, LIKELY_OUTPUT_TOKENS);
     int64_t room = tighter(guard.input_tokens, window == UNSET ? UNSET : window - terms->cap);
+    ACCOUNT_EACH (account, review->key) {
+        const struct rate *rate = &account->rules->limits.rates[FLOW_TOKENS];
+        room = tighter(room, rate->per_minute == UNSET ? UNSET : MAX(rate->burst - terms->least_cap, 0));
+    }
     terms->input_room = room == UNSET ? NEVER : room - room / 10; /* as others count a little differently */
     terms->token_limit = tighter(settings->token_limit, request->token_limit);
     terms->day_limit = (struct budget){

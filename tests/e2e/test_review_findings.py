@@ -106,6 +106,7 @@ def test_dif_4_what_cannot_be_anchored_is_a_note(weir, provider):
         (f'<think>Maybe {json.dumps(finding("a.py", 2))}? No.</think>\n{{"findings": [{ONE}]}}', 1),
         ('{"summary": "Fine.", "findings": []}', 0),
         ("[]", 0),
+        ('It returns {"message": "ok"}, which is right. {"findings": []}', 0),
     ],
 )
 def test_a_fenced_or_wordy_reply_is_read(weir, provider, reply, count):
@@ -126,7 +127,15 @@ FAILURES = {
         1,
         "cut off",
     ),
-    "cut after an echo": (Answer('{"findings": []} {"findings": [{"pa', output_tokens=50), 0, "cut off"),
+    "cut after an echo": (Answer('{"findings": []} {"findings": [{"pa'), 0, "could not be read"),
+    "cut in prose": (Answer('If fine: {"findings": []}. But line 1', at_cap=True), 0, "cut off"),
+    "filtered": (lambda x: x.stream(delta('{"findings": []}', finish="content_filter")), 0, "stopped"),
+    "a list within another": (
+        Answer('{"files": [{"findings": []}, {"issues": [1]}]}'),
+        0,
+        "could not be read",
+    ),
+    "a finding outside the list": (Answer(f'{{"findings": []}} {ONE}'), 0, "could not be read"),
     "a cut stream": (
         lambda x: x.stream(OPENING, delta(f'{{"findings": [{ONE}]}}')),
         1,
@@ -238,6 +247,15 @@ def test_secrets_are_found_and_go_nowhere(start, provider):
     assert "[masked]" in prompt_of(provider.requests[0]) and AWS_KEY[:-1] not in everything
 
 
+def test_a_long_path_is_not_taken_for_part_of_a_key(weir, provider):
+    provider.script = saying()
+    paths = [
+        f"services/payments/src/main/resources/certificates/production/server.{end}"
+        for end in ("key", "java")
+    ]
+    assert list(statuses(review(weir, diff="".join(edit(path, 1, "x") for path in paths)))) == paths
+
+
 def test_only_changed_files_are_paid_for_and_findings_follow_their_lines(weir, provider):
     provider.script = bug_finder
     first = review(weir, diff=edit("a.py", 10, "BUG") + edit("b.py", 5, "if a < b:"))
@@ -268,6 +286,26 @@ def test_all_that_findings_depend_on_is_in_the_key(start, configure, provider, c
     usual = {"code": "x", "path": "a.py", "model": "alpha", "dependencies": {"a": "1", "b": "1"}}
     variants = [usual, usual | {"dependencies": {"b": "1", "a": "1"}}, usual | change]
     assert [review(weir, **each)["cache_hit"] for each in variants] == [False, True, False]
+
+
+def test_a_note_goes_when_its_cause_may_have(start, configure, provider):
+    alpha = configure()["models"]["alpha"]
+    weir = start(
+        models={"alpha": alpha | {"cache": {"semantic": {"embedder": "e"}}}, "e": alpha},
+        review={"model": "alpha"},
+    )
+    notes = [finding("a.py", line, quote="elsewhere") for line in (1, 2)]
+    provider.script = saying(*notes)
+    first = review(weir, code="\n".join(numbered(50)), path="src/a.py")
+    assert [(each["path"], each["claimed_line"]) for each in first["findings"]] == [
+        ("src/a.py", 1),
+        ("src/a.py", 2),
+    ]
+    provider.script = saying(finding("c.py", 1))
+    assert anchors(review(weir, diff=edit("a.py", 1, "x") + edit("b.py", 1, "x"))) == [(None, None)]
+    provider.script = saying()
+    assert not review(weir, diff=edit("b.py", 1, "x"))["findings"]
+    assert not review(weir, code="\n".join(["fixed", *numbered(50)[1:]]), path="src/a.py")["findings"]
 
 
 def test_a_fallbacks_findings_are_not_reused(start, configure, provider):

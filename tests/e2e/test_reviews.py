@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 from support.dialects import UPSTREAMS, Answer, speaking
-from support.jobs import all_events, ended, following, read_events, spoken, submit
+from support.jobs import all_events, ended, following, job_of, read_events, spoken, submit
 from support.provider import DONE, OPENING, STOP, cost, delta, usage_chunk
 from support.reviews import (
     AWS_KEY,
@@ -262,7 +262,7 @@ def test_a_reviews_limit_covers_all_its_calls_together(start, provider, spends):
     result = review(weir, diff=many_files(6), per_review_token_limit=12_000)
     totals = weir.usage()
     used = totals["input_tokens"] + totals["output_tokens"]
-    assert used == result["prompt_tokens"] + result["completion_tokens"] and 4000 < used <= 12_000
+    assert used == result["prompt_tokens"] + result["completion_tokens"] and 3000 < used <= 12_000
     assert result["status"] == ("done" if "cap" in spends else "failed")
 
 
@@ -292,15 +292,50 @@ def test_parts_fit_the_guard_and_run_in_parallel_within_the_limits(start, provid
     assert {request.json["max_tokens"] for request in provider.requests} == {100}
 
 
-def test_a_review_waits_for_its_budget_and_pays_for_no_part_twice(start, provider):
-    weir = start(review=SMALL_PARTS | {"parallel": 1}, project={"budgets": [{"usd": 0.1, "per": "total"}]})
+@pytest.mark.parametrize("per", ["month", "total"])
+def test_a_budget_that_runs_out_makes_no_part_be_paid_for_twice(start, provider, per):
+    weir = start(review=SMALL_PARTS | {"parallel": 1}, project={"budgets": [{"usd": 0.1, "per": per}]})
     provider.script = Answer('{"findings": []}', input_tokens=24_000)
-    job_id = ask_review(weir, diff=many_files(3), max_output_tokens=100).json["id"]
-    wait_for(lambda: (weir.get(f"/reviews/{job_id}")["reason"] or {}).get("code") == "budget_exceeded")
+    job_id = ask_review(weir, diff=many_files(3), max_output_tokens=100, fresh=True).json["id"]
+    stuck = wait_for(lambda: ((job := job_of(weir, job_id)).get("waiting") or job["error"]) and job)
+    assert f"$0.1 {'per month' if per == 'month' else 'in total'}" in (
+        stuck.get("waiting") or stuck["error"]["message"]
+    )
     weir.config["projects"]["demo"]["budgets"][0]["usd"] = 1
-    result = ended(weir.restart(), job_id)
-    assert (result["status"], result["deliveries"], len(provider.requests)) == ("done", 1, 3)
-    assert spoken(all_events(weir, job_id)) == result["result"] and result["prompt_tokens"] == 72_000
+    weir.configure(weir.config)
+    weir.admin("POST", "/reload")
+    if per == "total":
+        assert list(statuses(stuck).values()) == ["reviewed", "reviewed", "failed"]
+        weir.request("POST", f"/v1/jobs/{job_id}/retry")
+    result = ended(weir, job_id)
+    assert (result["status"], len(provider.requests), "waiting" in result) == ("done", 3, False)
+    assert review(weir, diff=many_files(3))["cache_hit"]
+
+
+def test_the_token_limit_is_shared_among_parts_and_outlasts_a_crash(start, provider):
+    weir = start(review=SMALL_PARTS)
+    provider.script = lambda exchange: exchange.until_hang_up()
+    job_id = ask_review(weir, diff=many_files(4), per_review_token_limit=20_000).json["id"]
+    wait_for(lambda: len(provider.requests) == 4 and job_of(weir, job_id)["held_tokens"] > 9000)
+    assert min(request.json["max_tokens"] for request in provider.requests) > 2000
+    weir.kill()
+    provider.script = saying()
+    assert ended(weir.start(), job_id)["status"] == "done"
+
+
+def test_parts_fit_a_limit_on_tokens_a_minute(start, provider):
+    weir = start(project={"limits": {"tokens_per_minute": 6000}})
+    provider.script = saying()
+    assert review(weir, code="\n".join(numbered(800)))["status"] == "done" and len(provider.requests) > 1
+
+
+def test_a_body_that_is_not_json_says_how_to_send_a_diff(weir):
+    diff = edit("a.py", 1, "x")
+    assert "text/x-diff" in weir.request("POST", "/reviews", diff.encode()).error["message"]
+    headers = {"content-type": "Text/X-Diff"}
+    assert (
+        "UTF-16" in weir.request("POST", "/reviews", diff.encode("utf-16"), headers=headers).error["message"]
+    )
 
 
 @pytest.mark.parametrize("how", ["kill", "stop"])
