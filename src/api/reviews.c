@@ -1,11 +1,8 @@
-/* Making a job of a review, in order: mask and plan it, try its largest call and then its whole cost against
- * the rules, store it, answer. */
-#include <inttypes.h>
-
+/* Making a job of a review, in order: mask and plan it, appraise it, store it, answer. */
 #include "api/petition.h"
 #include "jobs/event.h"
+#include "review/appraisal.h"
 #include "review/findings.h"
-#include "review/reviewer.h"
 
 struct application {
     struct petition petition;
@@ -20,8 +17,7 @@ struct application {
     uv_work_t planning;
     struct review review;
     struct review_estimate estimate;
-    struct sink trial;
-    struct claim claim;
+    struct appraisal appraisal;
     bool is_refused; /* which a repeat of an accepted request is spared */
     struct fault fault;
 };
@@ -89,72 +85,12 @@ static void conclude(struct application *application, answerer *answer) {
         petition_refuse(petition, &application->fault);
 }
 
-static void refuse_for_cost(struct application *application) {
-    const struct review_estimate *estimate = &application->estimate;
-    struct fault *fault = &application->fault;
-    struct money_text cost = money_format(estimate->pico_usd);
-    size_t len = strlen(fault->message);
-    snprintf(fault->message + len, sizeof fault->message - len,
-             " The review is estimated at %" PRId64 " tokens (%" PRId64 " in, %" PRId64 " out) and $%s.",
-             estimate->input_tokens + estimate->output_tokens, estimate->input_tokens,
-             estimate->output_tokens, cost.text);
-    application->is_refused = true;
+static void on_appraised(struct appraisal *appraisal, const struct fault *refusal) {
+    struct application *application = CONTAINER_OF(appraisal, struct application, appraisal);
+    application->is_refused = refusal;
+    if (refusal)
+        application->fault = *refusal;
     conclude(application, store_and_answer);
-}
-
-static void on_decided(struct claim *claim) {
-    struct application *application = CONTAINER_OF(claim, struct application, claim);
-    if (claim->ticket.verdict == VERDICT_AFFORDABLE) {
-        conclude(application, store_and_answer);
-        return;
-    }
-    ticket_explain(&claim->ticket, &application->fault);
-    refuse_for_cost(application);
-}
-
-static void on_allowed(struct sink *sink, const struct call *call, const struct answer *answer) {
-    (void)call;
-    (void)answer;
-    struct application *application = CONTAINER_OF(sink, struct application, trial);
-    int64_t tokens = application->estimate.input_tokens + application->estimate.output_tokens;
-    application->claim.ticket = (struct ticket){
-        .key = application->review.key,
-        .input = {{[UNIT_USD] = application->estimate.pico_usd, [UNIT_TOKENS] = tokens}},
-        .cap = 1,
-        .least_cap = 1,
-        .lowered_cap = 1,
-        .expected_tokens = tokens,
-        .guessed_tokens = tokens, /* its calls take them from the buckets one by one */
-        .is_trial = true,
-        .day_limit = review_day_limit(&application->review),
-    };
-    application->claim.decided = on_decided;
-    port_hold(application->station->port, &application->claim);
-}
-
-static void on_refused(struct sink *sink, const struct call *call, const struct fault *fault) {
-    (void)call;
-    struct application *application = CONTAINER_OF(sink, struct application, trial);
-    application->fault = *fault;
-    refuse_for_cost(application);
-}
-
-static void try_largest_part(struct application *application) {
-    static const struct sink_ops ops = {.reply = on_allowed, .fail = on_refused};
-    const struct review *review = &application->review;
-    const struct part *largest = review->parts.at;
-    ARRAY_EACH (part, review->parts)
-        largest = part->input_tokens > largest->input_tokens ? part : largest;
-    struct buf lines = {0};
-    struct fault fault;
-    struct order order = review_order(review, &application->form, &lines);
-    order.id = port_new_id(application->station->port);
-    order.purpose = PURPOSE_TRIAL;
-    application->trial.ops = &ops;
-    prompt_write_request(review, largest, review->terms.least_cap, false, &order.body);
-    if (!call_start(application->station, &order, &application->trial, &fault))
-        on_refused(&application->trial, NULL, &fault);
-    buf_release(&lines);
 }
 
 static void write_dry_run(const struct application *application, struct buf *out) {
@@ -176,20 +112,17 @@ static void on_planned(uv_work_t *work, int status) {
     struct application *application = CONTAINER_OF(work, struct application, planning);
     struct inquiry *inquiry = &application->petition.inquiry;
     const struct review *review = &application->review;
-    const struct review_estimate *estimate = &application->estimate;
     if (!application->is_refused &&
         !(application->job.name = arena_copy(&inquiry->arena, review->terms.model->name)).at)
         application->is_refused = !FAIL_NO_MEMORY(&application->fault);
     if (!application->is_refused && review->request.is_dry_run) {
         conclude(application, answer_as_written);
-    } else if (application->is_refused || !review->parts.count) {
+    } else if (application->is_refused) {
         conclude(application, store_and_answer);
-    } else if (estimate->input_tokens + estimate->output_tokens > review->terms.token_limit) {
-        fault_set(&application->fault, FAULT_BUDGET_EXCEEDED, "per_review_token_limit",
-                  "The per_review_token_limit is %" PRId64 " tokens.", review->terms.token_limit);
-        refuse_for_cost(application);
     } else {
-        try_largest_part(application);
+        application->appraisal =
+            (struct appraisal){application->station, review, &application->form, .done = on_appraised};
+        appraisal_start(&application->appraisal);
     }
 }
 
