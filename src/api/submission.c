@@ -8,7 +8,6 @@ enum {
     LONGEST_WAIT_S = 600,
     LONGEST_KEY_BYTES = 255,
     HIGHEST_PRIORITY = 9,
-    USUAL_PRIORITY = 5,
 };
 
 struct submission {

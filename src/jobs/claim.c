@@ -103,7 +103,7 @@ void runs_cancel(struct keeper *keeper, int64_t job_id) {
     }
 }
 
-static bool holds_claim(const struct run *run, const struct job *job) {
+bool run_holds_claim(const struct run *run, const struct job *job) {
     return job->status == JOB_RUNNING && job->run == run->job.run;
 }
 
@@ -116,7 +116,7 @@ void runs_take_back(struct keeper *keeper, const struct crew *crew) {
                 continue;
             list_remove(link);
             list_append(&keeper->taken_back, link);
-            if (queue_find(&keeper->queue, run->job.id, &job) && holds_claim(run, &job))
+            if (queue_find(&keeper->queue, run->job.id, &job) && run_holds_claim(run, &job))
                 job_take_back(keeper, &job, "lease_lapsed",
                               "The thread that ran the job stalled for longer than jobs.lease.");
         }
@@ -198,7 +198,7 @@ bool run_record(struct chore *report, struct keeper *keeper, struct fault *fault
     }
     if (!queue_find(&keeper->queue, run->job.id, &job))
         return true;
-    bool may_write = holds_claim(run, &job);
+    bool may_write = run_holds_claim(run, &job);
     for (unsigned channel = 0; channel < CHANNELS && may_write; channel++)
         job_log_events(keeper, &job, channel, buf_str(&run->reported[channel].events),
                        run->reported[channel].count);

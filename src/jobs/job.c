@@ -184,10 +184,14 @@ void job_take_back(struct keeper *keeper, struct job *job, const char *code, con
 }
 
 void job_cancel(struct keeper *keeper, struct job *job) {
+    job_cancel_for(keeper, job, "cancelled", "The job was cancelled.");
+}
+
+void job_cancel_for(struct keeper *keeper, struct job *job, const char *code, const char *message) {
     if (job_has_ended(job))
         return;
     runs_cancel(keeper, job->id);
-    job_set_reason(keeper, job, "cancelled", "The job was cancelled.");
+    job_set_reason(keeper, job, code, message);
     job->http_status = 0;
     job_end(keeper, job, JOB_CANCELLED, STR(""));
 }

@@ -4,6 +4,10 @@
 
 #include "jobs/keeper.h"
 
+enum {
+    USUAL_PRIORITY = 5
+};
+
 /* What a caller may say of any job. */
 struct wishes {
     int64_t priority;
@@ -49,6 +53,7 @@ void job_log_restart(struct keeper *keeper, struct job *job);
 void job_set_reason(struct keeper *keeper, struct job *job, const char *code, const char *message);
 
 void job_cancel(struct keeper *keeper, struct job *job);
+void job_cancel_for(struct keeper *keeper, struct job *job, const char *code, const char *message);
 
 /* `key` takes the job over, unless it is NULL. */
 bool job_retry(struct keeper *keeper, struct job *job, struct account *key, struct fault *fault);

@@ -68,6 +68,9 @@ void runs_cancel(struct keeper *keeper, int64_t job_id);
 void runs_take_back(struct keeper *keeper, const struct crew *crew);
 void runs_write_off(struct keeper *keeper, bool is_committed);
 
+/* Whether it may still write to its job, as that now is. */
+bool run_holds_claim(const struct run *run, const struct job *job);
+
 bool run_record(struct chore *report, struct keeper *keeper, struct fault *fault);
 
 /* On a loop. */

@@ -281,7 +281,8 @@ static bool read_git_file(struct reader *r, bool follows_git_file) {
 
     file.is_binary = starts(r->line, "Binary file") || starts(r->line, "GIT binary patch");
     bool has_hunks = starts(r->line, "--- ") || starts(r->line, "@@");
-    if (file.is_binary) {
+    file.is_withheld = starts(r->line, DIFF_WITHHELD);
+    if (file.is_binary || file.is_withheld) {
         advance(r);
     } else if (is_at_labels(r)) {
         struct str dates[2];
@@ -301,6 +302,7 @@ static bool read_git_file(struct reader *r, bool follows_git_file) {
         str_equal(r->file.path, file.path)) {
         r->file.change = CHANGE_MODIFIED;
         r->file.is_binary |= file.is_binary;
+        r->file.is_withheld |= file.is_withheld;
         r->file.is_submodule = file.is_submodule;
     } else if (!begin_file(r, &file)) {
         return false;

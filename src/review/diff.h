@@ -29,11 +29,14 @@ enum file_change {
 /* Indexed by change. */
 extern const char *const change_names[];
 
+/* Weir's own line, in place of a file's hunks after git's header: the file changed, but how is not known. */
+#define DIFF_WITHHELD "Patch withheld"
+
 struct diff_file {
     struct str path, old_path; /* unquoted, without "a/" and "b/"; the same unless it was renamed or copied */
     enum file_change change;
     bool is_binary; /* the diff says so, or a line has a NUL */
-    bool is_submodule;
+    bool is_submodule, is_withheld;
     int64_t added, removed;
     ARRAY_OF(struct diff_line) lines;
 };

@@ -144,6 +144,10 @@ static void plan_files(struct planner *planner, struct json_reader *json) {
                                     ? "no model reviewed it, as the model is only simulated"
                                     : reason);
         file->status = file->reason.len ? FILE_SKIPPED : FILE_PENDING;
+        if (!reason && file->diff->is_withheld) {
+            file->status = FILE_FAILED;
+            file->reason = STR(WITHHELD_REASON);
+        }
         if (file->status == FILE_PENDING)
             reuse_look_up(review, file, json);
         if (file->status == FILE_PENDING)

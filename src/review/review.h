@@ -60,6 +60,8 @@ struct finding {
     struct finding *next; /* of its file's */
 };
 
+#define WITHHELD_REASON "the forge did not give its changes, or they are too large"
+
 struct review_file {
     const struct diff_file *diff;
     enum file_status status;

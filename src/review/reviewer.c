@@ -32,6 +32,7 @@ struct sitting {
 
 struct reviewer {
     struct run *run;
+    struct review_sequel *sequel; /* may be NULL */
     struct station *station;
     struct view *view;
     struct review review;
@@ -379,14 +380,24 @@ static void record_saving(const struct reviewer *reviewer) {
         port_record(reviewer->station->port, review->key, &entry, &label);
 }
 
+static void hand_over(struct run *run, struct review_sequel *sequel, enum run_outcome outcome,
+                      const struct fault *fault) {
+    if (sequel)
+        sequel->go_on(sequel, outcome, fault);
+    else if (fault)
+        run_fail(run, fault);
+    else
+        run_end(run, outcome);
+}
+
 static void finish(struct reviewer *reviewer) {
     struct run *run = reviewer->run;
     run->stop = NULL;
     if (reviewer->is_leaving) {
-        run_fail(run, &reviewer->fault);
+        hand_over(run, reviewer->sequel, RUN_UNDER_WAY, &reviewer->fault);
     } else {
         record_saving(reviewer);
-        run_end(run, telling_end(&reviewer->telling));
+        hand_over(run, reviewer->sequel, telling_end(&reviewer->telling), NULL);
     }
     list_remove(&reviewer->turn.link);
     findings_fini(&reviewer->telling.findings);
@@ -449,15 +460,20 @@ static void on_planned(uv_work_t *work, int status) {
 }
 
 void reviewer_start(struct run *run) {
+    reviewer_start_before(run, NULL);
+}
+
+void reviewer_start_before(struct run *run, struct review_sequel *sequel) {
     struct station *station = run->crew->station;
     struct reviewer *reviewer = calloc(1, sizeof *reviewer);
     if (!reviewer) {
         struct fault fault;
         (void)FAIL_NO_MEMORY(&fault);
-        run_fail(run, &fault);
+        hand_over(run, sequel, RUN_UNDER_WAY, &fault);
         return;
     }
     reviewer->run = run;
+    reviewer->sequel = sequel;
     reviewer->station = station;
     reviewer->view = station_view(station);
     reviewer->view->users++;

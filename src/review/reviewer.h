@@ -10,6 +10,15 @@
 /* The run's body is the kept request. */
 void reviewer_start(struct run *run);
 
+/* The same, for a run that has more to do. In place of ending the run it calls `go_on`, once and never from
+ * within a call's callback: with a fault, or else with the outcome, and the run's result and reason written.
+ */
+struct review_sequel {
+    void (*go_on)(struct review_sequel *sequel, enum run_outcome outcome, const struct fault *fault);
+};
+
+void reviewer_start_before(struct run *run, struct review_sequel *sequel);
+
 /* The order for a part's call, less its id and its body. `lines` holds headers for it, and must last until it
  * has started. */
 struct order review_order(const struct review *review, const struct form *form, struct buf *lines);

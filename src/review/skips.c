@@ -183,7 +183,7 @@ static const char *why_nothing_to_read(const struct diff_file *file) {
         return "submodule";
     if (file->is_binary)
         return "binary";
-    return file->added || file->removed ? NULL : unchanged[file->change];
+    return file->added || file->removed || file->is_withheld ? NULL : unchanged[file->change];
 }
 
 const char *skip_reason(const struct diff_file *file, const struct str *patterns, size_t pattern_count) {
