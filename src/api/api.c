@@ -16,7 +16,8 @@ enum {
 };
 
 enum {
-    FORM_BYTES = 64 * 1024 /* around an uploaded file */
+    FORM_BYTES = 64 * 1024, /* around an uploaded file */
+    DELIVERY_BYTES = 2 * 1024 * 1024,
 };
 
 struct deferred_inquiry {
@@ -77,6 +78,10 @@ static bool authorize(struct client *client, enum permission permission, struct 
 /* Or clients with no key could fill the memory that is kept for bodies. */
 static bool check_body(const struct route *route, const struct http_reader *request, struct fault *fault) {
     bool may_be_large = http_is_chunked(request) || http_body_remaining(request) > FORGIVEN_BODY_BYTES;
+    if (route->start == start_delivery &&
+        (http_is_chunked(request) || http_body_remaining(request) > DELIVERY_BYTES))
+        return FAIL(fault, FAULT_BODY_TOO_LARGE, "A delivery needs a Content-Length of at most %d.",
+                    DELIVERY_BYTES);
     return route->method != HTTP_GET || !may_be_large ||
            FAIL(fault, FAULT_BODY_TOO_LARGE, "A GET takes no body.");
 }

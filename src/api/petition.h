@@ -38,6 +38,7 @@ bool submission_read_head(struct petition *petition, struct wishes *wishes, stru
 bool prefers_async(const struct http_reader *head, int64_t *wait_s);
 
 bool start_review(struct client *client, struct fault *fault);
+bool start_delivery(struct client *client, struct fault *fault);
 bool start_upload(struct client *client, struct fault *fault);
 bool start_batch(struct client *client, struct fault *fault);
 

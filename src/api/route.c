@@ -54,6 +54,7 @@ static const struct route routes[] = {
     {HTTP_GET, STR_INIT("/reviews/quality"), ANY_KEY, .answer = answer_quality, .start = petition_start},
     {HTTP_GET, STR_INIT("/reviews/*"), ANY_KEY, .answer = answer_review, .start = petition_start},
     {HTTP_POST, STR_INIT("/reviews/*/findings/*"), ANY_KEY, .answer = mark_finding, .start = petition_start},
+    {HTTP_POST, STR_INIT("/forges/*"), ANYONE, .start = start_delivery},
 
     {HTTP_GET, STR_INIT("/admin/targets"), ADMIN_KEY, .answer = answer_targets},
     ADMIN(HTTP_POST, "/reload", reload_config),

@@ -10,8 +10,8 @@
 #include "cli/command.h"
 #include "cli/process.h"
 #include "cli/starter.h"
+#include "forge/trip.h"
 #include "gateway/gateway.h"
-#include "review/reviewer.h"
 
 /* Open files that are not a call's two sockets: those of the store and of each loop, and refused connections.
  */
@@ -102,7 +102,7 @@ static bool serve(struct serving *serving, struct fault *fault) {
         close(serving->listener.fd);
         return false;
     }
-    serving->keeper->start_review = reviewer_start;
+    serving->keeper->start_review = trip_or_review;
     int control = control_listen(data_dir);
     if (control < 0)
         LOG(LOG_WARN, "cannot make a socket in %s, so \"weir keys\" and \"weir spend\" will need --url: %s",

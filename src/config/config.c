@@ -268,6 +268,9 @@ void config_free(struct config *config) {
     ARRAY_EACH (webhook, config->jobs.webhooks)
         if (webhook->origin.tls != config->system_tls)
             SSL_CTX_free(webhook->origin.tls);
+    ARRAY_EACH (forge, config->review.forges)
+        if (forge->origin.tls != config->system_tls)
+            SSL_CTX_free(forge->origin.tls);
     SSL_CTX_free(config->system_tls);
     SSL_CTX_free(config->tls.context);
     catalog_release(&config->catalog);

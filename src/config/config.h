@@ -114,6 +114,19 @@ struct webhook {
     struct origin origin;
 };
 
+enum forge_kind {
+    FORGE_GITHUB,
+    FORGE_GITLAB,
+};
+
+struct forge {
+    struct str name, api_url, token, webhook_secret, ca_file, project, key, model;
+    int kind; /* an enum forge_kind */
+    ARRAY_OF(struct str) repositories;
+    int64_t max_comments, write_interval_ms, timeout_ms;
+    struct origin origin;
+};
+
 struct config_jobs {
     int64_t max_running, max_queued, max_stored_bytes, deliveries;
     int64_t lease_ms, backoff_ms, max_backoff_ms, retention_ms, token_ms;
@@ -147,6 +160,7 @@ struct config {
     struct config_review {
         struct str model, language, rules;
         ARRAY_OF(struct str) ignore;
+        ARRAY_OF(struct forge) forges;
         int64_t max_output_tokens, part_tokens, token_limit, daily_token_limit, parallel, reuse_ms;
     } review;
     struct config_cache {
@@ -216,13 +230,16 @@ bool config_index_models(struct settings_reader *reader, const struct node *mode
 bool key_finish_secret(struct key *key, const struct node *node, const char *field,
                        struct settings_reader *reader);
 
-extern const struct section jobs_section, cache_section, caching_section, review_section;
+extern const struct section jobs_section, cache_section, caching_section, review_section, forge_section;
 
 /* Gives a model its identity, and checks the models that its cache names. `models` is their node. */
 bool config_link_cache(struct settings_reader *reader, const struct node *models, struct model *model);
 
 /* NULL if there is none of that name. */
 const struct webhook *config_find_webhook(const struct config *config, struct str name);
+const struct forge *config_find_forge(const struct config *config, struct str name);
+
+bool forge_allows(const struct forge *forge, struct str repository);
 
 /* Fills in how to reach `url`, which is the setting `field`. An origin's own `tls` is the config's to free.
  */

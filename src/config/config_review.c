@@ -27,6 +27,8 @@ static const struct setting review_settings[] = {
      .help = "One review's calls at once."},
     {"reuse_for", SETTING_DURATION, AT(reuse_ms), .preset = "14d", .most = INT64_C(86400000) * 3650,
      .help = "How long the cache keeps a file's findings. With 0s, every review starts afresh."},
+    {"forges", SETTING_MAP, AT(forges), .of = &forge_section,
+     .help = "GitHub and GitLab, by name. Each has a webhook at `/forges/NAME`."},
     {0},
 };
 #undef AT

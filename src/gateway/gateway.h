@@ -43,7 +43,7 @@ struct view {
     struct list link;
     size_t users;
     size_t pool_count;
-    struct pool pools[]; /* one for each upstream, and then for each webhook */
+    struct pool pools[]; /* one for each upstream, then for each webhook, and then for each forge */
 };
 
 static inline struct pool *view_pool(struct view *view, const struct upstream *upstream) {
@@ -52,6 +52,12 @@ static inline struct pool *view_pool(struct view *view, const struct upstream *u
 
 static inline struct pool *view_webhook_pool(struct view *view, const struct webhook *webhook) {
     return &view->pools[view->config->upstreams.count + (size_t)(webhook - view->config->jobs.webhooks.at)];
+}
+
+static inline struct pool *view_forge_pool(struct view *view, const struct forge *forge) {
+    const struct config *config = view->config;
+    return &view->pools[config->upstreams.count + config->jobs.webhooks.count +
+                        (size_t)(forge - config->review.forges.at)];
 }
 
 struct station {

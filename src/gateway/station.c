@@ -13,7 +13,7 @@ static int connect_locally(void *server) {
 
 static struct view *open_view(struct station *station) {
     struct config *config = gateway_share_config(station->gateway);
-    size_t pool_count = config->upstreams.count + config->jobs.webhooks.count;
+    size_t pool_count = config->upstreams.count + config->jobs.webhooks.count + config->review.forges.count;
     struct view *view = calloc(1, sizeof *view + pool_count * sizeof(struct pool));
     if (!view) {
         config_drop(config);
@@ -23,6 +23,8 @@ static struct view *open_view(struct station *station) {
     view->pool_count = pool_count;
     ARRAY_EACH (webhook, config->jobs.webhooks)
         pool_init(view_webhook_pool(view, webhook), &webhook->origin, &station->resolver);
+    ARRAY_EACH (forge, config->review.forges)
+        pool_init(view_forge_pool(view, forge), &forge->origin, &station->resolver);
     ARRAY_EACH (upstream, config->upstreams) {
         struct pool *pool = view_pool(view, upstream);
         pool_init(pool, &upstream->origin, &station->resolver);

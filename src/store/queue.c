@@ -38,7 +38,11 @@ static const char *const format_steps[] = {
     "CREATE INDEX hungry ON batches (job) WHERE is_hungry;",
 
     "CREATE TABLE feedback (job INT, finding INT, project INT, model TEXT, category TEXT, is_useful INT,"
-    " PRIMARY KEY (job, finding)) WITHOUT ROWID;",
+    " PRIMARY KEY (job, finding)) WITHOUT ROWID;"
+    "CREATE TABLE pushes (job INTEGER PRIMARY KEY, forge TEXT, repository TEXT COLLATE NOCASE, number INT,"
+    " head TEXT, updated_s INT, confirmed_us INT, writing_ms INT, reason TEXT, places TEXT);"
+    "CREATE INDEX pulls ON pushes (forge, repository, number);"
+    "CREATE TABLE forges (name TEXT PRIMARY KEY, rests_until_ms INT, next_write_ms INT);",
 };
 
 bool queue_open(struct queue *queue, const char *data_dir, struct fault *fault) {
@@ -231,7 +235,8 @@ int64_t queue_prune(struct queue *queue, int64_t before_ms, struct job *job) {
     static const char *const removals[] = {
         "DELETE FROM forms WHERE job IN " FAMILY, "DELETE FROM results WHERE job IN " FAMILY,
         "DELETE FROM names WHERE job IN " FAMILY, "DELETE FROM events WHERE job = ?2",
-        "DELETE FROM batches WHERE job = ?2",     "DELETE FROM jobs WHERE id IN " FAMILY};
+        "DELETE FROM batches WHERE job = ?2",     "DELETE FROM pushes WHERE job = ?2",
+        "DELETE FROM jobs WHERE id IN " FAMILY};
     struct sql *sql = &queue->sql;
     if (!read_one(queue,
                   SQL_WITH(sql,

@@ -394,7 +394,9 @@ def test_jobs_of_the_first_format_open_whole(weir, provider):
     job = ended(weir, submit(weir, chat()))
     weir.stop()
     with closing(sqlite3.connect(weir.data / "jobs.db")) as jobs:
-        jobs.executescript("DROP TABLE feedback; PRAGMA user_version = 1")
+        jobs.executescript(
+            "DROP TABLE feedback; DROP TABLE pushes; DROP TABLE forges; PRAGMA user_version = 1"
+        )
     assert ended(weir.start(), job["id"]) == job and weir.get("/reviews/quality")["useful"] == 0
 
 
