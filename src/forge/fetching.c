@@ -16,6 +16,9 @@ static void save(struct trip *trip, struct keeper *keeper, struct job *job) {
     const struct run *run = trip->run;
     job->notes = buf_str(&run->notes);
     job->pico_usd = saturate((int128)job->pico_usd + run->pico_usd);
+    lanes_count(&keeper->lanes, job, 1, -1);
+    job->bytes += (int64_t)(run->result.len + trip->places.len); /* which stay even if it is cancelled */
+    lanes_count(&keeper->lanes, job, 1, 1);
     queue_save(&keeper->queue, job);
     push_save(keeper, job->id, trip->review.terms.model->name,
               &(struct checkpoint){buf_str(&run->result), buf_str(&run->reason), buf_str(&trip->places)});

@@ -124,6 +124,15 @@ def test_a_delivery_outlasts_a_crash_and_is_not_taken_twice(begin, forge, provid
     assert len(provider.requests) == 1 and forge.places == TWO_PLACES
 
 
+@only_github
+def test_a_push_is_forgotten_with_its_job_and_still_repeats_no_comment(begin, forge):
+    weir = begin(jobs={"retention": "1s"})
+    reviewed(weir, forge, TWO_BUGS)
+    wait_for(lambda: not weir.get("/v1/jobs")["data"])
+    job = ended(weir, queued(weir, forge, forge.payload()))
+    assert forge.places == TWO_PLACES and job["id"] in forge.summary
+
+
 def test_every_page_is_read_and_every_kind_of_line_is_anchored(weir, forge, provider):
     before, odd = numbered(20), 'd "x"\\\n+é.py'
     moved = File("new.py", before, ["top", *before[:11], "changed", *before[12:]], old_path="old.py")
