@@ -340,11 +340,14 @@ def test_a_crash_at_any_request_repeats_nothing(begin, forge, provider, number):
     """The forge carries the request out only once Weir is up again."""
     weir = begin(SHORT)
     has_come, is_back = threading.Event(), threading.Event()
+    carried_out = []
 
-    def linger(_):
+    def linger(request):
         has_come.set()
         is_back.wait(PATIENCE)
-        time.sleep(0.2)
+        time.sleep(0.3)
+        carried_out.append(forge.answer(request))
+        return "hang up"
 
     at_request(forge, number + (forge.kind == "github" and number > 6), linger)
     job_id = queued(weir, forge, forge.push(TWO_BUGS, File("b.py", [], ["BUG"])))
@@ -354,7 +357,7 @@ def test_a_crash_at_any_request_repeats_nothing(begin, forge, provider, number):
     is_back.set()
     job = ended(weir, job_id)
     assert job["status"] == "done" and job["cost_usd"] == job["est_cost_usd"] == weir.usage()["spent_usd"]
-    wait_for(lambda: len(forge.comments) >= 4)
+    wait_for(lambda: carried_out)
     assert forge.places == [*TWO_PLACES, ("b.py", None, 1)] and forge.summary and len(provider.requests) == 1
 
 
@@ -363,9 +366,11 @@ def test_a_superseded_reviews_last_comment_is_waited_for(begin, forge):
     newer = []
 
     def push_again(request):
-        newer.append(queued(weir, forge, forge.push(TWO_BUGS)))
+        job_id = queued(weir, forge, forge.push(TWO_BUGS))
         time.sleep(0.5)
-        return forge.add(request.json["body"], TWO_PLACES[0])
+        forge.add(request.json["body"], TWO_PLACES[0])
+        newer.append(job_id)
+        return "hang up"
 
     at_request(forge, 1, push_again, is_write)
     reviewed(weir, forge, TWO_BUGS, status="cancelled")
