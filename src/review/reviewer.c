@@ -334,7 +334,7 @@ static bool send_next(struct reviewer *reviewer) {
     const struct terms *terms = &reviewer->review.terms;
     const struct review_usage *usage = &reviewer->telling.usage;
     int64_t left = terms->token_limit - usage->input_tokens - usage->output_tokens - usage->lost_tokens -
-                   usage->held_tokens;
+                   usage->held_tokens - reviewer->flying_count * reviewer->input_excess;
     int64_t needed = reviewer->waiting_tokens + reviewer->waiting_count * reviewer->input_excess;
     /* Half is left, for the case that a crash takes all that is set aside. */
     int64_t sharers = MIN(reviewer->view->config->review.parallel, (int64_t)reviewer->review.parts.count);
@@ -350,7 +350,7 @@ static bool send_next(struct reviewer *reviewer) {
     }
     sitting->cap = MIN(terms->cap, terms->least_cap + surplus);
     surplus -= sitting->cap - terms->least_cap;
-    sitting->held_tokens = sitting->part->input_tokens + reviewer->input_excess + sitting->cap;
+    sitting->held_tokens = sitting->part->input_tokens + sitting->cap;
     sitting->tether.spare_tokens = MIN(surplus, SPARE_ATTEMPTS * sitting->held_tokens);
     sitting->held_tokens += sitting->tether.spare_tokens;
     send_off(sitting);
