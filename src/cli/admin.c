@@ -56,7 +56,8 @@ static bool ask_server(struct admin *admin, const struct question *question, str
         if (pieces[i].len)
             lone.pieces[lone.piece_count++] = pieces[i];
     lone.body = &admin->reply;
-    bool ok = (!request.failure && fetch_once(&lone, &cause)) ||
+    bool ok = (!request.failure && (question->hearer ? fetch_live(&lone, question->hearer, &cause)
+                                                     : fetch_once(&lone, &cause))) ||
               FAIL(fault, FAULT_SETUP, "the server %s", cause.message);
     buf_release(&request);
     admin->status = ok ? lone.status : 0;
@@ -110,7 +111,7 @@ static bool ask_by_socket(struct admin *admin, const struct question *question, 
     struct origin origin = usual_origin();
     url_parse(STR("http://127.0.0.1"), &origin.url);
     bool ok = ask_server(admin, question, (struct lone_fetch){&origin, take_socket, .connect_context = &fd},
-                         STR(""), fault);
+                         admin->own_key, fault);
     if (fd >= 0)
         close(fd);
     return ok;
@@ -199,7 +200,7 @@ static bool ask_in_directory(struct admin *admin, const struct question *questio
         int fd = control_connect(options->data_dir.at);
         if (fd >= 0)
             return ask_by_socket(admin, question, fd, fault);
-        if (errno != ENOENT && errno != ECONNREFUSED)
+        if (admin->own_key.len || (errno != ENOENT && errno != ECONNREFUSED))
             return FAIL(fault, FAULT_SETUP, "cannot reach the server in %s: %s", options->data_dir.at,
                         strerror(errno));
         if (open_gateway(admin, fault))

@@ -4,6 +4,7 @@
 #define WEIR_CLI_ADMIN_H
 
 #include "base/json.h"
+#include "cli/fetch_live.h"
 #include "gateway/gateway.h"
 
 struct admin_options {
@@ -36,13 +37,15 @@ struct question {
     struct str content_type;    /* JSON, if it is empty */
     struct str idempotency_key; /* may be empty */
     struct str before, after; /* sent around the body, which need not be copied for that; only to a server */
+    struct hearer *hearer;    /* takes the body of a 200, in place of `reply`; may be NULL */
 };
 
-/* Zero it, and set the first three. admin_close must follow. */
+/* Zero it, and set the first four as needed. admin_close must follow. */
 struct admin {
     struct admin_options options;
     bool needs_roster; /* and so, if no server runs, the config file */
     enum admin_key key;
+    struct str own_key; /* a project's, if the server in the directory is this command's own */
 
     int status; /* of a server's last reply; 0 if no whole one came */
     struct buf reply;
@@ -58,6 +61,11 @@ const struct json *admin_ask(struct admin *admin, llhttp_method_t method, struct
 /* The two halves of admin_ask. The first leaves the reply, whatever its form, in `reply`. */
 bool admin_fetch(struct admin *admin, const struct question *question, struct fault *fault);
 const struct json *admin_read(struct admin *admin, struct fault *fault);
+
+/* Whether the last question failed for want of a server, or of one behind a proxy. */
+static inline bool admin_server_is_away(const struct admin *admin) {
+    return !admin->status || (admin->status >= 502 && admin->status <= 504);
+}
 
 /* Gives up the data directory, if we have it, so that a slow reader of our output keeps nobody waiting. */
 void admin_leave(struct admin *admin);

@@ -15,13 +15,11 @@
 #include "cli/admin.h"
 #include "cli/causes.h"
 #include "cli/command.h"
-#include "cli/progress.h"
+#include "cli/patience.h"
 
 enum {
     FIRST_POLL_MS = 10,
     LONGEST_POLL_MS = 500,
-    RECONNECT_MS = 500,
-    MOST_RECONNECTS = 600,
     SPARE_BYTES = 1 << 20, /* that reading needs */
 };
 
@@ -67,17 +65,9 @@ struct purchase {
 /* Once the server has answered, this waits out its restarts. */
 static bool fetch(struct purchase *purchase, const struct question *question, struct fault *fault) {
     struct admin *admin = &purchase->admin;
-    for (int tries = 0; !admin_fetch(admin, question, fault); tries++) {
-        bool is_away = !admin->status || (admin->status >= 502 && admin->status <= 504);
-        if (!is_away || !purchase->has_met_server || tries == MOST_RECONNECTS)
+    for (int tries = 0; !admin_fetch(admin, question, fault);)
+        if (!purchase->has_met_server || !wait_for_server(admin, &tries, &purchase->progress, fault))
             return false;
-        if (tries == 0) {
-            progress_break(&purchase->progress);
-            fprintf(stderr, "Trying again for %d seconds: %s\n", MOST_RECONNECTS * RECONNECT_MS / 1000,
-                    fault->message);
-        }
-        uv_sleep(RECONNECT_MS);
-    }
     purchase->has_met_server = true;
     return true;
 }

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/terminal.h"
+
 static const char *placeholder(const struct setting *option) {
     switch (option->type) {
     case SETTING_FLAG:
@@ -104,12 +106,16 @@ int command_main(const struct command *command, int count, char **arguments) {
     void *options = arena_alloc(&arena, command->options.size);
 
     int status = EXIT_SUCCESS;
+    bool has_found = false;
     if (!options || !parse(command, count, arguments, &reader, options, &operands)) {
         fprintf(stderr, "%s\nTry \"%s --help\".\n", fault.message, source);
         status = EXIT_USAGE;
-    } else if (!command->run(options, operands, &fault)) {
-        fprintf(stderr, "weir: %s\n", fault.message);
+    } else if (!(command->run ? command->run(options, operands, &fault)
+                              : command->search(options, operands, &has_found, &fault))) {
+        terminal_say("weir: ", str_from(fault.message));
         status = fault.kind == FAULT_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+    } else if (has_found) {
+        status = EXIT_FOUND;
     }
     arena_release(&arena);
     return status;

@@ -5,7 +5,8 @@
 #include "config/setting.h"
 
 enum {
-    EXIT_USAGE = 2
+    EXIT_USAGE = 2,
+    EXIT_FOUND = 3, /* the command did its work, and found what it was asked to fail on */
 };
 
 /* The words that are not options. */
@@ -19,10 +20,12 @@ struct command {
     struct section options;
     size_t most_operands;
     bool (*run)(const void *options, struct operands operands, struct fault *fault);
+    /* In place of `run`, for a command that can end with EXIT_FOUND. */
+    bool (*search)(const void *options, struct operands operands, bool *has_found, struct fault *fault);
 };
 
 extern const struct command serve_command, check_command, mock_command, tokens_command, keys_command,
-    spend_command, jobs_command, batch_command, cache_command;
+    spend_command, jobs_command, batch_command, review_command, cache_command;
 
 /* Parses the arguments after a command's name, runs it, and returns the exit status. */
 int command_main(const struct command *command, int count, char **arguments);

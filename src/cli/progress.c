@@ -5,6 +5,8 @@
 #include <unistd.h>
 #include <uv.h>
 
+#include "cli/terminal.h"
+
 enum {
     BAR_WIDTH = 20,
     PLAIN_INTERVAL_MS = 5000,
@@ -25,8 +27,8 @@ void progress_break(struct progress *progress) {
     progress->is_drawn = false;
 }
 
-static void show_reason(struct progress *progress, const struct json *batch) {
-    struct str text = json_escaped(JSON_GET(JSON_GET(batch, "reason"), "message"));
+void progress_show_reason(struct progress *progress, const struct json *job) {
+    struct str text = json_escaped(JSON_GET(JSON_GET(job, "reason"), "message"));
     char reason[sizeof progress->reason] = "", *end = reason;
     for (size_t i = 0; i < text.len && end < reason + sizeof reason - 1; i++) {
         i += str_starts_with(str_after(text, i), STR("\\\"")); /* other escapes stay, for a terminal's sake */
@@ -34,7 +36,7 @@ static void show_reason(struct progress *progress, const struct json *batch) {
     }
     if (text.len && strcmp(reason, progress->reason) != 0) {
         progress_break(progress);
-        fprintf(stderr, "Waiting: %s\n", reason);
+        terminal_say("Waiting: ", str_from(reason));
     }
     memcpy(progress->reason, reason, sizeof reason);
 }
@@ -47,20 +49,23 @@ void progress_show(struct progress *progress, const struct json *batch, bool is_
     char line[sizeof progress->line];
     snprintf(line, sizeof line, "%" PRId64 "/%" PRId64 " lines, %" PRId64 " failed, $%.*s spent", ended,
              lines.total, lines.failed, STR_SHOWN(spent));
-    show_reason(progress, batch);
+    progress_show_reason(progress, batch);
+    progress_draw(progress, ended, lines.total, line, is_last);
+}
 
+void progress_draw(struct progress *progress, int64_t ended, int64_t total, const char *line, bool is_last) {
     uint64_t now_ns = uv_hrtime();
     bool is_due =
         is_last || !progress->shown_ns || (now_ns - progress->shown_ns) / 1000000 >= PLAIN_INTERVAL_MS;
     if (isatty(STDERR_FILENO)) {
         char bar[BAR_WIDTH + 1] = "";
         for (int64_t i = 0; i < BAR_WIDTH; i++)
-            bar[i] = (i + 1) * lines.total <= ended * BAR_WIDTH ? '#' : '.';
+            bar[i] = (i + 1) * total <= ended * BAR_WIDTH ? '#' : '.';
         fprintf(stderr, "\r[%s] %s\033[K", bar, line);
         progress->is_drawn = true;
     } else if (is_due && strcmp(line, progress->line) != 0) {
         fprintf(stderr, "%s\n", line);
-        memcpy(progress->line, line, sizeof line);
+        snprintf(progress->line, sizeof progress->line, "%s", line);
         progress->shown_ns = now_ns;
     }
     if (is_last)

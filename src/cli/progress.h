@@ -1,4 +1,4 @@
-/* A batch's progress on standard error: a bar that is redrawn on a terminal, and plain lines elsewhere. */
+/* A job's progress on standard error: a bar that is redrawn on a terminal, and plain lines elsewhere. */
 #ifndef WEIR_CLI_PROGRESS_H
 #define WEIR_CLI_PROGRESS_H
 
@@ -18,6 +18,13 @@ struct progress {
     bool is_drawn; /* the cursor is at the end of the bar */
 };
 
+/* The bar for `ended` of `total`, and then `line`. */
+void progress_draw(struct progress *progress, int64_t ended, int64_t total, const char *line, bool is_last);
+
+/* Says why a job or a batch is waiting, if that is news. */
+void progress_show_reason(struct progress *progress, const struct json *job);
+
+/* Both of those, for a batch. */
 void progress_show(struct progress *progress, const struct json *batch, bool is_last);
 
 /* Call this before printing anything else. */

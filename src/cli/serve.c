@@ -1,6 +1,9 @@
+#include "cli/serve.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "api/api.h"
@@ -41,6 +44,7 @@ struct serving {
     struct keeper *keeper;
     struct listener listener;
     struct starter *starter; /* NULL if a config file was given */
+    int ready_fd;            /* -1 unless it serves privately */
 };
 
 static void apply_options(struct config *config, const struct options *options) {
@@ -89,9 +93,24 @@ static void announce(void *context) {
     fflush(stdout);
 }
 
+static void announce_privately(void *context) {
+    struct serving *serving = context;
+    serving->keeper->crew_count = (size_t)serving->gateway.first_config->threads;
+    if (write(serving->ready_fd, "", 1) != 1)
+        LOG(LOG_ERROR, "cannot say that the gateway is ready: %s", strerror(errno));
+}
+
+/* A service must have a clients' door, so a private one gets a descriptor that is never ready. */
+static bool open_door(struct serving *serving, struct fault *fault) {
+    if (serving->ready_fd < 0)
+        return listener_open(&serving->listener, serving->gateway.config->listen.at, fault);
+    return (serving->listener.fd = eventfd(0, EFD_CLOEXEC)) >= 0 ||
+           FAIL(fault, FAULT_SETUP, "cannot start the gateway: %s", strerror(errno));
+}
+
 static bool serve(struct serving *serving, struct fault *fault) {
     struct gateway *gateway = &serving->gateway;
-    if (!listener_open(&serving->listener, gateway->config->listen.at, fault))
+    if (!open_door(serving, fault))
         return false;
     warn_of_unsettled(gateway);
     const char *data_dir = gateway->config->data_dir.at;
@@ -104,6 +123,11 @@ static bool serve(struct serving *serving, struct fault *fault) {
     }
     serving->keeper->start_review = trip_or_review;
     int control = control_listen(data_dir);
+    if (control < 0 && serving->ready_fd >= 0) {
+        fault_set(fault, FAULT_SETUP, NULL, "cannot make a socket in %s: %s", data_dir, strerror(errno));
+        close(serving->listener.fd);
+        return false;
+    }
     if (control < 0)
         LOG(LOG_WARN, "cannot make a socket in %s, so \"weir keys\" and \"weir spend\" will need --url: %s",
             data_dir, strerror(errno));
@@ -116,7 +140,7 @@ static bool serve(struct serving *serving, struct fault *fault) {
         .drain_timeout_ms = gateway->config->server.drain_timeout_ms,
         .ops = &api_service,
         .context = serving->keeper,
-        .ready = announce,
+        .ready = serving->ready_fd < 0 ? announce : announce_privately,
         .ready_context = serving,
     };
     bool ok = service_run(&plan, fault);
@@ -132,11 +156,24 @@ static bool open_when_free(struct gateway *gateway, struct fault *fault) {
     return true;
 }
 
+static bool open_and_serve(struct serving *serving, struct config *config, struct fault *fault) {
+    bool ok = gateway_init(&serving->gateway, config, fault) && open_when_free(&serving->gateway, fault) &&
+              gateway_open_cache(&serving->gateway, fault) && serve(serving, fault);
+    keeper_close(serving->keeper);
+    gateway_close(&serving->gateway);
+    return ok;
+}
+
+bool serve_privately(struct config *config, int ready_fd, struct fault *fault) {
+    apply_options(config, &(struct options){.threads = 1});
+    return open_and_serve(&(struct serving){.ready_fd = ready_fd}, config, fault);
+}
+
 static bool run(const void *given, struct operands operands, struct fault *fault) {
     (void)operands;
     struct options options = *(const struct options *)given;
     struct starter starter;
-    struct serving serving = {.starter = options.config.len ? NULL : &starter};
+    struct serving serving = {.starter = options.config.len ? NULL : &starter, .ready_fd = -1};
     if (serving.starter && !options.data_dir.len)
         options.data_dir = STR(DEFAULT_DATA_DIR);
     struct config *config = serving.starter ? starter_load(&starter, options.data_dir.at, fault)
@@ -144,15 +181,13 @@ static bool run(const void *given, struct operands operands, struct fault *fault
     if (!config)
         return false;
     apply_options(config, &options);
-    int claim = gateway_init(&serving.gateway, config, fault)
-                    ? store_claim_for_server(config->data_dir.at, fault)
-                    : -1;
-    bool ok = claim >= 0 && open_when_free(&serving.gateway, fault) &&
-              gateway_open_cache(&serving.gateway, fault) && serve(&serving, fault);
-    keeper_close(serving.keeper);
-    gateway_close(&serving.gateway);
-    if (claim >= 0)
-        close(claim);
+    int claim = store_claim_for_server(config->data_dir.at, fault);
+    if (claim < 0) {
+        config_free(config);
+        return false;
+    }
+    bool ok = open_and_serve(&serving, config, fault);
+    close(claim);
     return ok;
 }
 

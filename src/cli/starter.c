@@ -6,6 +6,21 @@
 
 #include "cli/command.h"
 
+const char starter_models[] =
+    "# Each provider whose key is in the environment, as OPENAI_API_KEY is, brings its models.\n"
+    "providers_from_environment: true\n"
+    "\n"
+    "upstreams:\n"
+    "  simulator: {provider: simulated}\n"
+    "\n"
+    "models:\n"
+    "  simulated:\n"
+    "    targets:\n"
+    "      - upstream: simulator\n"
+    "        model: simulated\n"
+    "        price: {input: 1, output: 4}  # made up, so that there is spending to see\n"
+    "        max_output_tokens: 4096\n";
+
 static void write_config(struct buf *out, const struct starter *starter) {
     struct digest admin = digest_of(str_from(starter->admin_key.text)),
                   demo = digest_of(str_from(starter->demo_key.text));
@@ -14,19 +29,7 @@ static void write_config(struct buf *out, const struct starter *starter) {
                "new keys.\n"
                "admin_key: sha256:%s\n"
                "\n"
-               "# Each provider whose key is in the environment, as OPENAI_API_KEY is, brings its models.\n"
-               "providers_from_environment: true\n"
-               "\n"
-               "upstreams:\n"
-               "  simulator: {provider: simulated}\n"
-               "\n"
-               "models:\n"
-               "  simulated:\n"
-               "    targets:\n"
-               "      - upstream: simulator\n"
-               "        model: simulated\n"
-               "        price: {input: 1, output: 4}  # made up, so that there is spending to see\n"
-               "        max_output_tokens: 4096\n"
+               "%s"
                "\n"
                "projects:\n"
                "  demo:\n"
@@ -34,7 +37,7 @@ static void write_config(struct buf *out, const struct starter *starter) {
                "      - {name: first, key: \"sha256:%s\"}\n"
                "    budgets:\n"
                "      - {usd: 100, per: day}\n",
-               digest_format(&admin).text, digest_format(&demo).text);
+               digest_format(&admin).text, starter_models, digest_format(&demo).text);
 }
 
 struct config *starter_load(struct starter *starter, const char *data_dir, struct fault *fault) {

@@ -8,6 +8,9 @@
 
 #define STARTER_NAME "starter.yaml"
 
+/* The part of its YAML that names upstreams and models. */
+extern const char starter_models[];
+
 struct starter {
     char config_path[PATH_MAX], keys_path[PATH_MAX];
     bool is_new;

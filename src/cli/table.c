@@ -6,14 +6,9 @@
 
 #include "base/utf8.h"
 #include "cli/command.h"
+#include "cli/terminal.h"
 
 const char *const format_names[] = {"table", "json", "csv", NULL};
-
-/* Terminals act on control characters, and on those that turn the direction of text. */
-static bool is_unsafe(uint32_t code) {
-    return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
-           (code >= 0x2066 && code <= 0x2069);
-}
 
 static size_t width_of(struct str text) {
     size_t width = 0;
@@ -42,10 +37,7 @@ static void add_cell(struct table *table, struct str text, bool is_number) {
     }
     for (struct rune rune; text.len; text = str_after(text, rune.len)) {
         rune = utf8_decode(text);
-        if (is_unsafe(rune.code))
-            buf_printf(out, "\\u%04x", rune.code);
-        else
-            buf_append(out, is_quoted && rune.code == '"' ? STR("\"\"") : (struct str){text.at, rune.len});
+        terminal_write(out, is_quoted && rune.code == '"' ? STR("\"\"") : (struct str){text.at, rune.len});
     }
     if (table->is_csv) {
         buf_append(out, is_quoted ? STR("\"") : STR(""));
