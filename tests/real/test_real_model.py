@@ -4,6 +4,7 @@ What Weir charges is compared with two things that never pass through it: the sa
 straight to the server, and the server's own token counters.
 """
 
+import json
 import os
 import socket
 import subprocess
@@ -18,6 +19,7 @@ from typing import Any
 import openai
 import pytest
 from openai.types import CompletionUsage
+from support.review_command import Checkout
 from support.weir import Weir
 
 GGUF = Path(__file__).resolve().parents[2] / "build/real/model.gguf"
@@ -248,3 +250,27 @@ def test_a_small_budget_stops_the_model(server: Server, tmp_path: Path) -> None:
     assert Tokens(totals["input_tokens"], totals["output_tokens"]) == counted
     assert totals["spent_usd"] == counted.usd <= budget
     assert (totals["held_usd"], totals["unsettled_usd"]) == (0, 0)
+
+
+@pytest.mark.parametrize("cap", [128, 2], ids=["room", "cut-off"])
+def test_a_real_diff_is_reviewed(server: Server, tmp_path: Path, cap: int) -> None:
+    """The model is too small to review well, so this checks only what must hold whatever it says."""
+    checkout = Checkout(tmp_path, config(server))
+    lines = ["def mean(values):", "    return sum(values) / len(values)"]
+    checkout.write("mean.py", *lines)
+    checkout.commit()
+    lines[1] += " - 1"
+    checkout.write("mean.py", *lines)
+    before = server.counters()
+    process = checkout.start("--format=json", f"--max-output-tokens={cap}")
+    result = json.loads(process.communicate(timeout=150)[0], parse_float=Decimal)
+    counted = server.counters() - before
+    tell(server_counted=counted, cost=result["est_cost_usd"], review=result["result"])
+
+    assert Tokens(result["prompt_tokens"], result["completion_tokens"]) == counted and counted.output
+    assert result["est_cost_usd"] == counted.usd
+    (file,) = result["files"]
+    outcome = (process.returncode, file["status"], result["summary"]["complete"])
+    assert outcome == (1, "failed", False) or (cap > 2 and outcome == (0, "reviewed", True))
+    for finding in result["findings"]:
+        assert finding["side"] != "new" or finding["code"] == lines[finding["line"] - 1]

@@ -1,0 +1,193 @@
+"""`weir review`, with real git."""
+
+import asyncio
+import gzip
+import json
+import os
+import pty
+import re
+import signal
+import threading
+from pathlib import Path
+
+import jsonschema
+import pytest
+from support.provider import DONE, OPENING, STOP, Provider, delta
+from support.review_command import Checkout, finish, make_every_kind
+from support.reviews import AWS_KEY, anchors, bug_finder, edit, finding, numbered, statuses
+from support.weir import KEY, PATIENCE, ROOT, run, wait_for
+
+SCHEMA = ROOT / "tests/e2e/node/node_modules/@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json"
+PATCH = edit("é.py", 5, "BUG 😀")
+
+
+@pytest.fixture
+def checkout(tmp_path, configure, provider):
+    provider.script = bug_finder
+    return Checkout(tmp_path, configure(review={"part_tokens": 300}))
+
+
+@pytest.fixture
+def changed(checkout):
+    checkout.write("src/a.py", *numbered(9))
+    checkout.commit()
+    checkout.write("src/a.py", *numbered(9), "BUG")
+    return checkout
+
+
+def test_each_source_of_a_change(checkout):
+    checkout.write("a.py", "BUG")
+    assert "without --untracked: a.py" in checkout.run()[1]
+    assert anchors(checkout.review("--untracked")) == [("a.py", 1)] and not checkout.git("ls-files")
+    checkout.git("add", "a.py")
+    checkout.write("a.py", "BUG", "BUG 2")
+    assert (len(anchors(checkout.review("--staged"))), len(anchors(checkout.review()))) == (1, 2)
+    checkout.commit()
+    checkout.write("d/b.py", "BUG")
+    checkout.commit()
+    checkout.write("HEAD~1", PATCH)
+    for revisions in ("HEAD~1", "HEAD~1..HEAD", "HEAD~1...HEAD", "HEAD^!"):
+        assert anchors(checkout.review(revisions)) == [("d/b.py", 1)]
+    assert statuses(checkout.review("HEAD~1^!", folder="d")) == {"a.py": "cached"}
+    assert "no change" in checkout.run("--staged")[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_patch_in_any_encoding(checkout, encoding):
+    data = (("\ufeff" if encoding == "utf-16-be" else "") + PATCH.replace("\n", "\r\n")).encode(encoding)
+    (checkout.path / "x.patch").write_bytes(data)
+    for result in (checkout.review("x.patch"), checkout.review("-", data=data)):
+        assert (anchors(result), result["findings"][0]["code"]) == ([("é.py", 5)], "BUG 😀")
+
+
+def test_gits_config_and_odd_files_change_nothing(changed):
+    (changed.path / "z.gz").write_bytes(gzip.compress(b"text"))
+    (changed.path / "ü.txt").write_bytes(b"caf\xe9\nBUG\n")
+    changed.git("add", "--all")
+    assert anchors(first := changed.review()) == [("src/a.py", 10), ("ü.txt", 2)]
+    changed.write(".git/info/attributes", "*.py diff=x")
+    settings = "color.ui=always diff.external=false diff.x.textconv=false diff.noprefix=true diff.context=0"
+    for setting in f"{settings} diff.relative=true diff.orderFile=none core.quotePath=false".split():
+        changed.git("config", *setting.split("="))
+    changed.env["GIT_DIFF_OPTS"] = "-u1"
+    second = changed.review(folder="src")
+    assert second["cache_hit"] and anchors(second) == anchors(first) and statuses(second)["z.gz"] == "skipped"
+
+
+def test_exit_statuses(changed):
+    assert "src/a.py:10: warning" in (text := changed.run("--fail-on=error")[0]) and "10 | BUG" in text
+    changed.run("--fail-on=warning", status=3)
+    for mistake in (["nowhere"], ["--", "--output=x"], ["--context=none"], ["--dry-run", "--format=sarif"]):
+        assert not changed.run(*mistake, status=2)[0]
+    assert not (changed.path / "x").exists()
+    for limit in ("--per-review-token-limit=9", "--per-project-daily-limit=9"):
+        assert "incomplete" in changed.run("--fresh", limit, "--format=rdjson", status=1)[0]
+
+
+def test_options_reuse_and_spending(changed, provider):
+    assert changed.review("--dry-run")["est_cost_usd"] > 0 and not provider.requests
+    first = changed.review()
+    assert changed.review()["cache_hit"] and len(provider.requests) == 1
+    spending = run("spend", "--data-dir", changed.state / "weir/review", "--format=json").stdout
+    assert first["est_cost_usd"] in map(float, re.findall(r"\d+\.\d+", spending))
+    changed.write("notes", "Consulted")
+    assert not changed.review("--dependencies=notes")["cache_hit"]
+    assert not changed.review("--fresh")["cache_hit"]
+    changed.run("--context=notes", "--rules=Ruled", "--language=Welsh", "--max-output-tokens=77")
+    assert all(word in provider.requests[-1].body for word in (b"Consulted", b"Ruled", b"Welsh", b":77"))
+    assert statuses(changed.review("--ignore=*.py", "--model=alpha")) == {"src/a.py": "skipped"}
+
+
+def test_the_environment_decides_the_model(changed, provider):
+    changed.options = []
+    changed.write("src/a.py", f"key = '{AWS_KEY}'")
+    output, errors = changed.run("--fail-on=error", status=3)
+    assert "only looks for secrets" in errors and "No model reviewed" in output and AWS_KEY not in output
+    changed.env |= {"OPENAI_API_KEY": "sk-made-up", "HTTPS_PROXY": f"http://127.0.0.1:{provider.port}"}
+    plan = changed.review("--dry-run")
+    assert plan["model"].startswith("gpt-") and plan["est_cost_usd"] > 0 and not provider.connections
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "json", "sarif", "rdjson"])
+def test_no_format_loses_anything_or_acts_on_a_terminal(checkout, provider, form):
+    words = make_every_kind(checkout, provider)
+    output, errors = checkout.run(f"--format={form}", "--fail-on=info", status=1)
+    assert [word for word in words if word not in output] == [] and "Cost: " in output + errors
+    assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", output + errors)
+    if form == "sarif":
+        jsonschema.validate(log := json.loads(output), json.loads(SCHEMA.read_text()))
+        assert not log["runs"][0]["invocations"][0]["executionSuccessful"] and "a%20b.py" in output
+        assert all(each["locations"] for each in log["runs"][0]["results"])
+
+
+def test_progress_is_drawn_on_a_terminal(changed):
+    ours, theirs = pty.openpty()
+    changed.run(stderr=theirs)
+    assert re.search(rb"\r\[#+\] 1/1 files, 1 finding", os.read(ours, 9999))
+    os.close(ours), os.close(theirs)
+
+
+def test_a_second_command_waits_and_neither_has_a_port(changed, provider):
+    release = provider.gate(bug_finder)
+    first = changed.start()
+    wait_for(lambda: provider.requests)
+    child = Path("/proc", Path(f"/proc/{first.pid}/task/{first.pid}/children").read_text().strip())
+    rows = [row.split() for table in child.glob("net/tcp*") for row in table.read_text().splitlines()]
+    listening = {f"socket:[{row[9]}]" for row in rows if row[3] == "0A"}
+    assert not listening & {Path(os.path.realpath(fd)).name for fd in child.glob("fd/*")}
+    second = changed.start("HEAD")
+    assert b"another" in second.stderr.readline()
+    release()
+    assert "1 reviewed" in finish(first)[0] and "1 cached" in finish(second)[0] and not child.exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_command_leaves_nothing_to_run(changed, provider, number):
+    provider.script = lambda exchange: exchange.until_hang_up()
+    process = changed.start()
+    wait_for(lambda: provider.requests)
+    process.send_signal(number)
+    assert ("incomplete" in finish(process, -number)[0]) == (number == signal.SIGINT)
+    wait_for(lambda: provider.requests[0].hung_up)
+    provider.script = bug_finder
+    changed.run("-", data=PATCH.encode())
+    assert len(provider.requests) == 2
+
+
+def test_ctrl_c_cancels_on_a_server(changed, provider, weir):
+    changed.options, changed.env["WEIR_KEY"] = ["--url", weir.url], KEY
+    provider.script = lambda exchange: exchange.until_hang_up()
+    process = changed.start("--format=json")
+    wait_for(lambda: provider.requests)
+    process.send_signal(signal.SIGINT)
+    result = json.loads(finish(process, -signal.SIGINT)[0])
+    assert weir.get(f"/reviews/{result['job_id']}")["status"] == "cancelled"
+
+
+def test_a_dropped_stream_is_resumed(changed, provider, weir):
+    resumed = threading.Event()
+
+    async def relay(exchange):
+        reader, writer = await asyncio.open_connection("127.0.0.1", weir.port)
+        head = "".join(f"{name}: {value}\r\n" for name, value in exchange.headers.items())
+        method = "POST" if exchange.body else "GET"
+        writer.write(f"{method} {exchange.target} HTTP/1.1\r\n{head}connection: close\r\n\r\n".encode())
+        writer.write(exchange.body)
+        if exchange.target.endswith("after=1"):
+            resumed.set()
+        is_cut = exchange.target.endswith("after=0")
+        await exchange.write(await (reader.readuntil(b"}\n\n") if is_cut else reader.read()))
+        writer.close()
+        exchange.close()
+
+    async def answer_once_resumed(exchange):
+        await exchange.head()
+        await exchange.pieces(OPENING, delta('{"findings": ['))
+        await asyncio.to_thread(resumed.wait, PATIENCE)
+        await exchange.pieces(delta(json.dumps(finding("src/a.py", 10)) + "]}"), STOP, DONE)
+        await exchange.end()
+
+    with Provider() as proxy:
+        proxy.script, provider.script = relay, answer_once_resumed
+        changed.options, changed.env["WEIR_KEY"] = ["--url", f"http://127.0.0.1:{proxy.port}"], KEY
+        assert anchors(changed.review()) == [("src/a.py", 10)] and resumed.is_set()
