@@ -2,12 +2,14 @@
 
 #include "base/check.h"
 #include "cache/guard_frames.h"
+#include "cache/guard_moods.h"
 #include "cache/guard_order.h"
+#include "cache/guard_shorthand.h"
 #include "cache/guard_spelling.h"
 
 enum {
-    MOST_LEFTOVERS = 16, /* on one side, that are searched for opposites */
-    MOST_LIGHT_DIFFERENCES = 4,
+    MOST_LEFTOVERS = 16,        /* on one side, that are searched for opposites */
+    MOST_LIGHT_DIFFERENCES = 4, /* and one more for each eight terms */
 };
 
 static bool negates(struct str negative, struct str plain) {
@@ -47,6 +49,77 @@ static bool implies_amount(const struct gist *gist, const struct term *amount) {
     return false;
 }
 
+static bool has_unpaired(const struct side *side, const char *texts) {
+    for (size_t i = 0; i < side->gist.count; i++)
+        if (side->partners[i] == UNPAIRED && str_is_among(side->gist.terms[i].text, texts))
+            return true;
+    return false;
+}
+
+/* Whether a pronoun follows a marker, and so may be the one that another has replaced: "if it dies". */
+static bool has_marked_pronoun(const struct side *side) {
+    for (size_t i = 0; i < side->gist.count; i++)
+        if (side->gist.terms[i].role && str_is_among(side->gist.terms[i].text, "it this that"))
+            return true;
+    return false;
+}
+
+/* Whether an unpaired pronoun stands for nobody in particular, or for something already named. */
+static bool is_idle_pronoun(const struct side *side, size_t i, const struct side *other) {
+    static const char anyone[] = "you they we people someone somebody";
+    const struct term *term = &side->gist.terms[i];
+    /* It refers to an earlier term, unless the other text has "I" in its place. */
+    if (i > 0 && str_equal(term->text, STR("their")) && !other->gist.has_my)
+        return true;
+    if (i > 0 && str_is_among(term->text, "they their"))
+        return other->gist.speakers <= side->gist.speakers;
+    if (!str_is_among(term->text, anyone) || i + 1 == side->gist.count || term[1].starts_clause ||
+        term[1].role || side->gist.speakers || other->gist.speakers || has_unpaired(other, anyone))
+        return false;
+    /* "Is it bad if you skip lunch" is "is skipping lunch bad". */
+    if (term->role)
+        return term_has_role(term, "if when while before after") && !has_marked_pronoun(other);
+    /* "How do they measure it" is "how is it measured", but "do you dream" is not "does it dream". */
+    for (size_t j = 0; j < other->gist.count; j++)
+        if (other->gist.terms[j].is_passive && other->partners[j] == (int16_t)(i + 1))
+            return side->gist.is_open_question;
+    return false;
+}
+
+/* Whether the rest of the two texts makes an unpaired term say nothing. */
+static bool is_needless(const struct side *side, size_t i, const struct side *other) {
+    const struct gist *gist = &side->gist;
+    const struct term *term = &gist->terms[i];
+    bool is_last = i + 1 == gist->count || term[1].starts_clause;
+    /* "How long do I need to boil it" is "how long do I boil it", but "do I need a visa" needs its verb. */
+    if (str_equal(term->text, STR("must")))
+        return gist->is_open_question && !is_last;
+    /* "How much sleep do I need" is "how much sleep should I get". */
+    if (str_is_among(term->text, "need needs needed"))
+        return gist->is_open_question && term->has_own_subject && !term->starts_clause &&
+               other->gist.moods[MOOD_SHOULD];
+    /* "Is it still open" is "is it open", but "still water" and "even numbers" are kinds of thing. */
+    if (str_equal(term->text, STR("still")))
+        return !is_last && !term->role &&
+               !str_is_among(term[1].text, "water wine life image images photo photos");
+    if (str_equal(term->text, STR("even")))
+        return !is_last && term->has_own_subject;
+    if (str_equal(term->text, STR("amount")))
+        return implies_amount(gist, term);
+    /* "When did the war happen" is "when was the war". */
+    if (str_is_among(term->text, "happen occur"))
+        return is_last && (gist->moods[MOOD_WHEN] || gist->moods[MOOD_WHERE] || gist->moods[MOOD_WHY]);
+    if (str_equal(term->text, STR("purpose")))
+        return moods_ask_purpose(gist, &other->gist);
+    /* "What is the recommended dose" is "what dose should I use". */
+    if (str_is_among(term->text, "recommended appropriate"))
+        return gist->is_open_question && !is_last && !term->has_own_subject && !term->role &&
+               other->gist.moods[MOOD_SHOULD];
+    if (str_is_among(term->text, "word term phrase expression idiom"))
+        return !is_last && term[1].token->kind == TOKEN_QUOTE && !term[1].role;
+    return is_idle_pronoun(side, i, other);
+}
+
 static void gather_leftovers(struct leftovers *left, const struct side *side, const struct side *other) {
     *left = (struct leftovers){0};
     for (size_t i = 0; i < side->gist.count; i++) {
@@ -55,24 +128,10 @@ static void gather_leftovers(struct leftovers *left, const struct side *side, co
             continue;
         bool is_verb = term->word->traits & TRAIT_VERB;
         bool is_last = i + 1 == side->gist.count || term[1].starts_clause;
-        /* "How long do I need to boil it" is "how long do I boil it", but "do I need a visa" needs its verb.
-         */
-        bool is_needless = side->gist.is_open_question && !is_last && str_equal(term->text, STR("must"));
-        is_needless |= str_equal(term->text, STR("amount")) && implies_amount(&side->gist, term);
-        /* "When did the war happen" is "when was the war". */
-        is_needless |= side->gist.moods[MOOD_WHEN] && is_last && str_is_among(term->text, "happen occur");
-        /* "How do they measure it" is "how is it measured". */
-        is_needless |= side->gist.is_open_question && term->starts_clause &&
-                       str_equal(term->text, STR("they")) && !other->gist.speakers && i == 0;
-        is_needless |= !is_last && term[1].token->kind == TOKEN_QUOTE && !term[1].role &&
-                       str_is_among(term->text, "word term phrase expression idiom");
-        /* It refers to an earlier term, unless the other text has "I" in its place. */
-        is_needless |=
-            i > 0 && str_is_among(term->text, "they their") && other->gist.speakers <= side->gist.speakers;
-        bool is_noun = is_verb && is_last && term->role && !str_equal(term->role->text, STR("to"));
+        bool is_noun = is_verb && is_last && term->role && !term_has_role(term, "to");
         left->has_strict |= term->is_strict;
         left->has_light_verb |= is_verb;
-        if ((term->is_light && !is_noun) || is_needless)
+        if ((term->is_light && !is_noun) || is_needless(side, i, other))
             left->light_count++;
         else if (left->count < MOST_LEFTOVERS)
             left->words[left->count++] = term;
@@ -91,42 +150,9 @@ static enum resemblance judge_leftovers(const struct side *a, const struct side 
                 return RESEMBLANCE_NONE;
     bool may_be_meant = a->gist.is_about_wording && left.light_count && right.light_count;
     if (left.count || right.count || may_be_meant || (left.has_light_verb && right.has_light_verb) ||
-        left.light_count + right.light_count > MOST_LIGHT_DIFFERENCES)
+        left.light_count + right.light_count > MOST_LIGHT_DIFFERENCES + MIN(a->gist.count, b->gist.count) / 8)
         return RESEMBLANCE_DOUBTFUL;
     return RESEMBLANCE_SAME;
-}
-
-/* "How long will it take" is "how long does it take", and "if so, will I" is "if so, do I". */
-static bool will_is_optional(const struct gist *a, const struct gist *b) {
-    const struct gist *plain = a->moods[MOOD_WILL] ? b : a;
-    if (a->is_conditional && b->is_conditional)
-        return true;
-    return plain->has_do && !plain->moods[MOOD_WHEN] && !plain->moods[MOOD_WHO] &&
-           !plain->moods[MOOD_WHERE] && (plain->is_open_question || a->is_conditional || b->is_conditional);
-}
-
-static bool moods_agree(const struct gist *a, const struct gist *b) {
-    if (memcmp(a->moods, b->moods, MOOD_CAN * sizeof a->moods[0]) != 0)
-        return false;
-    /* "What is my address" is not "what is an address", but advice is the same whoever owns the thing. */
-    bool seeks_advice = a->moods[MOOD_HOW] || (a->moods[MOOD_CAN] && b->moods[MOOD_CAN]) ||
-                        (a->moods[MOOD_SHOULD] && b->moods[MOOD_SHOULD]);
-    if (!seeks_advice && ((a->has_my && !b->speakers) || (b->has_my && !a->speakers)))
-        return false;
-    if (a->has_must != b->has_must && a->moods[MOOD_CAN] != b->moods[MOOD_CAN] && !a->moods[MOOD_HOW])
-        return false;
-    unsigned differences = 0;
-    for (size_t i = MOOD_CAN; i < MOOD_COUNT; i++) {
-        unsigned gap = MAX(a->moods[i], b->moods[i]) - MIN(a->moods[i], b->moods[i]);
-        /* "Where can I" is "where do I". */
-        bool is_optional = i == MOOD_WILL
-                               ? will_is_optional(a, b)
-                               : (a->is_open_question || b->is_open_question) && !a->moods[MOOD_WHETHER];
-        if (gap && !is_optional)
-            return false;
-        differences += gap;
-    }
-    return differences <= 1;
 }
 
 static bool has_substance(const struct side *side) {
@@ -141,12 +167,22 @@ static enum resemblance compare_sides(struct side *a, struct side *b) {
     enum resemblance words = judge_leftovers(a, b);
     if (words == RESEMBLANCE_NONE)
         return RESEMBLANCE_NONE;
+    bool asks_alike = moods_agree(a, b);
     enum resemblance order = order_compare(a, b, words == RESEMBLANCE_SAME);
     if (order == RESEMBLANCE_NONE)
         return RESEMBLANCE_NONE;
-    if (!has_substance(a) || !has_substance(b) || !moods_agree(&a->gist, &b->gist))
+    if (!has_substance(a) || !has_substance(b) || !asks_alike)
         return RESEMBLANCE_DOUBTFUL;
     return MIN(words, order);
+}
+
+static void unify_spelling(struct turn *a, struct turn *b) {
+    shorthand_expand(a);
+    shorthand_expand(b);
+    shorthand_align(a, b);
+    shorthand_align(b, a);
+    spelling_mend(a, b);
+    spelling_mend(b, a);
 }
 
 enum resemblance guard_compare(struct str a, struct str b) {
@@ -161,8 +197,7 @@ enum resemblance guard_compare(struct str a, struct str b) {
         return RESEMBLANCE_NONE;
     bool is_english = turn_is_english(&left.turn) || turn_is_english(&right.turn);
     if (is_english && !turn_mentions_wording(&left.turn) && !turn_mentions_wording(&right.turn)) {
-        spelling_mend(&left.turn, &right.turn);
-        spelling_mend(&right.turn, &left.turn);
+        unify_spelling(&left.turn, &right.turn);
     }
     if (!gist_read(&left.gist, &left.turn, is_english) || !gist_read(&right.gist, &right.turn, is_english))
         return RESEMBLANCE_NONE;

@@ -4,10 +4,6 @@ enum {
     MOST_FRAME_TERMS = 12
 };
 
-static bool has_role(const struct term *term, const char *roles) {
-    return term->role && str_is_among(term->role->text, roles);
-}
-
 static void rewrite_as(struct gist *gist, const struct term *terms, size_t count) {
     for (size_t i = 0; i < count; i++) {
         gist->terms[i] = terms[i];
@@ -26,14 +22,13 @@ static void unify_translation(struct gist *gist) {
             quote = term;
         else if (!language && term->word->traits & TRAIT_LANGUAGE)
             language = term;
-        else if (!str_is_among(
-                     term->text,
-                     "translate translation say put this word phrase expression sentence following"))
+        else if (!str_is_among(term->text, "translate translated translation say said put this word phrase "
+                                           "expression sentence following"))
             return;
     if (!quote || !language || gist->moods[MOOD_WHETHER] || gist->moods[MOOD_WHY] || gist->moods[MOOD_WHEN] ||
         gist->moods[MOOD_WHERE] || gist->moods[MOOD_WHO])
         return;
-    if (language->role ? !has_role(language, "in into to") : !has_role(quote, "for of"))
+    if (language->role ? !term_has_role(language, "in into to") : !term_has_role(quote, "for of"))
         return;
     struct term terms[] = {*quote, *language};
     terms[0].role = terms[1].role = NULL;
@@ -55,14 +50,15 @@ static void unify_conversion(struct gist *gist) {
             !term[1].role)
             number = term++;
         else if (!target && is_unit(term) &&
-                 (has_role(term, "in into to") ||
+                 (term_has_role(term, "in into to") ||
                   (term > gist->terms && str_equal(term[-1].text, STR("amount")))))
             target = term;
         else if (!str_is_among(term->text,
-                               "convert converted amount there equal equals equivalent make degrees"))
+                               "convert converted amount there equal equals equivalent make degrees express "
+                               "expressed converting conversion turn change need"))
             return;
-    if (!number || !target || (number->role && !has_role(number, "in to of")) ||
-        (has_role(number, "to") && target->role))
+    if (!number || !target || (number->role && !term_has_role(number, "in to of")) ||
+        (term_has_role(number, "to") && target->role))
         return;
     struct term terms[] = {number[0], number[1], *target};
     terms[0].role = NULL;
@@ -129,7 +125,7 @@ static void unify_instrument(struct gist *gist) {
         return;
     while (verb < end && !verb->role)
         verb++;
-    if (verb == end || !has_role(verb, "to") || verb->is_strict)
+    if (verb == end || !term_has_role(verb, "to") || verb->is_strict)
         return;
     size_t deed = (size_t)(end - verb), tool = (size_t)(verb - use - 1);
     memcpy(moved, verb, deed * sizeof *verb);
@@ -137,6 +133,31 @@ static void unify_instrument(struct gist *gist) {
     moved[0].role = NULL;
     moved[deed].role = words_find_form(STR("using"));
     rewrite_as(gist, moved, deed + tool);
+}
+
+/* "Is my score affected if I borrow" becomes "does borrowing affect my score". */
+static void unify_effect(struct gist *gist) {
+    struct term *first = gist->terms, *end = first + gist->count, *second = first + 1,
+                moved[MOST_FRAME_TERMS];
+    while (second < end && second->clause == first->clause)
+        second++;
+    if (second >= end || second->clause != end[-1].clause)
+        return;
+    bool is_fronted = term_has_role(first, "if when");
+    struct term *cause = is_fronted ? first : second, *object = is_fronted ? second : first;
+    size_t cause_len = (size_t)(is_fronted ? second - first : end - second);
+    size_t object_len = gist->count - cause_len - 1;
+    const struct term *verb = object + object_len;
+    if (!term_has_role(cause, "if when") || !object_len || !verb->is_passive ||
+        !str_is_among(verb->text,
+                      "affected impacted reduced lowered raised increased improved harmed damaged voided"))
+        return;
+    memcpy(moved, cause, cause_len * sizeof *cause);
+    memcpy(moved + cause_len + 1, object, object_len * sizeof *object);
+    moved[cause_len] = *verb;
+    moved[cause_len].is_passive = false;
+    moved[0].role = NULL;
+    rewrite_as(gist, moved, gist->count);
 }
 
 /* "How do X and Y differ" and "the difference between Y and X": the two go in alphabetical order. Only when
@@ -168,6 +189,7 @@ void frames_unify(struct gist *gist) {
     unify_translation(gist);
     unify_conversion(gist);
     unify_instrument(gist);
+    unify_effect(gist);
     unify_contrast(gist);
     unify_choice(gist);
     unify_relative(gist);

@@ -4,8 +4,8 @@
 
 #include "cache/guard_terms.h"
 
-/* Rewrites a translation, a conversion of units, a contrast or choice of two things, the use of a tool, and a
- * short relative clause. Leaves anything else alone. */
+/* Rewrites a translation, a conversion of units, a contrast or choice of two things, the use of a tool, an
+ * effect, and a short relative clause. Leaves anything else alone. */
 void frames_unify(struct gist *gist);
 
 #endif

@@ -87,8 +87,15 @@ static const struct word *adjective_of(const struct term *term) {
     return words_find_stem(&stem);
 }
 
+/* "need to approve" and "need approval" */
+static bool differ_in_who_acts(const struct term *x, const struct term *y) {
+    return !x->starts_clause && !y->starts_clause && str_equal(x[-1].text, STR("must")) &&
+           str_is_among(y[-1].text, "need needs") && !y->role && !x->is_passive;
+}
+
 static bool are_synonyms(const struct term *x, const struct term *y) {
-    if (x->is_exact || y->is_exact || differ_in_number(x, y))
+    if (x->is_exact || y->is_exact || differ_in_number(x, y) || differ_in_who_acts(x, y) ||
+        differ_in_who_acts(y, x))
         return false;
     /* An abbreviated unit has capitals without being a name. */
     bool are_units = x->word->traits & y->word->traits & (TRAIT_STRICT | TRAIT_NAME) && x->word != y->word;
@@ -102,14 +109,15 @@ static bool are_synonyms(const struct term *x, const struct term *y) {
            words_are_derived(stem_str(&x->stem), stem_str(&y->stem));
 }
 
-/* Many names are a letter from another, so a name may be misspelt only if we know the right spelling. */
+/* Many names are a letter from another, so a name may be misspelt only if it is very long or we know the
+ * right spelling. */
 static bool is_slip(const struct term *x, const struct term *y) {
     if (x->is_literal || y->is_literal || x->is_exact || y->is_exact)
         return false;
     bool may_be_name =
         x->is_name || y->is_name || (x->token->opens_with_capital && y->token->opens_with_capital);
     bool is_known = x->word->text.len || y->word->text.len;
-    return (!may_be_name || (is_known && MAX(x->text.len, y->text.len) >= 6)) &&
+    return (!may_be_name || MAX(x->text.len, y->text.len) >= (is_known ? 6 : 13)) &&
            spelling_is_slip(x->text, y->text);
 }
 

@@ -49,10 +49,30 @@ static bool is_likely_omission(struct str whole, size_t i) {
     size_t root = root_len(whole);
     if (whole.at[i] == whole.at[i - 1])
         return whole.len >= 6;
-    if (i < 2 || i + 1 == whole.len)
+    if (i + 1 == whole.len)
+        return whole.len >= 10 && whole.at[i] == 'e';
+    if (i < 2)
         return false;
     return root >= 7 || ((root == 6 || (root == 5 && whole.at[whole.len - 1] == 'r')) && is_listed(whole)) ||
            (is_vowel(whole.at[i]) && !is_vowel(whole.at[i - 1]) && !is_vowel(whole.at[i + 1]));
+}
+
+/* "hexane" and "hexene" */
+static bool is_chemical_ending(struct str a, struct str b) {
+    static const char endings[] = "ane ene ine one anes enes ines ones";
+    return str_is_among(a, endings) && str_is_among(b, endings);
+}
+
+/* "begginer" and "beginner": the wrong letter is doubled. */
+static bool differ_in_doubling(struct str a, struct str b) {
+    if (a.len != b.len || a.len < 7)
+        return false;
+    size_t i = 0, j = 0;
+    while (i < a.len && j < b.len && a.at[i] == b.at[j]) {
+        i += 1 + (i + 1 < a.len && a.at[i + 1] == a.at[i]);
+        j += 1 + (j + 1 < b.len && b.at[j + 1] == b.at[j]);
+    }
+    return i == a.len && j == b.len;
 }
 
 /* The two ends of a word carry its prefix and its inflection, so a change there is no slip. Nor is a changed
@@ -63,18 +83,31 @@ static bool is_one_slip_from(struct str longer, struct str other) {
         return false;
     if (len > other.len)
         return is_omitted_at(longer, other, i) && is_likely_omission(longer, i);
-    if (is_swapped_at(longer, other, i))
+    if (is_swapped_at(longer, other, i) || differ_in_doubling(longer, other))
         return true;
     char p = longer.at[i], q = other.at[i];
     bool is_spelling = len >= 7 && i + 1 < len && strchr("sz", p) && strchr("sz", q);
     bool is_unstressed = len >= 8 && i >= 3 && i + 3 <= len && is_vowel(p) && is_vowel(q) &&
-                         (is_listed(longer) || is_listed(other) || i + 4 >= len || len >= 12);
+                         (is_listed(longer) || is_listed(other) || i + 4 >= len || len >= 9) &&
+                         !is_chemical_ending(str_after(longer, i), str_after(other, i));
     return (is_spelling || is_unstressed) && str_equal(str_after(longer, i + 1), str_after(other, i + 1));
 }
 
+/* "coeliac" and "celiac", "flavour" and "flavor" */
+static bool is_british_for(struct str british, struct str american) {
+    size_t i = first_difference(british, american);
+    if (american.len < 6 || i + 2 > british.len)
+        return false;
+    struct str letters = {british.at + i, 2};
+    return is_omitted_at(british, american, i) &&
+           (str_equal(letters, STR("oe")) || (i && str_equal(letters, STR("ae"))) ||
+            (i >= 4 && british.at[i - 1] == 'o' && str_equal(letters, STR("ur"))));
+}
+
 bool spelling_is_slip(struct str a, struct str b) {
-    return (a.len < b.len ? is_one_slip_from(b, a) : is_one_slip_from(a, b)) &&
-           !(is_listed(a) && is_listed(b));
+    if (a.len < b.len)
+        return spelling_is_slip(b, a);
+    return is_british_for(a, b) || (is_one_slip_from(a, b) && !(is_listed(a) && is_listed(b)));
 }
 
 bool spelling_lacks_accents(struct str plain, struct str accented, bool is_careless) {
@@ -101,6 +134,8 @@ bool spelling_lacks_accents(struct str plain, struct str accented, bool is_carel
 
 static bool misspells(struct str typed, struct str form) {
     const struct word *word = words_find_form(form);
+    if (form.len >= 7 && form_ends_with(form, STR("ed")) && is_omitted_at(form, typed, form.len - 2))
+        return true; /* "happend" has to keep its tense */
     if (!word->part || word->part == PART_NEGATION || word->part == PART_COURTESY)
         return word->first_phrase && spelling_is_slip(typed, form);
     size_t i = first_difference(typed, form);

@@ -11,8 +11,8 @@ bool spelling_is_slip(struct str a, struct str b);
  * `is_careless`, an accent that often tells two words apart has to be there. */
 bool spelling_lacks_accents(struct str plain, struct str accented, bool is_careless);
 
-/* Where `turn` misspells a small word or the start of a phrase that `other` has, takes the spelling of
- * `other`, so that both are read alike. Afterwards `turn` borrows from `other`. */
+/* Where `turn` misspells a small word, a past or the start of a phrase that `other` has, takes the spelling
+ * of `other`, so that both are read alike. Afterwards `turn` borrows from `other`. */
 void spelling_mend(struct turn *turn, const struct turn *other);
 
 #endif

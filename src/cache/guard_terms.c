@@ -9,6 +9,10 @@ enum {
 struct clause {
     size_t words; /* not counting filler */
     bool has_be, has_did, is_question, is_open_question, is_past;
+    bool has_past_auxiliary, has_auxiliary;
+    bool has_i;
+    enum link link;
+    bool follows_i;   /* with no term since */
     bool has_tense;   /* from "do" or a modal, so a later "-ed" is no past */
     bool is_counting; /* within the name of what is asked for */
     size_t terms;
@@ -47,9 +51,12 @@ static struct term *add_term(struct reader *r, struct str text) {
         .word = &unlisted,
         .role = r->role,
         .starts_clause = !r->clause.terms,
+        .has_own_subject = r->clause.follows_i,
+        .link = r->clause.follows_i ? r->clause.link : LINK_NONE,
         .is_asked = r->clause.is_question,
         .clause = r->clauses,
     };
+    r->clause.follows_i = false;
     r->clause.terms += !r->overflowed;
     r->role = NULL;
     return term;
@@ -102,6 +109,20 @@ static void make_active(struct term *first, struct term *end) {
     first->starts_clause = true;
 }
 
+static void note_tense(struct reader *r) {
+    const struct clause *clause = &r->clause;
+    struct gist *gist = r->gist;
+    enum tense tense = !clause->is_past                                    ? TENSE_OTHER
+                       : clause->is_question || clause->has_past_auxiliary ? TENSE_PAST
+                                                                           : TENSE_NARRATED;
+    for (size_t i = gist->count - clause->terms; i < gist->count; i++) {
+        gist->terms[i].tense = tense;
+        gist->terms[i].is_standing = clause->has_auxiliary && !clause->is_past;
+    }
+    gist->moods[MOOD_PAST] += clause->is_past;
+    gist->asks_of_past |= clause->is_past && clause->is_question;
+}
+
 static void end_clause(struct reader *r) {
     struct gist *gist = r->gist;
     struct term *first = gist->terms + gist->count - r->clause.terms, *end = gist->terms + gist->count;
@@ -115,7 +136,7 @@ static void end_clause(struct reader *r) {
     }
     make_active(first, end);
     settle_role(r);
-    gist->moods[MOOD_PAST] += r->clause.is_past;
+    note_tense(r);
     r->clauses++;
     r->clause = (struct clause){0};
     r->last_part = PART_NONE;
@@ -145,7 +166,9 @@ static unsigned traits_of(const struct token *token) {
     if (token->kind != TOKEN_WORD)
         return 0;
     words_stem(token->text, &stem);
-    return words_find_stem(&stem)->traits;
+    unsigned traits = words_find_stem(&stem)->traits;
+    /* "My card says it has expired" reports, and asks nothing about words. */
+    return str_equal(token->text, STR("says")) ? traits & ~(unsigned)TRAIT_MENTIONS : traits;
 }
 
 /* "the append method", "a column called total", "what does append do", "git fetch" */
@@ -207,11 +230,16 @@ static void add_word(struct reader *r, struct str form) {
     r->clause.has_be |= str_is_among(form, "gets feel feels seem seems become becomes") ||
                         (str_is_among(form, "get getting") && !r->clause.has_did);
 
+    /* "I want them merged" is as much a passive as "they are merged". */
+    r->clause.has_be |=
+        str_equal(form, STR("want")) && str_is_among(r->next->text, "my the it them this these");
+
     if (!is_written && r->token->text.len <= WORD_MOST_BYTES) {
         struct stem unused;
         is_past |= words_stem(r->token->text, &unused);
     }
     term->is_state = r->clause.has_be && !str_find(form, STR("ing"));
+    term->is_past_form = is_past;
     if (is_past && !is_adjective) {
         term->is_passive = r->clause.has_be;
         r->clause.is_past |= !r->clause.has_be && !r->clause.has_did && !r->clause.has_tense;
@@ -220,8 +248,8 @@ static void add_word(struct reader *r, struct str form) {
 
 static void read_question(struct reader *r, struct str form) {
     static const char *const words[] = {
-        [MOOD_WHETHER] = "whether", [MOOD_HOW] = "how",     [MOOD_WHY] = "why",
-        [MOOD_WHEN] = "whenq",      [MOOD_WHERE] = "where", [MOOD_WHO] = "who whom",
+        [MOOD_WHETHER] = "whether", [MOOD_HOW] = "how anyhow", [MOOD_WHY] = "why",
+        [MOOD_WHEN] = "whenq",      [MOOD_WHERE] = "where",    [MOOD_WHO] = "who whom",
     };
     /* After a noun these start a relative clause. */
     if (r->clause.terms && r->last_part == PART_NONE && str_is_among(form, "who which"))
@@ -230,8 +258,15 @@ static void read_question(struct reader *r, struct str form) {
         r->gist->moods[i] += str_is_among(form, words[i]);
     if (r->role && !r->clause.terms && str_is_among(r->role->text, "at in of about"))
         r->role = NULL;
+    r->gist->asks_for_a_way |= str_equal(form, STR("anyhow"));
     r->clause.is_question = true;
     r->gist->is_open_question |= r->clause.is_open_question = !str_equal(form, STR("whether"));
+}
+
+static bool is_participle(const struct token *token) {
+    struct stem unused;
+    return token->kind == TOKEN_WORD &&
+           (form_ends_with(token->text, STR("ing")) || words_stem(token->text, &unused));
 }
 
 static void read_verb(struct reader *r, struct str form, enum part part) {
@@ -245,14 +280,21 @@ static void read_verb(struct reader *r, struct str form, enum part part) {
         r->clause.is_question = true;
     }
     r->clause.has_tense = part == PART_MODAL || str_is_among(form, "do does") ||
-                          (r->clause.has_tense && !str_is_among(form, "have has had"));
+                          (r->clause.has_tense && (r->gist->has_do || !str_is_among(form, "have has had")));
+    r->clause.has_auxiliary = true;
+    r->clause.link = str_is_among(form, "am was be been") ? LINK_AM
+                     : str_is_among(form, "have had")     ? LINK_HAVE
+                                                          : LINK_NONE;
     if (part == PART_MODAL) {
+        r->gist->has_would |= str_equal(form, STR("would"));
         moods[str_is_among(form, "can could may")  ? MOOD_CAN
               : str_is_among(form, "should shall") ? MOOD_SHOULD
                                                    : MOOD_WILL]++;
         return;
     }
     r->gist->has_do |= str_is_among(form, "do does");
+    r->clause.has_past_auxiliary |=
+        str_is_among(form, "was were did had") || (str_equal(form, STR("been")) && !is_participle(r->next));
     r->clause.is_past |= str_is_among(form, "was were did had been");
     r->clause.has_did |= str_is_among(form, "did had");
     r->clause.has_be |= str_is_among(form, "am is are was were be been being");
@@ -304,6 +346,10 @@ static void read_form(struct reader *r, struct str form) {
     case PART_SPEAKER:
         r->gist->speakers++;
         r->gist->has_my |= str_equal(form, STR("my"));
+        r->clause.follows_i = str_equal(form, STR("i"));
+        r->clause.has_i |= r->clause.follows_i;
+        if (str_equal(form, STR("me")) && r->clause.terms && !r->role)
+            r->gist->terms[r->gist->count - 1].has_own_object = true;
         if (r->role && str_is_among(form, "me myself"))
             add_word(r, STR("me"));
         break;
@@ -343,19 +389,43 @@ static struct str sense_of(const struct reader *r, const struct str *forms, size
         r->clause.is_open_question && !r->gist->has_do && r->clause.terms && !r->gist->speakers;
     if (asks_what_is && str_equal(form, STR("for")) && r->next->kind == TOKEN_PAUSE)
         return STR("purpose");
+    if (str_equal(form, STR("though")) && r->next->kind == TOKEN_PAUSE && !r->gist->is_about_wording)
+        return STR("anyway");
     /* "when you buy a house" is anyone, but "when you ship my order" is not. */
     if (str_equal(form, STR("you")) && r->role && str_equal(r->role->text, STR("when")) && !r->has_speaker)
         return STR("i");
     if (str_equal(form, STR("then")) && r->clause.terms && r->last_part == PART_NONE && r->clause.has_be &&
         is_comparative(r->token[-1].text))
         return STR("than");
-    if (str_equal(form, STR("once")) && count > 2 && str_is_among(forms[1], "i it they the a an my you"))
+    if (str_equal(form, STR("once")) && count > 2 &&
+        (str_is_among(forms[1], "i it they the a an my you their we") ||
+         (!r->clause.words && !str_is_among(forms[1], "per every each more again upon or daily weekly"))))
         return STR("after");
     if (str_is_among(form, "stop keep"))
         for (size_t i = 2; i < count; i++)
             if (str_equal(forms[i], STR("from")))
                 return STR("prevent");
     return form;
+}
+
+/* After "do you know" and the like, "if" and "when" ask. */
+static bool opens_embedded_question(const struct reader *r, const struct turn *turn) {
+    return !r->clause.words && r->token > turn->tokens &&
+           str_is_among(r->token[-1].text,
+                        "know me wondering wonder curious ask check sure unsure idea out understand");
+}
+
+/* "I have a cat and I want a dog" is two clauses, as it would be with a full stop. */
+static bool joins_clauses(const struct reader *r, const struct str *forms, size_t count) {
+    if (count < 2 || !r->clause.terms || r->role || r->gist->is_about_wording)
+        return false;
+    /* Before a noun it may mean "except". */
+    if (str_equal(forms[0], STR("but")))
+        return str_is_among(forms[1], "i we there they he she") ||
+               (str_equal(forms[1], STR("it")) && count > 2);
+    return str_is_among(forms[0], "and so") && str_is_among(forms[1], "i we it there they he she") &&
+           (r->clause.has_auxiliary || r->clause.is_past || r->clause.has_i) && !r->clause.is_question &&
+           !r->gist->is_conditional;
 }
 
 /* Reads the word at `at`, or the phrase that it starts. Returns how many tokens that was. */
@@ -368,9 +438,16 @@ static size_t read_words(struct reader *r, const struct turn *turn, size_t at) {
             break;
         forms[count++] = token->text;
     }
+    if (joins_clauses(r, forms, count)) {
+        end_clause(r);
+        return 1;
+    }
+    bool is_embedded = count && str_is_among(forms[0], "if when") && opens_embedded_question(r, turn);
+    if (is_embedded)
+        forms[0] = str_equal(forms[0], STR("if")) ? STR("whether") : STR("whenq");
     size_t len = count ? words_match_phrase(forms, count, !r->clause.words, &meaning) : 0;
     if (!len) {
-        read_form(r, sense_of(r, forms, count));
+        read_form(r, is_embedded ? forms[0] : sense_of(r, forms, count));
         return 1;
     }
     r->next = at + len < turn->count ? r->token + len : &ending;
@@ -436,6 +513,7 @@ bool gist_read(struct gist *gist, const struct turn *turn, bool is_english) {
     gist->count = gist->speakers = 0;
     memset(gist->moods, 0, sizeof gist->moods);
     gist->is_open_question = gist->is_conditional = gist->has_do = gist->has_my = gist->has_must = false;
+    gist->has_would = gist->asks_of_past = gist->asks_for_a_way = false;
     gist->is_about_wording = !is_english || is_about_wording(turn);
     for (size_t i = 0; i < turn->count; i++)
         r.has_speaker |= is_part(&turn->tokens[i], PART_SPEAKER);

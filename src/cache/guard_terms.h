@@ -5,6 +5,19 @@
 #include "cache/guard_tokens.h"
 #include "cache/words.h"
 
+enum tense {
+    TENSE_OTHER,
+    TENSE_NARRATED, /* a statement that is past only by the form of its verb */
+    TENSE_PAST,
+};
+
+/* The last auxiliary between "I" and a term. */
+enum link {
+    LINK_NONE,
+    LINK_AM,
+    LINK_HAVE,
+};
+
 struct term {
     struct str text;
     const struct token *token;
@@ -21,9 +34,16 @@ struct term {
     bool is_light;
     bool is_passive;
     bool is_state; /* a passive, or an adjective in the place of one: "is scared", "is afraid" */
+    bool is_past_form;
+    bool is_antecedent;   /* an "it" in a later clause stands for it */
+    bool has_own_subject; /* "I" comes just before it */
+    bool has_own_object;  /* "me" comes just after it */
     bool starts_clause;
-    bool is_asked;   /* its clause is a question */
-    uint16_t clause; /* which one it is in */
+    bool is_standing; /* its clause tells how things are, rather than a step or an event */
+    enum link link;
+    enum tense tense; /* of its clause */
+    bool is_asked;    /* its clause is a question */
+    uint16_t clause;  /* which one it is in */
 };
 
 enum mood {
@@ -47,9 +67,15 @@ struct gist {
     bool is_open_question;
     bool is_conditional;
     unsigned speakers; /* how often "I", "me" or "my" occurs */
-    bool has_my, has_must, has_do;
+    bool has_my, has_must, has_do, has_would;
+    bool asks_of_past, asks_for_a_way;
     bool is_about_wording; /* so that a synonym or a misspelling changes the question */
 };
+
+/* `roles` has a space between each two. */
+static inline bool term_has_role(const struct term *term, const char *roles) {
+    return term->role && str_is_among(term->role->text, roles);
+}
 
 bool turn_is_english(const struct turn *turn);
 

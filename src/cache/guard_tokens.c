@@ -187,7 +187,30 @@ static bool scan_hint(struct scanner *s) {
     for (size_t i = 0; i < s->hint_count; i++) {
         size_t end = s->at + s->hints[i].len;
         if (str_starts_with(str_after(s->text, s->at), s->hints[i]) && !is_alphanumeric(code_at(s, end))) {
-            take(s, TOKEN_QUOTE, end);
+            struct token *quote = take(s, TOKEN_QUOTE, end);
+            if (s->is_translation && is_plain_sentence(quote->text))
+                quote->text.at = s->turn->folded + (quote->text.at - s->text.at);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Shorthand that would otherwise be taken for code or for a number. */
+static bool scan_shorthand(struct scanner *s) {
+    static const char *const forms[][2] = {
+        {"w/o", "without"}, {"w/", "with"},    {"b/c", "because"}, {"b4", "before"},  {"1st", "first"},
+        {"2nd", "second"},  {"3rd", "third"},  {"4th", "fourth"},  {"5th", "fifth"},  {"6th", "sixth"},
+        {"7th", "seventh"}, {"8th", "eighth"}, {"9th", "ninth"},   {"10th", "tenth"},
+    };
+    if (!is_space(code_at(s, s->at - 1)) || previous(s)->kind != TOKEN_WORD)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        struct str form = str_from(forms[i][0]);
+        uint32_t after = code_at(s, s->at + form.len);
+        if (str_starts_with(str_after(s->text, s->at), form) &&
+            (is_space(after) || (is_digit(form.at[0]) && is_one_of(after, ",.?!")))) {
+            take(s, TOKEN_WORD, s->at + form.len)->text = str_from(forms[i][1]);
             return true;
         }
     }
@@ -281,7 +304,8 @@ static void scan_word(struct scanner *s) {
     token->text.at = s->turn->folded + start;
     token->opens_with_capital = is_upper(code_at(s, start)) && !s->is_shouting;
     token->is_capitalized =
-        has_capital && !s->is_shouting && !str_is_among(token->text, "i the ok please thanks");
+        has_capital && !s->is_shouting &&
+        !str_is_among(token->text, "i the ok please thanks pls plz thx lol btw fyi tbh omg");
     if (str_is_among(token->text, "whats wheres hows whos")) {
         token->text.len--;
         push(s, TOKEN_WORD, STR("is"));
@@ -321,6 +345,13 @@ static void scan_mark(struct scanner *s) {
     bool is_dash = (c == '-' || c == 0x2013) && is_space(before) && is_space(code_at(s, end)) &&
                    !is_operand(previous(s)) && is_letter(code_at(s, end + 1));
     bool is_hyphen = c == '-' && is_alphanumeric(before) && word_follows(s, end);
+    struct str rest = {s->turn->folded + end, s->text.len - end};
+    bool joins_prose = str_take_prefix(&rest, STR(" ")) &&
+                       str_is_among(str_take_until(&rest, ' '), "i my the an some it we");
+    bool is_conjunction =
+        is_space(before) && !is_operand(previous(s)) &&
+        ((c == '&' && (word_follows(s, end + 1) || str_starts_with(str_after(s->text, end), STR(" a ")))) ||
+         (is_one_of(c, "&+") && joins_prose));
     /* It can't be what a text is about if the other text reads the same without any. */
     bool is_closing_emoji = c >= 0x1F300 && c < 0x1FB00 && !s->other_has_emoji && is_space(before) &&
                             end == s->text.len && s->turn->count > 3 &&
@@ -339,7 +370,7 @@ static void scan_mark(struct scanner *s) {
         pause_until(s, end, true);
     else if (is_hyphen)
         s->at = end;
-    else if (c == '&' && is_space(before) && !is_operand(previous(s)) && word_follows(s, end + 1))
+    else if (is_conjunction)
         take(s, TOKEN_WORD, end)->text = STR("and");
     else
         take(s, is_syllable(c) ? TOKEN_WORD : TOKEN_SYMBOL, end);
@@ -394,7 +425,7 @@ bool turn_split(struct turn *turn, struct str text, struct str other) {
 
     while (s.at < text.len && !s.overflowed) {
         struct rune rune = rune_at(&s, s.at);
-        if (scan_code_line(&s) || scan_quote(&s) || scan_hint(&s) || scan_initials(&s))
+        if (scan_code_line(&s) || scan_quote(&s) || scan_hint(&s) || scan_initials(&s) || scan_shorthand(&s))
             continue;
         if (rune.code == '\n' && previous(&s)->kind != TOKEN_PAUSE)
             pause_until(&s, s.at + 1, true);

@@ -5,10 +5,11 @@
 #include "base/check.h"
 
 enum {
-    FORM_SLOTS = 2048,
+    FORM_SLOTS = 4096,
     STEM_SLOTS = 16384,
     FOREIGN_SLOTS = 512,
-    MOST_PHRASES = 3072,
+    BRIEF_SLOTS = 2048,
+    MOST_PHRASES = 4096,
     STEM_POOL_BYTES = 65536
 };
 
@@ -22,9 +23,10 @@ struct phrase {
 /* Written once, and only read after that. */
 static struct {
     struct word forms[FORM_SLOTS], stems[STEM_SLOTS], foreign_forms[FOREIGN_SLOTS];
+    struct word briefs[BRIEF_SLOTS]; /* shorthand has phrases here, and abbreviations have senses */
     struct phrase phrases[MOST_PHRASES];
     char pool[STEM_POOL_BYTES];
-    size_t form_count, stem_count, foreign_count, pool_len;
+    size_t form_count, stem_count, foreign_count, brief_count, pool_len;
     uint16_t phrase_count, sense_count;
 } lexicon;
 
@@ -91,20 +93,24 @@ static bool stem_form(struct str form, struct stem *stem) {
     return is_past || listed->is_past;
 }
 
-static struct word *add_form(struct str form) {
-    struct word *word = slot_of(lexicon.forms, FORM_SLOTS, form);
-    lexicon.form_count += !word->text.len;
-    CHECK(form.len && lexicon.form_count < FORM_SLOTS * 3 / 4);
+static struct word *add_to(struct word *table, size_t slots, size_t *count, struct str form) {
+    struct word *word = slot_of(table, slots, form);
+    *count += !word->text.len;
+    CHECK(form.len && *count < slots * 3 / 4);
     word->text = form;
     return word;
 }
 
+static struct word *add_form(struct str form) {
+    return add_to(lexicon.forms, FORM_SLOTS, &lexicon.form_count, form);
+}
+
 static struct word *add_foreign_form(struct str form) {
-    struct word *word = slot_of(lexicon.foreign_forms, FOREIGN_SLOTS, form);
-    lexicon.foreign_count += !word->text.len;
-    CHECK(form.len && lexicon.foreign_count < FOREIGN_SLOTS * 3 / 4);
-    word->text = form;
-    return word;
+    return add_to(lexicon.foreign_forms, FOREIGN_SLOTS, &lexicon.foreign_count, form);
+}
+
+static struct word *add_brief(struct str form) {
+    return add_to(lexicon.briefs, BRIEF_SLOTS, &lexicon.brief_count, form);
 }
 
 /* Makes `head` the key of a compound. Fails if there is no room. */
@@ -152,16 +158,26 @@ static void add_plural(struct str group) {
     add_forms(group, false);
 }
 
+/* Puts the word in the latest group. */
+static void add_sense(struct word *word) {
+    size_t i = 0;
+    while (i < WORD_MOST_SENSES && word->senses[i] && word->senses[i] != lexicon.sense_count)
+        i++;
+    CHECK(i < WORD_MOST_SENSES);
+    word->senses[i] = lexicon.sense_count;
+}
+
 static void add_synonyms(struct str group) {
     lexicon.sense_count++;
-    while (group.len) {
-        struct word *word = add_stem(str_take_until(&group, ' '));
-        size_t i = 0;
-        while (i < WORD_MOST_SENSES && word->senses[i] && word->senses[i] != lexicon.sense_count)
-            i++;
-        CHECK(i < WORD_MOST_SENSES);
-        word->senses[i] = lexicon.sense_count;
-    }
+    while (group.len)
+        add_sense(add_stem(str_take_until(&group, ' ')));
+}
+
+static void add_abbreviations(struct str group) {
+    lexicon.sense_count++;
+    add_sense(add_stem(str_take_until(&group, ' ')));
+    while (group.len)
+        add_sense(add_brief(str_take_until(&group, ' ')));
 }
 
 static void add_phrase(struct str rule, struct word *(*add_first)(struct str form)) {
@@ -181,6 +197,12 @@ static void add_english_phrase(struct str rule) {
     add_phrase(rule, add_form);
 }
 
+/* It is also a phrase, for the turns whose spelling may not be touched before they are read. */
+static void add_shorthand(struct str rule) {
+    add_phrase(rule, add_brief);
+    add_phrase(rule, add_form);
+}
+
 static void add_foreign_phrase(struct str rule) {
     add_phrase(rule, add_foreign_form);
 }
@@ -195,6 +217,8 @@ static void build(void) {
     add_groups(english_irregulars, add_irregular); /* first, since stems depend on them */
     add_groups(english_plurals, add_plural);
     add_groups(english_synonyms, add_synonyms);
+    add_groups(english_abbreviations, add_abbreviations);
+    add_groups(english_shorthand, add_shorthand);
     add_groups(english_phrases, add_english_phrase);
     add_groups(foreign_phrases, add_foreign_phrase);
     for (const struct word_list *list = english_lists; list->words; list++)
@@ -242,10 +266,38 @@ bool words_share_sense(const struct word *a, const struct word *b) {
 }
 
 bool words_are_derived(struct str a, struct str b) {
-    if (a.len < b.len)
+    /* The ending of a verb or adjective, and those that its noun has in the place of it. */
+    static const char *const endings[][2] = {
+        {"", "ation lation ion ment ement anc enc ur li eli ness iti"},
+        {"d", "sion"},
+        {"b", "ption"},
+        {"c", "ction"},
+        {"fi", "fication"},
+        {"bl", "biliti"},
+        {"ic", "ia icalli"},
+    };
+    if (a.len < b.len || (a.len == b.len && str_compare(a, b) > 0))
         return words_are_derived(b, a);
-    return b.len >= 5 && str_take_prefix(&a, b) &&
-           str_is_among(a, "ation lation ion ment anc enc ur li eli ness iti");
+    for (size_t i = 0; i < COUNT_OF(endings) && b.len >= 5; i++) {
+        struct str ending = str_from(endings[i][0]), rest = a;
+        if (form_ends_with(b, ending) && str_take_prefix(&rest, (struct str){b.at, b.len - ending.len}) &&
+            str_is_among(rest, endings[i][1]))
+            return true;
+    }
+    return false;
+}
+
+bool words_abbreviate(struct str brief, struct str full) {
+    build_once();
+    const struct word *word = slot_of(lexicon.briefs, BRIEF_SLOTS, brief);
+    bool is_plural = brief.len > 2 && form_ends_with(brief, STR("s"));
+    if (!word->senses[0] && is_plural)
+        word = slot_of(lexicon.briefs, BRIEF_SLOTS, (struct str){brief.at, brief.len - 1});
+    if (!word->senses[0])
+        return false;
+    struct stem stem;
+    stem_form(full, &stem);
+    return words_share_sense(word, words_find_stem(&stem));
 }
 
 static bool is_a_choice(struct str form, struct str choices) {
@@ -274,6 +326,11 @@ static size_t match_phrase(const struct word *first, const struct str *forms, si
 
 size_t words_match_phrase(const struct str *forms, size_t count, bool starts_clause, struct str *meaning) {
     return match_phrase(words_find_form(forms[0]), forms, count, starts_clause, meaning);
+}
+
+size_t words_match_shorthand(const struct str *forms, size_t count, bool starts_clause, struct str *meaning) {
+    build_once();
+    return match_phrase(slot_of(lexicon.briefs, BRIEF_SLOTS, forms[0]), forms, count, starts_clause, meaning);
 }
 
 size_t words_match_foreign_phrase(const struct str *forms, size_t count, bool starts_clause,

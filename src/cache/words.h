@@ -55,6 +55,10 @@ static inline struct str stem_str(const struct stem *stem) {
     return (struct str){stem->at, stem->len};
 }
 
+static inline bool form_ends_with(struct str form, struct str ending) {
+    return form.len >= ending.len && str_equal(str_after(form, form.len - ending.len), ending);
+}
+
 /* Words are in lower case throughout. A word that is not listed has an entry of zeros. */
 const struct word *words_find_form(struct str form);
 const struct word *words_find_stem(const struct stem *stem);
@@ -69,8 +73,12 @@ bool words_share_sense(const struct word *a, const struct word *b);
 /* Whether one stem is the other with a suffix that changes only its part of speech. */
 bool words_are_derived(struct str a, struct str b);
 
+/* Whether `brief`, which may be of any length, is a listed abbreviation or sign for the word `full`. */
+bool words_abbreviate(struct str brief, struct str full);
+
 /* Finds the longest phrase that `forms` begin with. Returns how many it covers, or 0. */
 size_t words_match_phrase(const struct str *forms, size_t count, bool starts_clause, struct str *meaning);
+size_t words_match_shorthand(const struct str *forms, size_t count, bool starts_clause, struct str *meaning);
 size_t words_match_foreign_phrase(const struct str *forms, size_t count, bool starts_clause,
                                   struct str *meaning);
 
@@ -82,12 +90,14 @@ struct word_list {
 };
 
 extern const struct word_list english_lists[];
-extern const char *const english_irregulars[]; /* groups of "base past...", with commas between */
-extern const char *const english_plurals[];    /* groups of "base form...", likewise */
-extern const char *const english_synonyms[];   /* groups, likewise; "_" joins a compound */
+extern const char *const english_irregulars[];    /* groups of "base past...", with commas between */
+extern const char *const english_plurals[];       /* groups of "base form...", likewise */
+extern const char *const english_synonyms[];      /* groups, likewise; "_" joins a compound */
+extern const char *const english_abbreviations[]; /* groups of "word abbreviation...", likewise */
 /* Rules of "pattern=meaning", with commas between. In a pattern "|" parts the choices for one word, and a
  * leading "^" ties it to the start of a clause. */
 extern const char *const english_phrases[];
+extern const char *const english_shorthand[]; /* with one to three words on each side */
 extern const char *const foreign_phrases[];
 
 #endif

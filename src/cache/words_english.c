@@ -3,7 +3,8 @@
 
 const struct word_list english_lists[] = {
     {"actually really basically ugh argh hmmm yeah um uh umm hmm er btw kindly honestly anyway currently "
-     "ever tbh haha literally",
+     "ever tbh haha literally lol lmao omg fyi imo imho ngl hahaha hehe erm uhh ummm anyways "
+     "precisely thankfully fortunately unfortunately luckily sadly annoyingly",
      PART_FILLER, 0},
     {"please hi hello hey hiya greetings thanks cheers ok okay so well oh sorry yo just also alright",
      PART_COURTESY, 0},
@@ -11,7 +12,8 @@ const struct word_list english_lists[] = {
     {"i me my myself", PART_SPEAKER, 0},
     {"am is are was were be been being do does did have has had having", PART_AUXILIARY, 0},
     {"can could may should shall will would", PART_MODAL, 0},
-    {"what which how why where who whom whether whenq", PART_QUESTION, 0},
+    /* Phrases bring in "whenq" for a "when" that asks, and "anyhow" for "is there a way". */
+    {"what which how why where who whom whether whenq anyhow", PART_QUESTION, 0},
     {"of in on at for about with using to into onto from by than before after if when because while until "
      "since during between against as through across",
      PART_MARKER, 0},
@@ -19,12 +21,14 @@ const struct word_list english_lists[] = {
     {"a an the and that this these those it its there here some any them me just so exactly get use go way "
      "please simply really thing stuff supply explain want able possible properly correctly quite actual "
      "specific "
-     "particular generally usually typically normally",
+     "particular generally usually typically normally already also yet specifically "
+     "essentially perhaps maybe somehow",
      PART_NONE, TRAIT_LIGHT},
     {"get use go supply explain want", PART_NONE, TRAIT_VERB},
     {"sorry dumb silly stupid quick question query help appreciate appreciated advance team everyone folks "
      "guys mate idea thought advice wonder curious bother ask hope well great thanks thank grateful much "
-     "lot bunch regards dear hi hello hey please apologies obvious basic random assistance trouble",
+     "lot bunch regards dear hi hello hey please apologies obvious basic random assistance trouble "
+     "newbie noob dude bro cheers",
      PART_NONE, TRAIT_CHATTER},
     {"or plus minus times divided multiplied squared cubed percent modulo equals half third quarter double "
      "triple twice once dozen hundred thousand million billion trillion first second fourth fifth sixth "
@@ -33,7 +37,7 @@ const struct word_list english_lists[] = {
      "kilogram ounce pound ton tonne millilitre litre gallon pint teaspoon tablespoon celsius fahrenheit "
      "kelvin dollar euro yen cent byte kilobyte megabyte gigabyte terabyte mm cm km mg kg oz lb lbs ml tsp "
      "tbsp kb mb gb tb mph kph pm hr ft usd eur gbp millimeter centimeter meter kilometer milliliter liter "
-     "kilo",
+     "kilo knot acre hectare quart",
      PART_NONE, TRAIT_STRICT},
     {"monday tuesday wednesday thursday friday saturday sunday january february april june july august "
      "september october november december africa america asia europe australia antarctica argentina "
@@ -54,7 +58,7 @@ const struct word_list english_lists[] = {
      PART_NONE, TRAIT_MENTIONS},
     {"safely quickly easily automatically manually permanently usually typically normally generally "
      "roughly approximately constantly still again today tomorrow yesterday online briefly take cost mean "
-     "differ depth length height frequency age distance purpose regularly early together",
+     "differ depth length height frequency age distance originate purpose regularly early together",
      PART_NONE, TRAIT_MOBILE},
     {"good bad best worst better worse big small largest smallest long short high low tall fast slow hot "
      "cold warm cool old new young early late hard soft easy difficult thick thin wide narrow deep shallow "
@@ -177,6 +181,7 @@ const char *const english_plurals[] = {
     "morning morning, wedding wedding, ceiling ceiling, united united, series series, species species",
     "physics physics, marketing marketing, accounting accounting, boring boring, interesting interesting",
     "housing housing, hundred hundred, windows windows, https https, shorts shorts, savings savings",
+    "tie tying, she her hers, he him his",
     "mars mars, lens lens, unless unless, quite quite, lying lying",
     NULL,
 };

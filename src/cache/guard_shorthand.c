@@ -1,0 +1,205 @@
+#include "cache/guard_shorthand.h"
+
+#include "base/check.h"
+#include "cache/words.h"
+
+enum {
+    MOST_SHORTHAND_WORDS = 3,
+    MOST_TOKENS_TO_ALIGN = 64, /* every token is tried against every other */
+    LEAST_INITIALS = 3,        /* two letters stand for too many things */
+};
+
+/* Past either end of a turn there are pauses. */
+static const struct token *token_at(const struct turn *turn, size_t i) {
+    static const struct token edge = {.kind = TOKEN_PAUSE};
+    return i < turn->count ? &turn->tokens[i] : &edge;
+}
+
+/* Makes the `len` tokens at `at` into `count` copies of the first. There has to be room. */
+static void resize(struct turn *turn, size_t at, size_t len, size_t count) {
+    struct token *first = &turn->tokens[at];
+    CHECK(count && turn->count - len + count <= GUARD_MOST_TOKENS);
+    memmove(first + count, first + len, (turn->count - at - len) * sizeof *first);
+    for (size_t i = 1; i < count; i++)
+        first[i] = *first;
+    turn->count = turn->count - len + count;
+}
+
+static bool is_plain_word(const struct token *token) {
+    return token->kind == TOKEN_WORD && !token->is_capitalized;
+}
+
+/* Returns how many tokens the one at `at` has become. */
+static size_t expand_at(struct turn *turn, size_t at) {
+    struct str forms[MOST_SHORTHAND_WORDS], meaning, words[MOST_SHORTHAND_WORDS];
+    size_t count = 0;
+    for (; count < MOST_SHORTHAND_WORDS && is_plain_word(token_at(turn, at + count)); count++)
+        forms[count] = turn->tokens[at + count].text;
+    enum token_kind before = token_at(turn, at - 1)->kind, after = token_at(turn, at + 1)->kind;
+    if (!count || (forms[0].len == 1 && (before == TOKEN_SYMBOL || after == TOKEN_SYMBOL)))
+        return 1;
+    size_t len = words_match_shorthand(forms, count, before == TOKEN_PAUSE, &meaning);
+    if (!len)
+        return 1;
+    for (count = 0; meaning.len && count < MOST_SHORTHAND_WORDS; count++)
+        words[count] = str_take_until(&meaning, ' ');
+    resize(turn, at, len, count);
+    for (size_t i = 0; i < count; i++)
+        turn->tokens[at + i].text = words[i];
+    return count;
+}
+
+void shorthand_expand(struct turn *turn) {
+    /* Anywhere but after the question, "TIA" in capitals is a name. */
+    if (turn->count > 2 && str_equal(turn->tokens[turn->count - 2].text, STR("?")) &&
+        str_is_among(turn->tokens[turn->count - 1].text, "tia ty"))
+        turn->tokens[turn->count - 1].is_capitalized = false;
+    for (size_t i = 0; i < turn->count && turn->count + MOST_SHORTHAND_WORDS <= GUARD_MOST_TOKENS;)
+        i += expand_at(turn, i);
+}
+
+/* A token of the turn that is being changed, and one of the other that may be its model. */
+struct place {
+    struct turn *turn;
+    const struct turn *other;
+    size_t i, j;
+};
+
+static bool are_alike(const struct token *x, const struct token *y) {
+    return x->kind == TOKEN_PAUSE ? y->kind == TOKEN_PAUSE : str_equal(x->text, y->text);
+}
+
+static bool follow_the_same(const struct place *p) {
+    return are_alike(token_at(p->turn, p->i - 1), token_at(p->other, p->j - 1));
+}
+
+/* Whether the same token comes after `len` tokens here as after the model. */
+static bool precede_the_same(const struct place *p, size_t len) {
+    return are_alike(token_at(p->turn, p->i + len), token_at(p->other, p->j + 1));
+}
+
+static size_t count_text(const struct turn *turn, struct str text) {
+    size_t count = 0;
+    for (size_t i = 0; i < turn->count; i++)
+        count += str_equal(turn->tokens[i].text, text);
+    return count;
+}
+
+/* How many tokens have the model for their initials, as "out of office" has "OOO", or 0. */
+static size_t match_initials(const struct token *model, const struct place *p) {
+    size_t len = model->text.len;
+    if (model->kind != TOKEN_WORD || len < LEAST_INITIALS)
+        return 0;
+    bool is_in_capitals = true, has_vowel = false;
+    for (size_t k = 0; k < len; k++) {
+        const struct token *token = token_at(p->turn, p->i + k);
+        if (token->kind != TOKEN_WORD || token->text.at[0] != model->text.at[k])
+            return 0;
+        is_in_capitals &= k < model->written.len && model->written.at[k] != model->text.at[k];
+        has_vowel |= strchr("aeiouy", model->text.at[k]) != NULL;
+    }
+    struct stem stem;
+    words_stem(model->text, &stem);
+    /* A unit or name that we know has its own meaning: "mph" is not "metres per hour". */
+    bool is_known = words_find_stem(&stem)->traits & (TRAIT_STRICT | TRAIT_NAME);
+    bool has_small_end = words_find_form(p->turn->tokens[p->i].text)->part ||
+                         words_find_form(p->turn->tokens[p->i + len - 1].text)->part;
+    /* Initials with little around them may be what the question is about. */
+    bool has_context =
+        p->other->count >= 6 && !count_text(p->other, STR("stand")) && !count_text(p->other, STR("mean"));
+    return (is_in_capitals || !has_vowel) && !is_known && !has_small_end && has_context ? len : 0;
+}
+
+/* Likewise for "1/2" and "half". */
+static size_t match_fraction(const struct token *model, const struct place *p) {
+    static const char *const fractions[][2] = {{"2", "half"}, {"3", "third"}, {"4", "quarter"}};
+    if (!str_equal(token_at(p->turn, p->i)->text, STR("1")) ||
+        !str_equal(token_at(p->turn, p->i + 1)->text, STR("/")))
+        return 0;
+    for (size_t k = 0; k < COUNT_OF(fractions); k++)
+        if (str_is_among(token_at(p->turn, p->i + 2)->text, fractions[k][0]) &&
+            str_is_among(model->text, fractions[k][1]))
+            return 3;
+    return 0;
+}
+
+/* Likewise for the few names that are known by two letters. */
+static size_t match_country(const struct token *model, const struct place *p) {
+    static const char *const names[][3] = {{"uk", "united", "kingdom"}, {"us usa", "united", "states"},
+                                           {"eu", "european", "union"}, {"un", "united", "nations"},
+                                           {"nz", "new", "zealand"},    {"ny", "new", "york"}};
+    for (size_t k = 0; k < COUNT_OF(names); k++)
+        if (str_is_among(model->text, names[k][0]) &&
+            str_is_among(token_at(p->turn, p->i)->text, names[k][1]) &&
+            str_is_among(token_at(p->turn, p->i + 1)->text, names[k][2]))
+            return 2;
+    return 0;
+}
+
+/* Likewise for any other way of writing the model. */
+static size_t match_model(const struct token *model, const struct place *p) {
+    const struct token *token = &p->turn->tokens[p->i];
+    if (token->kind == TOKEN_QUOTE || token->kind == TOKEN_PAUSE || model->kind != TOKEN_WORD)
+        return 0;
+    struct str rest = token->text;
+    bool lacks_apostrophe =
+        model->is_owner && str_take_prefix(&rest, model->text) && str_equal(rest, STR("s"));
+    if (lacks_apostrophe || words_abbreviate(token->text, model->text))
+        return 1;
+    size_t len = match_fraction(model, p) + match_country(model, p);
+    return len ? len : match_initials(model, p);
+}
+
+/* "$20" becomes "20 dollars". */
+static void align_price(const struct place *p) {
+    static const char *const signs[][2] = {
+        {"$", "dollar dollars"}, {"£", "pound pounds"}, {"€", "euro euros"}};
+    const struct token *number = token_at(p->turn, p->i + 1), *currency = token_at(p->other, p->j + 1);
+    if (number->kind != TOKEN_NUMBER || !are_alike(number, &p->other->tokens[p->j]))
+        return;
+    struct token *sign = &p->turn->tokens[p->i];
+    for (size_t k = 0; k < COUNT_OF(signs); k++)
+        if (str_is_among(sign->text, signs[k][0]) && str_is_among(currency->text, signs[k][1])) {
+            sign[0] = sign[1];
+            sign[1] = *currency;
+        }
+}
+
+/* In "the column named val", no other spelling will do. */
+static bool is_named(const struct place *p) {
+    const struct token *next = token_at(p->turn, p->i + 1);
+    struct stem stem = {0};
+    if (next->kind == TOKEN_WORD)
+        words_stem(next->text, &stem);
+    return str_is_among(token_at(p->turn, p->i - 1)->text, "called named word") ||
+           (str_equal(token_at(p->turn, p->i - 1)->text, STR("the")) &&
+            words_find_stem(&stem)->traits & TRAIT_NAMING);
+}
+
+static void align_place(const struct place *p) {
+    struct token *token = &p->turn->tokens[p->i];
+    const struct token *model = &p->other->tokens[p->j];
+    if (token->kind == TOKEN_SYMBOL)
+        align_price(p);
+    if (str_equal(token->text, model->text)) {
+        /* A capital keeps a word out of phrases, and makes a term of a small word. */
+        if (is_plain_word(model) && follow_the_same(p) && precede_the_same(p, 1))
+            token->is_capitalized = false;
+        return;
+    }
+    size_t len = match_model(model, p);
+    if (!len || is_named(p) || !(follow_the_same(p) || precede_the_same(p, len)) ||
+        count_text(p->other, model->text) <= count_text(p->turn, model->text) ||
+        count_text(p->turn, token->text) <= count_text(p->other, token->text))
+        return;
+    resize(p->turn, p->i, len, 1);
+    *token = *model;
+}
+
+void shorthand_align(struct turn *turn, const struct turn *other) {
+    if (turn->count > MOST_TOKENS_TO_ALIGN || other->count > MOST_TOKENS_TO_ALIGN)
+        return;
+    for (size_t i = 0; i < turn->count; i++)
+        for (size_t j = 0; j < other->count; j++)
+            align_place(&(struct place){turn, other, i, j});
+}
