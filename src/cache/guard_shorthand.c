@@ -6,7 +6,6 @@
 enum {
     MOST_SHORTHAND_WORDS = 3,
     MOST_TOKENS_TO_ALIGN = 64, /* every token is tried against every other */
-    LEAST_INITIALS = 3,        /* two letters stand for too many things */
 };
 
 /* Past either end of a turn there are pauses. */
@@ -85,32 +84,7 @@ static size_t count_text(const struct turn *turn, struct str text) {
     return count;
 }
 
-/* How many tokens have the model for their initials, as "out of office" has "OOO", or 0. */
-static size_t match_initials(const struct token *model, const struct place *p) {
-    size_t len = model->text.len;
-    if (model->kind != TOKEN_WORD || len < LEAST_INITIALS)
-        return 0;
-    bool is_in_capitals = true, has_vowel = false;
-    for (size_t k = 0; k < len; k++) {
-        const struct token *token = token_at(p->turn, p->i + k);
-        if (token->kind != TOKEN_WORD || token->text.at[0] != model->text.at[k])
-            return 0;
-        is_in_capitals &= k < model->written.len && model->written.at[k] != model->text.at[k];
-        has_vowel |= strchr("aeiouy", model->text.at[k]) != NULL;
-    }
-    struct stem stem;
-    words_stem(model->text, &stem);
-    /* A unit or name that we know has its own meaning: "mph" is not "metres per hour". */
-    bool is_known = words_find_stem(&stem)->traits & (TRAIT_STRICT | TRAIT_NAME);
-    bool has_small_end = words_find_form(p->turn->tokens[p->i].text)->part ||
-                         words_find_form(p->turn->tokens[p->i + len - 1].text)->part;
-    /* Initials with little around them may be what the question is about. */
-    bool has_context =
-        p->other->count >= 6 && !count_text(p->other, STR("stand")) && !count_text(p->other, STR("mean"));
-    return (is_in_capitals || !has_vowel) && !is_known && !has_small_end && has_context ? len : 0;
-}
-
-/* Likewise for "1/2" and "half". */
+/* How many tokens say what the model does, as "1/2" says "half"; or 0. */
 static size_t match_fraction(const struct token *model, const struct place *p) {
     static const char *const fractions[][2] = {{"2", "half"}, {"3", "third"}, {"4", "quarter"}};
     if (!str_equal(token_at(p->turn, p->i)->text, STR("1")) ||
@@ -146,8 +120,7 @@ static size_t match_model(const struct token *model, const struct place *p) {
         model->is_owner && str_take_prefix(&rest, model->text) && str_equal(rest, STR("s"));
     if (lacks_apostrophe || words_abbreviate(token->text, model->text))
         return 1;
-    size_t len = match_fraction(model, p) + match_country(model, p);
-    return len ? len : match_initials(model, p);
+    return match_fraction(model, p) + match_country(model, p);
 }
 
 /* "$20" becomes "20 dollars". */

@@ -192,7 +192,7 @@ TEST(guard_sees_through_shorthand_and_sentence_structure) {
         {"How do I set an env var for 2 hrs?", "How do I set an environment variable for two hours?"},
         {"What is 15% of $80?", "What is 15 percent of 80 dollars?"},
         {"Who was the 2nd emperor?", "Who was the second emperor?"},
-        {"What is the GCD of 12 and 18?", "What is the greatest common divisor of 12 and 18?"},
+
         {"whats spains capital", "What is Spain's capital?"},
         {"Is oesophagus pain serious?", "Is esophagus pain serious?"},
         {"I want to close my account.", "How do I close my account?"},
