@@ -94,7 +94,7 @@ static struct comment read_comment(struct reader *reader, const struct json *fin
     struct str subject[] = {comment.anchor.old_path, json_escaped(JSON_GET(finding, "side")),
                             text_of(reader, JSON_GET(finding, "code")), comment.category};
     digest_fields(subject, COUNT_OF(subject), comment.mark.subject);
-    digest_fields(&comment.message, 1, comment.mark.words);
+    digest_fields((struct str[]){comment.message, comment.severity}, 2, comment.mark.words);
     memcpy(comment.mark.setting, place.at, MARK_DIGITS);
     comment.state = COMMENT_DUE;
     return comment;
@@ -172,17 +172,19 @@ static bool same(const char *a, const char *b) {
 }
 
 /* An earlier comment stands for one finding at most, so it is used up. If that finding now has other words
- * they may mean something else, and go in the summary. */
+ * they may mean something else, and with other neighbours it may be on another line that reads the same.
+ * Either goes in the summary. */
 static void match_one(struct comment *comment, struct buf *earlier, bool needs_words, bool needs_setting) {
     struct mark *marks = (void *)earlier->at;
     size_t count = earlier->len / sizeof *marks;
     for (size_t i = 0; i < count; i++) {
         if (!same(marks[i].subject, comment->mark.subject))
             continue;
-        bool has_words = same(marks[i].words, comment->mark.words);
-        if ((needs_words && !has_words) || (needs_setting && !same(marks[i].setting, comment->mark.setting)))
+        bool has_words = same(marks[i].words, comment->mark.words),
+             has_setting = same(marks[i].setting, comment->mark.setting);
+        if ((needs_words && !has_words) || (needs_setting && !has_setting))
             continue;
-        comment->state = has_words ? COMMENT_INLINE : COMMENT_IN_SUMMARY;
+        comment->state = has_words && has_setting ? COMMENT_INLINE : COMMENT_IN_SUMMARY;
         marks[i] = marks[count - 1];
         earlier->len -= sizeof *marks;
         return;

@@ -13,7 +13,7 @@ enum {
 
 struct mark {
     char subject[MARK_DIGITS]; /* the file, the line's text and side, and the category */
-    char words[MARK_DIGITS];
+    char words[MARK_DIGITS];   /* the message and the severity */
     char setting[MARK_DIGITS]; /* the lines on either side */
 };
 

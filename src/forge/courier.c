@@ -55,11 +55,17 @@ static void on_body(struct fetch *fetch, struct str bytes) {
     }
 }
 
-/* Only its words tell some of GitHub's secondary limits from a lack of permission. */
+/* Only their words tell some of GitHub's secondary limits from a lack of permission, or a bad comment. */
+static bool speaks_of_limit(int status, struct str reply) {
+    if (status == 422)
+        return str_find(reply, STR("\"abuse\"")) || str_find(reply, STR("was submitted too quickly"));
+    return status == 403 && str_find(reply, STR("rate limit"));
+}
+
 static void on_complete(struct fetch *fetch) {
     struct courier *courier = courier_of(fetch);
-    if (courier->status == 403 && !courier->is_limited && courier->reply.len &&
-        str_find(buf_str(&courier->reply), STR("rate limit"))) {
+    if (!courier->is_limited && courier->reply.len &&
+        speaks_of_limit(courier->status, buf_str(&courier->reply))) {
         courier->is_limited = true;
         rest(courier, USUAL_REST_S);
     }

@@ -113,7 +113,20 @@ static void plan(struct trip *trip) {
 
 /* List. A page is of whatever head the pull request has just then, so that is checked before and after. */
 
+/* Otherwise the summary of an earlier push, which may be clean, would stand. */
+static void publish_lack_of_diff(struct trip *trip) {
+    trip->has_failed = true;
+    trip->fault.kind = FAULT_UPSTREAM_CUT; /* for its status */
+    trip->comments.verdict = STR("This commit was not reviewed: Weir could not get its diff.");
+    patches_fini(&trip->patches);
+    publishing_begin(trip);
+}
+
 static void on_files(struct trip *trip) {
+    if (trip_note_last_failure(trip, &trip->run->reason)) {
+        publish_lack_of_diff(trip);
+        return;
+    }
     const struct json *page = trip_take_reply(trip, JSON_ARRAY);
     bool has_room = true;
     if (!page)

@@ -53,7 +53,7 @@ static void read_file(const struct json *item, struct changed_file *file) {
                    : JSON_SAYS(status, "copied")  ? CHANGE_COPIED
                                                   : CHANGE_MODIFIED;
     json_to_count(JSON_GET(item, "changes"), &file->changed_lines);
-    if (file->patch.len || JSON_SAYS(JSON_GET(item, "sha"), EMPTY_BLOB))
+    if (file->patch.len || (!file->changed_lines && JSON_SAYS(JSON_GET(item, "sha"), EMPTY_BLOB)))
         return;
     file->is_in_doubt = true;
     file->state = file->changed_lines ? PATCH_WITHHELD : file->old_path.len ? PATCH_GIVEN : PATCH_BINARY;

@@ -48,7 +48,8 @@ static bool has_flag(const struct json *item, const char *name) {
     return json_is(json_member(item, str_from(name)), JSON_TRUE);
 }
 
-/* Before 18.4 nothing marks a diff that was left out, so an empty one needs some other explanation. */
+/* Before 18.4 nothing marks a diff that was left out, and since then the marks can be wrong. So an empty
+ * one needs some other explanation, and a file that was only modified has none. */
 static void read_file(const struct json *item, struct changed_file *file) {
     file->path = json_escaped(JSON_GET(item, "new_path"));
     file->old_path = json_escaped(JSON_GET(item, "old_path"));
@@ -59,7 +60,8 @@ static void read_file(const struct json *item, struct changed_file *file) {
                                                     : CHANGE_MODIFIED;
     bool changes_mode = file->change == CHANGE_MODIFIED && !str_equal(json_escaped(JSON_GET(item, "a_mode")),
                                                                       json_escaped(JSON_GET(item, "b_mode")));
-    bool is_explained = JSON_GET(item, "too_large") || file->change == CHANGE_RENAMED || changes_mode;
+    bool is_explained = (file->change != CHANGE_MODIFIED && JSON_GET(item, "too_large")) ||
+                        file->change == CHANGE_RENAMED || changes_mode;
     if (str_starts_with(file->patch, STR("Binary files ")))
         file->state = PATCH_BINARY;
     else if (has_flag(item, "too_large") ||

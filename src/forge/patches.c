@@ -77,9 +77,10 @@ static void write_header(struct buf *out, const struct changed_file *file) {
 }
 
 /* Each patch is read on its own, so that one which is cut short costs only its file. */
-static bool write_patch(struct buf *out, size_t header_at, struct str escaped, size_t *lines_left) {
+static bool write_patch(struct buf *out, size_t header_at, const struct changed_file *file,
+                        size_t *lines_left) {
     size_t patch_at = out->len, lines = 0;
-    json_unescape(out, escaped);
+    json_unescape(out, file->patch);
     buf_append(out, STR("\n"));
     if (out->failure)
         return true;
@@ -89,7 +90,8 @@ static bool write_patch(struct buf *out, size_t header_at, struct str escaped, s
     struct diff alone;
     bool ok = lines <= *lines_left &&
               diff_read(str_after(buf_str(out), header_at), &arena, &alone, &(struct fault){0}) &&
-              alone.files.count == 1 && alone.files.at[0].lines.count;
+              alone.files.count == 1 && alone.files.at[0].lines.count &&
+              alone.files.at[0].added + alone.files.at[0].removed >= file->changed_lines;
     arena_release(&arena);
     *lines_left -= ok ? lines : 0;
     out->len = ok ? out->len : patch_at;
@@ -106,7 +108,7 @@ static void write_diff(const struct patches *patches, const struct pull *pull, s
         size_t header_at = out->len;
         write_header(out, file);
         if (file->state == PATCH_WITHHELD || (file->is_in_doubt && lacks_lines) ||
-            (file->patch.len && !write_patch(out, header_at, file->patch, &lines_left)))
+            (file->patch.len && !write_patch(out, header_at, file, &lines_left)))
             buf_append(out, STR(DIFF_WITHHELD "\n"));
         else if (file->state == PATCH_BINARY)
             buf_append(out, STR("Binary files differ\n"));

@@ -83,12 +83,22 @@ static void write_to(struct trip *trip, const struct endpoint *endpoint, struct 
     trip_consult(trip, take_turn, await_turn);
 }
 
+/* A comment that the forge will never take must not cost the summary. Unless only its place was wrong, the
+ * others would likely fare the same. */
 static void on_posted(struct trip *trip) {
+    struct comment *posted = &trip->comments.all.at[trip->comment_at];
     int status = trip->courier.status;
-    bool is_refused = status && (status == 422 || status == trip->api->bad_anchor_status);
-    if (!is_refused && !trip_take_reply(trip, JSON_OBJECT))
+    if (status && !trip->courier.is_limited && (status == 422 || status == trip->api->bad_anchor_status)) {
+        posted->state = COMMENT_IN_SUMMARY;
+    } else if (trip_note_last_failure(trip, NULL)) {
+        ARRAY_EACH (comment, trip->comments.all)
+            if (comment->state == COMMENT_DUE)
+                comment->state = COMMENT_IN_SUMMARY;
+    } else if (trip_take_reply(trip, JSON_OBJECT)) {
+        posted->state = COMMENT_INLINE;
+    } else {
         return;
-    trip->comments.all.at[trip->comment_at].state = is_refused ? COMMENT_IN_SUMMARY : COMMENT_INLINE;
+    }
     post_next(trip);
 }
 

@@ -5,6 +5,8 @@
     "pushes WHERE (forge, repository, number) = (SELECT forge, repository, number FROM pushes WHERE job = " \
     "?1)"
 #define IS_UNFINISHED "(SELECT status FROM jobs WHERE id = job) < 4"
+#define SUPERSEDED "superseded"
+#define IS_SUPERSEDED "(SELECT instr(jobs.reason, '\"code\":\"" SUPERSEDED "\"') FROM jobs WHERE id = job)"
 
 static int64_t run_with_texts(struct keeper *keeper, sqlite3_stmt *statement, int first,
                               const struct str *texts, size_t count) {
@@ -20,18 +22,22 @@ static int64_t run_for_push(struct keeper *keeper, const char *query, struct str
 }
 
 int64_t pushes_find(struct keeper *keeper, struct str forge, const struct push *push, bool *is_same) {
-#define OF_PULL "SELECT max(job) FROM pushes WHERE forge = ?4 AND repository = ?5 AND number = ?2 AND "
-    int64_t same = run_for_push(keeper, OF_PULL "updated_s = ?3 AND head = ?6", forge, push, 0);
+#define OF_PULL " FROM pushes WHERE forge = ?4 AND repository = ?5 AND number = ?2"
+#define STANDING "SELECT max(job)" OF_PULL " AND NOT " IS_SUPERSEDED
+    int64_t same = run_for_push(keeper,
+                                STANDING " AND updated_s = ?3 AND head = ?6"
+                                         " AND confirmed_us IN (0, (SELECT max(confirmed_us)" OF_PULL "))",
+                                forge, push, 0);
     *is_same = same;
-    return same ? same : run_for_push(keeper, OF_PULL "updated_s > ?3", forge, push, 0);
+    return same ? same : run_for_push(keeper, STANDING " AND updated_s > ?3", forge, push, 0);
+#undef STANDING
 #undef OF_PULL
 }
 
 void push_supersede(struct keeper *keeper, int64_t job_id) {
     struct job job;
     if (queue_find(&keeper->queue, job_id, &job))
-        job_cancel_for(keeper, &job, "superseded",
-                       "The pull request has been pushed to again, or is closed.");
+        job_cancel_for(keeper, &job, SUPERSEDED, "The pull request has been pushed to again, or is closed.");
 }
 
 static void supersede_all(struct keeper *keeper, const char *query, int64_t job_id) {
@@ -91,10 +97,10 @@ int64_t push_begin_write(struct keeper *keeper, int64_t job_id, const struct for
     return turn_ms;
 }
 
-void push_end_write(struct keeper *keeper, int64_t job_id, int64_t turn_ms) {
+void push_end_write(struct keeper *keeper, int64_t job_id, int64_t turn_ms, int64_t doubted_ms) {
     struct sql *sql = &keeper->queue.sql;
-    sql_run(sql, SQL_WITH(sql, "UPDATE pushes SET writing_ms = 0 WHERE job = ? AND writing_ms = ?", job_id,
-                          turn_ms));
+    sql_run(sql, SQL_WITH(sql, "UPDATE pushes SET writing_ms = ?3 WHERE job = ?1 AND writing_ms = ?2", job_id,
+                          turn_ms, doubted_ms));
 }
 
 int64_t push_doubted_ms(struct keeper *keeper, int64_t job_id) {

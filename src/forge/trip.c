@@ -37,7 +37,7 @@ void trip_wait(struct trip *trip, int64_t until_ms, step *next) {
 static void on_returned(struct courier *courier) {
     struct trip *trip = CONTAINER_OF(courier, struct trip, courier);
     if (trip->writing && courier_is_in_doubt(courier))
-        trip->turn_ms = 0;
+        trip->gave_up_ms = now_ms();
     trip->writing = NULL;
     trip_go_on(trip, trip->next);
 }
@@ -72,7 +72,7 @@ static bool on_chore(struct chore *chore, struct keeper *keeper, struct fault *f
     struct job job;
     trip->is_cost_saved = false;
     if (trip->turn_ms)
-        push_end_write(keeper, run->job.id, trip->turn_ms);
+        push_end_write(keeper, run->job.id, trip->turn_ms, trip->gave_up_ms);
     if (trip->courier.rests_until_ms > keeper->now_ms)
         forge_rest(keeper, trip->forge->name, trip->courier.rests_until_ms);
     trip->rests_until_ms = forge_rests_until_ms(keeper, trip->forge->name);
@@ -138,15 +138,21 @@ void trip_run_out_of_memory(struct trip *trip) {
     trip_fail(trip, &fault);
 }
 
-void trip_blame_forge(struct trip *trip, enum run_outcome outcome, const char *message) {
-    struct run *run = trip->run;
+static void note_blame(const struct trip *trip, enum run_outcome outcome, const char *message,
+                       struct buf *reason) {
     char text[1024];
     snprintf(text, sizeof text, "For %s#%" PRId64 ", the forge \"%.*s\" %s.", trip->push.repository,
              trip->push.number, STR_SHOWN(trip->forge->name), message);
     LOG(outcome == RUN_THROTTLED ? LOG_DEBUG : LOG_WARN, "%s", text);
+    if (reason)
+        reason_write(reason, outcome == RUN_THROTTLED ? STR("forge_wait") : STR("forge_error"),
+                     str_from(text));
+}
+
+void trip_blame_forge(struct trip *trip, enum run_outcome outcome, const char *message) {
+    struct run *run = trip->run;
     buf_release(&run->reason);
-    reason_write(&run->reason, outcome == RUN_THROTTLED ? STR("forge_wait") : STR("forge_error"),
-                 str_from(text));
+    note_blame(trip, outcome, message, &run->reason);
     run->http_status = 502;
     trip_leave(trip, outcome);
 }
@@ -169,7 +175,32 @@ void trip_ask(struct trip *trip, const struct endpoint *endpoint, step *next) {
         trip_run_out_of_memory(trip);
 }
 
+static bool is_lasting(int status) {
+    return status >= 300 && status < 500 && status != 408 && status != 409;
+}
+
 /* A refusal's own words are not passed on, as they could repeat the token. */
+static struct fault failure_of(const struct courier *courier) {
+    struct fault fault = courier->fault;
+    struct str request = buf_str(&courier->request), method = str_take_until(&request, ' '),
+               target = str_take_until(&request, ' ');
+    if (courier->status)
+        fault_set(&fault, FAULT_UPSTREAM_CUT, NULL, "answered %d%s to %.*s %.*s", courier->status,
+                  courier->status / 100 == 2 ? ", but not as its API does," : "", STR_SHOWN(method),
+                  STR_SHOWN(target));
+    return fault;
+}
+
+bool trip_note_last_failure(struct trip *trip, struct buf *reason) {
+    const struct courier *courier = &trip->courier;
+    if (courier->status / 100 == 2 || courier->is_limited ||
+        (!is_lasting(courier->status) && trip->run->job.deliveries < trip->view->config->jobs.deliveries))
+        return false;
+    struct fault failure = failure_of(courier);
+    note_blame(trip, RUN_FAILED, failure.message, reason);
+    return true;
+}
+
 const struct json *trip_take_reply(struct trip *trip, enum json_type type) {
     const struct courier *courier = &trip->courier;
     int status = courier->status;
@@ -179,17 +210,11 @@ const struct json *trip_take_reply(struct trip *trip, enum json_type type) {
                                    : NULL;
     if (json_is(reply, type))
         return reply;
-    struct str request = buf_str(&courier->request), method = str_take_until(&request, ' '),
-               target = str_take_until(&request, ' ');
-    char message[400];
-    snprintf(message, sizeof message, "answered %d%s to %.*s %.*s", status,
-             status / 100 == 2 ? ", but not as its API does," : "", STR_SHOWN(method), STR_SHOWN(target));
-    bool is_lasting = status >= 300 && status < 500 && status != 408 && status != 409;
+    struct fault failure = failure_of(courier);
     if (courier->is_limited)
         trip_come_back(trip, courier->rests_until_ms, "has asked Weir to wait");
     else
-        trip_blame_forge(trip, is_lasting ? RUN_FAILED : RUN_BROKE,
-                         status ? message : courier->fault.message);
+        trip_blame_forge(trip, is_lasting(status) ? RUN_FAILED : RUN_BROKE, failure.message);
     return NULL;
 }
 

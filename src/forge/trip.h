@@ -64,7 +64,8 @@ struct trip {
     size_t listing, comment_at;
     const struct endpoint *writing;
     step *after_write;
-    int64_t turn_ms; /* of the last write, unless it is known to be in doubt */
+    int64_t turn_ms;    /* of the last write */
+    int64_t gave_up_ms; /* on the last write that is in doubt */
 };
 
 void trip_go_on(struct trip *trip, step *next);
@@ -75,6 +76,10 @@ void trip_ask(struct trip *trip, const struct endpoint *endpoint, step *next);
 
 /* The courier's reply, if that succeeded and is of this type; it lasts for this step. Otherwise it leaves. */
 const struct json *trip_take_reply(struct trip *trip, enum json_type type);
+
+/* Whether the courier's request failed, and no later run of the job would send it again. If so, the failure
+ * is logged, and `reason`, unless it is NULL, gets it as a job's reason. */
+bool trip_note_last_failure(struct trip *trip, struct buf *reason);
 
 /* Has the keeper do some business, if the run still holds its claim. That is on disk before the next step. */
 void trip_consult(struct trip *trip,

@@ -1,5 +1,6 @@
 """Reviews that GitHub and GitLab ask for, against stand-ins for both."""
 
+import hashlib
 import itertools
 import re
 import ssl
@@ -68,6 +69,10 @@ def at_request(forge, number, act, matches=lambda request: True):
 
 def is_write(request):
     return request.method != "GET"
+
+
+def inline_body(request):
+    return request.json["body"] if request.json.keys() - {"body"} else ""
 
 
 def is_listing_files(request):
@@ -185,6 +190,19 @@ def test_the_next_push_repeats_no_comment(weir, forge, provider):
     assert len(forge.places) == 3 and "In other words." in forge.summary and forge.head in forge.summary
 
 
+@only_github
+def test_an_earlier_comment_hides_no_finding_elsewhere_or_graver(weir, forge, provider):
+    provider.script = saying(finding("a.py", 2, "Unchecked.", severity="info"))
+    reviewed(weir, forge, File("a.py", [], ["def a():", "run(x)", "return"]))
+    reviewed(weir, forge, File("a.py", [], ["def a():", "run(x)", "return", "more"]))
+    assert "Unchecked." not in forge.summary
+    reviewed(weir, forge, File("a.py", [], ["def b():", "run(x)", "pass"]))
+    assert "line 2: Unchecked." in forge.summary
+    provider.script = saying(finding("a.py", 2, "Unchecked.", severity="error"))
+    reviewed(weir, forge, File("a.py", [], ["def a():", "run(x)", "return"]))
+    assert "**error**" in forge.summary and len(forge.places) == 1
+
+
 def test_a_strangers_copy_of_a_mark_does_not_count(weir, forge):
     reviewed(weir, forge, TWO_BUGS)
     for comment in forge.comments:
@@ -218,6 +236,7 @@ def test_a_newer_push_supersedes_a_queued_review(begin, forge):
     weir = begin(jobs={"max_running": 0})
     jobs = [queued(weir, forge, forge.push(TWO_BUGS)) for _ in range(2)]
     assert [job_of(weir, each)["status"] for each in jobs] == ["cancelled", "queued"]
+    assert forge.deliver(weir, forge.payload()).json == {"status": "duplicate", "job_id": jobs[1]}
 
 
 @pytest.mark.parametrize("seconds", [1, 0])
@@ -231,6 +250,32 @@ def test_a_late_delivery_supersedes_nothing(weir, forge, provider, seconds):
         assert ended(weir, queued(weir, forge, late))["error"]["code"] == "superseded"
     release()
     assert ended(weir, newer)["status"] == "done" and len(provider.requests) == 1
+
+
+@pytest.mark.parametrize("is_waited_for", [False, True])
+def test_a_head_that_comes_back_at_the_same_time_is_reviewed(weir, forge, provider, is_waited_for):
+    release = provider.gate(bug_finder)
+    if is_waited_for:
+        release()
+    payload = forge.push(TWO_BUGS)
+    head, first = forge.head, queued(weir, forge, payload)
+    wait_for(lambda: ended(weir, first) if is_waited_for else provider.requests)
+    second = queued(weir, forge, forge.push(File("a.py", [], ["x = 1"]), seconds=0))
+    ended(weir, first)
+    release()
+    assert ended(weir, second)["status"] == "done"
+    forge.head, forge.files = head, [TWO_BUGS]
+    third = queued(weir, forge, payload)
+    assert ended(weir, third)["status"] == "done" and head in forge.summary and forge.places == TWO_PLACES
+    assert forge.deliver(weir, payload).json == {"status": "duplicate", "job_id": third}
+
+
+@only_github
+def test_a_push_that_gave_way_by_mistake_can_be_redelivered(weir, forge):
+    stale = forge.pull() | {"updated_at": "2099-01-01T00:00:00Z"}
+    at_request(forge, 1, lambda _: (200, stale))
+    reviewed(weir, forge, TWO_BUGS, status="cancelled")
+    assert ended(weir, queued(weir, forge, forge.payload()))["status"] == "done"
 
 
 def test_a_head_that_moves_during_the_fetch_is_noticed(weir, forge, provider):
@@ -294,6 +339,32 @@ def test_a_patch_that_is_left_out_without_a_sign_is_noticed(weir, forge):
     assert statuses(job) == {"big.py": "failed"}
 
 
+@pytest.mark.parametrize(
+    "forge, told",
+    [
+        (GitLab, {"diff": ""}),
+        (GitHub, {"changes": 900}),
+        (GitHub, {"changes": 900, "patch": None, "sha": hashlib.sha1(b"blob 0\0").hexdigest()}),
+    ],
+    indirect=["forge"],
+)
+def test_a_patch_with_less_than_its_change_is_noticed(weir, forge, told):
+    at_request(forge, 1, lambda _: (200, [forge.listed(forge.files[0]) | told]), is_listing_files)
+    job = reviewed(weir, forge, File("big.py", ["a"], ["b"]), status="failed")
+    assert statuses(job) == {"big.py": "failed"} and "incomplete" in forge.summary
+
+
+@pytest.mark.parametrize("status", [422, 500])
+def test_a_diff_that_cannot_be_had_leaves_no_clean_summary(begin, forge, status):
+    weir = begin(jobs={"deliveries": 2})
+    reviewed(weir, forge, File("a.py", [], ["x = 1"]))
+    forge.intercept = lambda request: (status, {}) if is_listing_files(request) else None
+    job = reviewed(weir, forge, TWO_BUGS, status="failed")
+    assert job["error"]["code"] == "forge_error" and f"answered {status}" in job["error"]["message"]
+    assert job["deliveries"] == (2 if status == 500 else 1)
+    assert forge.head in forge.summary and "was not reviewed" in forge.summary
+
+
 def test_a_pull_request_with_no_changes_says_so(weir, forge):
     reviewed(weir, forge, status="failed")
     assert "has no changes" in forge.summary
@@ -333,6 +404,32 @@ def test_a_failed_write_is_retried_without_paying_or_posting_twice(
     assert forge.places == TWO_PLACES and forge.summary and len(provider.requests) == 1
     assert job["cost_usd"] == job["est_cost_usd"] == cost(100, 20) and job["deliveries"] == 2
     assert spoken(all_events(weir, job["id"])) == job["result"]
+
+
+@pytest.mark.parametrize("status", [403, 500])
+def test_a_comment_that_is_never_taken_costs_no_finding(begin, forge, provider, status):
+    weir = begin({"timeout": "1s"}, jobs={"deliveries": 2})
+    forge.intercept = lambda request: (status, {}) if "BUG one" in inline_body(request) else None
+    reviewed(weir, forge, TWO_BUGS)
+    assert "BUG one" in forge.summary and "BUG two" in forge.summary and len(provider.requests) == 1
+
+
+@only_github
+@pytest.mark.parametrize("deliveries", [1, 2])
+def test_a_comment_that_lands_after_its_timeout_is_not_repeated(begin, forge, deliveries):
+    """With one delivery the summary is written meanwhile, and it is the next push that must wait."""
+    weir = begin(SHORT, jobs={"deliveries": deliveries})
+    landed = []
+    at_request(
+        forge,
+        1,
+        lambda r: time.sleep(3) or landed.append(forge.add(r.json["body"], TWO_PLACES[0])) or "hang up",
+        is_write,
+    )
+    reviewed(weir, forge, TWO_BUGS)
+    reviewed(weir, forge, TWO_BUGS)
+    wait_for(lambda: landed)
+    assert forge.places == TWO_PLACES
 
 
 @pytest.mark.parametrize("number", range(1, 11))
@@ -418,6 +515,16 @@ def test_a_rate_limit_is_waited_out_even_past_a_restart(begin, forge, provider, 
     wait_for(lambda: (job_of(weir, job_id)["reason"] or {}).get("code") == "forge_wait")
     assert ended(weir.restart(), job_id)["status"] == "done"
     assert not early and forge.places == TWO_PLACES and len(provider.requests) == 1
+
+
+@only_github
+@pytest.mark.parametrize(
+    "error", [{"code": "abuse"}, {"code": "custom", "message": "was submitted too quickly"}]
+)
+def test_a_rate_limit_may_look_like_a_bad_comment(weir, forge, error):
+    at_request(forge, 3, lambda _: (422, {"message": "Validation Failed", "errors": [error]}), is_write)
+    job_id = queued(weir, forge, forge.push(TWO_BUGS))
+    wait_for(lambda: (job_of(weir, job_id)["reason"] or {}).get("code") == "forge_wait")
 
 
 @only_github
