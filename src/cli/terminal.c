@@ -4,16 +4,10 @@
 
 #include "base/utf8.h"
 
-/* Terminals act on control characters, and on those that turn the direction of text. */
-static bool is_unsafe(uint32_t code) {
-    return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
-           (code >= 0x2066 && code <= 0x2069);
-}
-
 static void write_safely(struct buf *out, struct str text, bool keeps_lines) {
     for (struct rune rune; text.len; text = str_after(text, rune.len)) {
         rune = utf8_decode(text);
-        if (is_unsafe(rune.code) && !(keeps_lines && rune.code == '\n'))
+        if (rune_is_control(rune.code) && !(keeps_lines && rune.code == '\n'))
             buf_printf(out, "\\u%04x", rune.code);
         else
             utf8_append(out, rune.code);
