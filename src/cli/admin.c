@@ -87,6 +87,8 @@ static bool find_key(enum admin_key wanted, struct str *key, struct fault *fault
 
 static bool ask_by_url(struct admin *admin, const struct question *question, struct fault *fault) {
     struct origin origin = usual_origin();
+    if (question->silence_ms)
+        origin.idle_timeout_ms = question->silence_ms;
     const char *problem = url_parse(admin->options.url, &origin.url);
     if (problem)
         return FAIL(fault, FAULT_USAGE, "--url: %s", problem);

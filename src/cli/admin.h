@@ -38,6 +38,7 @@ struct question {
     struct str idempotency_key; /* may be empty */
     struct str before, after; /* sent around the body, which need not be copied for that; only to a server */
     struct hearer *hearer;    /* takes the body of a 200, in place of `reply`; may be NULL */
+    int64_t silence_ms;       /* after which a server at a URL counts as away; ten minutes, if it is 0 */
 };
 
 /* Zero it, and set the first four as needed. admin_close must follow. */

@@ -65,8 +65,8 @@ struct purchase {
 /* Once the server has answered, this waits out its restarts. */
 static bool fetch(struct purchase *purchase, const struct question *question, struct fault *fault) {
     struct admin *admin = &purchase->admin;
-    for (int tries = 0; !admin_fetch(admin, question, fault);)
-        if (!purchase->has_met_server || !wait_for_server(admin, &tries, &purchase->progress, fault))
+    for (int64_t since_ms = 0; !admin_fetch(admin, question, fault);)
+        if (!purchase->has_met_server || !wait_for_server(admin, &since_ms, &purchase->progress, fault))
             return false;
     purchase->has_met_server = true;
     return true;

@@ -1,5 +1,6 @@
 #include "cli/git.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -90,8 +91,21 @@ bool git_knows(const char *revisions) {
 struct comparison {
     const char *words[3]; /* the last of git diff's arguments, with NULL for those it doesn't need */
     bool is_range;
-    struct buf empty_tree;
+    struct buf made; /* a word that is not the user's */
 };
+
+/* At the edge of a shallow clone, git takes a commit to have no parent, and so to add every file. */
+static bool check_is_first(struct buf *id, struct fault *fault) {
+    struct buf commit = {0};
+    bool ok = end_line(id, fault) && GIT(&commit, fault, "cat-file", "commit", id->at);
+    struct str rest = buf_str(&commit);
+    str_take_until(&rest, '\n');
+    ok = ok && (!str_starts_with(rest, STR("parent ")) ||
+                FAIL(fault, FAULT_USAGE,
+                     "this clone lacks the commit's parent; get it with: git fetch --deepen=1"));
+    buf_release(&commit);
+    return ok;
+}
 
 /* Before the first commit there is the empty tree, which git does not supply for HEAD or for COMMIT^!. */
 static bool choose(const struct git_choice *choice, struct comparison *comparison, struct fault *fault) {
@@ -99,18 +113,26 @@ static bool choose(const struct git_choice *choice, struct comparison *compariso
     struct buf ends = {0};
     bool is_known = resolve(revisions, &ends, fault);
     bool has_two_ends = is_known && str_find(str_trim(buf_str(&ends)), STR("\n"));
+    const char *alone = strstr(revisions, "^!");
+    bool is_commit = alone && !alone[2], is_first_commit = is_commit && !has_two_ends;
+    bool ok = is_known ? !is_first_commit || check_is_first(&ends, fault) : !choice->revisions;
     buf_release(&ends);
-    if (!is_known && choice->revisions)
+    if (!ok)
         return false;
-    bool is_first_commit = !has_two_ends && strstr(revisions, "^!");
     comparison->is_range = has_two_ends || is_first_commit;
     if (comparison->is_range && (choice->is_staged || choice->has_untracked))
         return FAIL(fault, FAULT_USAGE, "--staged and --untracked do not go with a range");
     if (!is_known || is_first_commit) {
-        if (!GIT(&comparison->empty_tree, fault, "hash-object", "-t", "tree", "/dev/null") ||
-            !end_line(&comparison->empty_tree, fault))
+        if (!GIT(&comparison->made, fault, "hash-object", "-t", "tree", "/dev/null") ||
+            !end_line(&comparison->made, fault))
             return false;
-        *word++ = comparison->empty_tree.at;
+        *word++ = comparison->made.at;
+    } else if (is_commit) {
+        /* Against its first parent. Against all of them, a merge with no conflict changes nothing. */
+        buf_printf(&comparison->made, "%.*s^-", (int)(alone - revisions), revisions);
+        if (!end_line(&comparison->made, fault))
+            return false;
+        revisions = comparison->made.at;
     }
     if (is_known)
         *word++ = revisions;
@@ -179,7 +201,54 @@ static bool check_is_merged(struct fault *fault) {
     return ok;
 }
 
-bool git_diff(const struct git_choice *choice, struct buf *diff, struct buf *left_out, struct fault *fault) {
+/* What the diff leaves out. */
+
+static void add_name(struct buf *names, struct str name) {
+    buf_append(names, name);
+    buf_append(names, STR("\0"));
+}
+
+/* A changed entry is "1 XY SUBMODULE", three modes, two ids and its path. */
+static bool list_submodules(struct buf *names, struct fault *fault) {
+    struct buf entries = {0};
+    bool ok =
+        GIT(&entries, fault, "--no-optional-locks", "-c", "diff.orderFile=/dev/null", "status",
+            "--porcelain=v2", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=untracked");
+    for (struct str rest = buf_str(&entries); rest.len;) {
+        struct str entry = str_take_until(&rest, '\0'), fields[8];
+        for (size_t i = 0; i < COUNT_OF(fields); i++)
+            fields[i] = str_take_until(&entry, ' ');
+        if (str_equal(fields[0], STR("1")) && str_is_among(fields[2], "S.M. SCM."))
+            add_name(names, entry);
+    }
+    buf_release(&entries);
+    return ok;
+}
+
+/* The tag is "S" for skip-worktree, and in lower case for assume-unchanged. A sparse checkout marks the files
+ * that it lacks, which hide no change. */
+static bool list_unwatched(struct buf *names, struct fault *fault) {
+    struct buf entries = {0};
+    bool ok = GIT(&entries, fault, "ls-files", "-z", "-v", ":/");
+    for (struct str rest = buf_str(&entries); ok && rest.len;) {
+        struct str entry = str_take_until(&rest, '\0');
+        if (entry.len > 2 && (entry.at[0] == 'S' || islower((unsigned char)entry.at[0])) &&
+            access(entry.at + 2, F_OK) == 0)
+            add_name(names, str_after(entry, 2));
+    }
+    buf_release(&entries);
+    return ok;
+}
+
+static bool list_omissions(const struct git_choice *choice, struct git_omissions *left_out,
+                           struct fault *fault) {
+    return list_submodules(&left_out->submodules, fault) && list_unwatched(&left_out->unwatched, fault) &&
+           (choice->has_untracked || GIT(&left_out->untracked, fault, "ls-files", "-z", "--others",
+                                         "--exclude-standard", "--full-name", ":/"));
+}
+
+bool git_diff(const struct git_choice *choice, struct buf *diff, struct git_omissions *left_out,
+              struct fault *fault) {
     unsetenv("GIT_DIFF_OPTS");         /* which outranks --unified */
     unsetenv("GIT_LITERAL_PATHSPECS"); /* under which ":/" is not the root */
     struct buf index = {0};
@@ -191,13 +260,10 @@ bool git_diff(const struct git_choice *choice, struct buf *diff, struct buf *lef
                   cause.message);
     }
     ok = ok && choose(choice, &comparison, fault) && (!choice->is_staged || check_is_merged(fault));
-    if (ok && choice->has_untracked)
-        ok = compare_with_untracked(&comparison, index.at, diff, fault);
-    else if (ok)
-        ok = compare(&comparison, choice->is_staged, diff, fault) &&
-             (choice->is_staged || comparison.is_range ||
-              GIT(left_out, fault, "ls-files", "-z", "--others", "--exclude-standard", "--full-name", ":/"));
+    ok = ok && (choice->is_staged || comparison.is_range || list_omissions(choice, left_out, fault)) &&
+         (choice->has_untracked ? compare_with_untracked(&comparison, index.at, diff, fault)
+                                : compare(&comparison, choice->is_staged, diff, fault));
     buf_release(&index);
-    buf_release(&comparison.empty_tree);
+    buf_release(&comparison.made);
     return ok;
 }

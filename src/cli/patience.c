@@ -4,16 +4,17 @@
 
 enum {
     RECONNECT_MS = 500,
-    MOST_RECONNECTS = 600,
+    PATIENCE_MS = 300000,
 };
 
-bool wait_for_server(const struct admin *admin, int *tries, struct progress *progress,
+bool wait_for_server(const struct admin *admin, int64_t *since_ms, struct progress *progress,
                      const struct fault *fault) {
-    if (!admin_server_is_away(admin) || *tries == MOST_RECONNECTS)
+    if (!admin_server_is_away(admin) || (*since_ms && steady_now_ms() - *since_ms >= PATIENCE_MS))
         return false;
-    if ((*tries)++ == 0) {
+    if (!*since_ms) {
+        *since_ms = steady_now_ms();
         progress_break(progress);
-        fprintf(stderr, "Trying again for %d seconds: ", MOST_RECONNECTS * RECONNECT_MS / 1000);
+        fprintf(stderr, "Trying again for %d seconds: ", PATIENCE_MS / 1000);
         terminal_say("", str_from(fault->message));
     }
     uv_sleep(RECONNECT_MS);

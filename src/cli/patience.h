@@ -5,9 +5,9 @@
 #include "cli/admin.h"
 #include "cli/progress.h"
 
-/* After a question has failed: if the server is only away, pauses and says whether to ask again. `tries`
+/* After a question has failed: if the server is only away, pauses and says whether to ask again. `since_ms`
  * starts at 0. */
-bool wait_for_server(const struct admin *admin, int *tries, struct progress *progress,
+bool wait_for_server(const struct admin *admin, int64_t *since_ms, struct progress *progress,
                      const struct fault *fault);
 
 #endif

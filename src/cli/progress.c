@@ -28,7 +28,10 @@ void progress_break(struct progress *progress) {
 }
 
 void progress_show_reason(struct progress *progress, const struct json *job) {
-    struct str text = json_escaped(JSON_GET(JSON_GET(job, "reason"), "message"));
+    progress_show_wait(progress, json_escaped(JSON_GET(JSON_GET(job, "reason"), "message")));
+}
+
+void progress_show_wait(struct progress *progress, struct str text) {
     char reason[sizeof progress->reason] = "", *end = reason;
     for (size_t i = 0; i < text.len && end < reason + sizeof reason - 1; i++) {
         i += str_starts_with(str_after(text, i), STR("\\\"")); /* other escapes stay, for a terminal's sake */

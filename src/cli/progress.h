@@ -24,7 +24,10 @@ void progress_draw(struct progress *progress, int64_t ended, int64_t total, cons
 /* Says why a job or a batch is waiting, if that is news. */
 void progress_show_reason(struct progress *progress, const struct json *job);
 
-/* Both of those, for a batch. */
+/* The same, for a reason that is the inside of a JSON string. An empty one means that the wait is over. */
+void progress_show_wait(struct progress *progress, struct str text);
+
+/* The bar and the reason, for a batch. */
 void progress_show(struct progress *progress, const struct json *batch, bool is_last);
 
 /* Call this before printing anything else. */

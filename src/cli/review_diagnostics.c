@@ -65,6 +65,24 @@ static void add(struct lister *lister, struct remark remark, const char *preface
     buf_release(&message);
 }
 
+/* Where the model said it was is all that a reader has to find it by. */
+static void add_note(struct lister *lister, struct remark remark, const struct json *finding) {
+    struct str quote = draft_text(lister->draft, finding, "claimed_code");
+    int64_t claimed = draft_count(finding, "claimed_line");
+    struct buf message = {0};
+    if (claimed)
+        buf_printf(&message, ", perhaps near line %" PRId64, claimed);
+    buf_append(&message, STR(": "));
+    buf_append(&message, remark.message);
+    buf_append(&message, quote.len ? STR(" The model quoted: ") : STR(""));
+    buf_append(&message, quote);
+    remark.message = buf_str(&message);
+    add(lister, remark, remark.path.len ? "On this file" : "On the whole change", 0);
+    if (message.failure)
+        lister->draft->out.failure = message.failure;
+    buf_release(&message);
+}
+
 static void add_finding(struct lister *lister, const struct json *finding) {
     struct report_draft *draft = lister->draft;
     struct remark remark = {draft_text(draft, finding, "category"), draft_text(draft, finding, "message"),
@@ -73,18 +91,16 @@ static void add_finding(struct lister *lister, const struct json *finding) {
     for (unsigned severity = 0; severity < SEVERITIES; severity++)
         if (str_equal(json_escaped(JSON_GET(finding, "severity")), str_from(severity_names[severity])))
             remark.severity = severity;
-    if (JSON_SAYS(JSON_GET(finding, "side"), "old")) {
+    if (!remark.line) {
+        add_note(lister, remark, finding);
+    } else if (JSON_SAYS(JSON_GET(finding, "side"), "old")) {
         char preface[48];
         int64_t removed = remark.line;
         snprintf(preface, sizeof preface, "On removed line %" PRId64 ": ", removed);
         remark.line = 0;
         add(lister, remark, preface, removed);
     } else {
-        add(lister, remark,
-            remark.line       ? ""
-            : remark.path.len ? "On this file: "
-                              : "On the whole change: ",
-            0);
+        add(lister, remark, "", 0);
     }
 }
 

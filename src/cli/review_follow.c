@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <time.h>
 
 #include "base/json_write.h"
 #include "cli/patience.h"
@@ -14,6 +15,9 @@ enum {
     QUIET_MS = 3000, /* with no event, after which the review may be waiting, or the connection dead */
     PAUSE_MS = 250,
     MOST_ORDER_TRIES = 3,
+    ORDER_SILENCE_MS = 60000, /* the server plans a review before it answers */
+    ANSWER_SILENCE_MS = 10000,
+    ECHO_MS = 1000, /* within which a second signal is only the first again */
 };
 
 struct follower {
@@ -33,15 +37,30 @@ struct follower {
 
 static volatile sig_atomic_t stop_signal;
 
+static void die_by(int number) {
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* One stop often comes twice: timeout(1) signals its child and then the group, and wrappers pass on the
+ * Ctrl-C that the terminal also sent. To die of the echo would leave the review running. */
 static void on_signal(int number) {
-    stop_signal = number;
+    static _Atomic int64_t first_ms;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    int64_t now_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    if (!stop_signal) {
+        first_ms = now_ms;
+        stop_signal = number;
+    } else if (now_ms - first_ms >= ECHO_MS) {
+        die_by(number);
+    }
 }
 
 static void catch_signals(void) {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        struct sigaction before,
-            action = {.sa_handler = on_signal, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+        struct sigaction before, action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
         if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
             sigaction(numbers[i], &action, NULL);
     }
@@ -49,7 +68,7 @@ static void catch_signals(void) {
 
 void review_heed_signal(void) {
     if (stop_signal)
-        raise(stop_signal);
+        die_by(stop_signal);
 }
 
 /* Events. */
@@ -143,7 +162,9 @@ static const struct json *ask_by_id(struct follower *follower, llhttp_method_t m
                                     const char *after, struct fault *fault) {
     char target[200];
     snprintf(target, sizeof target, "%s%.*s%s", before, STR_SHOWN(buf_str(&follower->id)), after);
-    return ask_about(follower, &(struct question){method, .target = str_from(target)}, fault);
+    return ask_about(follower,
+                     &(struct question){method, .target = str_from(target), .silence_ms = ANSWER_SILENCE_MS},
+                     fault);
 }
 
 /* An order whose answer was lost may have been taken, so it is sent again under the same idempotency key. */
@@ -151,7 +172,8 @@ static bool place_order(struct follower *follower, struct str order, struct faul
     struct secret_text key;
     if (!secret_generate(&key))
         return FAIL(fault, FAULT_SETUP, "cannot make a key: %s", strerror(errno));
-    struct question question = {HTTP_POST, STR("/reviews"), order, .idempotency_key = str_from(key.text)};
+    struct question question = {HTTP_POST, STR("/reviews"), order, .idempotency_key = str_from(key.text),
+                                .silence_ms = ORDER_SILENCE_MS};
     const struct json *job;
     for (int tries = 1; !(job = ask_about(follower, &question, fault)); tries++) {
         if (fault->kind == FAULT_USAGE || !admin_server_is_away(follower->admin) || tries == MOST_ORDER_TRIES)
@@ -162,9 +184,9 @@ static bool place_order(struct follower *follower, struct str order, struct faul
     return !follower->id.failure || FAIL_NO_MEMORY(fault);
 }
 
-static bool fail_as(const struct json *reason, struct fault *fault) {
+static bool fail_as(const struct json *why, struct fault *fault) {
     struct buf scratch = {0};
-    struct str message = json_text(JSON_GET(reason, "message"), &scratch);
+    struct str message = json_text(why, &scratch);
     message = message.len ? message : STR("the review failed");
     fault_set(fault, FAULT_SETUP, NULL, "%.*s", (int)message.len, message.at);
     buf_release(&scratch);
@@ -184,27 +206,46 @@ static bool give_up(struct follower *follower, struct fault *fault) {
     return false;
 }
 
+/* The words of the budget that a review waits for, or NULL. A queued review's reason has a code, but a
+ * running one has only the words, of which a spent budget's alone name a refill. */
+static const struct json *spent_budget(const struct json *job) {
+    const struct json *reason = JSON_GET(job, "reason"), *waiting = JSON_GET(job, "waiting");
+    if (JSON_SAYS(JSON_GET(reason, "code"), "budget_exceeded"))
+        return JSON_GET(reason, "message");
+    return waiting && str_find(json_escaped(waiting), STR(" It refills at ")) ? waiting : NULL;
+}
+
+static void show_wait(struct follower *follower, const struct json *job) {
+    struct str why = json_escaped(JSON_GET(JSON_GET(job, "reason"), "message"));
+    why = why.len ? why : json_escaped(JSON_GET(job, "waiting"));
+    if (!why.len && JSON_SAYS(JSON_GET(job, "status"), "queued"))
+        why = STR("The review is in the server's queue.");
+    else if (!why.len && !follower->files)
+        why = STR("The model has yet to answer.");
+    progress_show_wait(&follower->progress, why);
+}
+
 /* A budget may not refill for a month, which is no wait for a command. */
 static bool await_end(struct follower *follower, struct fault *fault) {
     struct admin *admin = follower->admin;
-    for (int tries = 0; !stop_signal;) {
+    for (int64_t away_ms = 0; !stop_signal;) {
         listen_for_a_while(follower);
         if (stop_signal)
             break;
         const struct json *job = ask_by_id(follower, HTTP_GET, "/reviews/", "", fault);
-        if (!job && (admin->own_key.len || !wait_for_server(admin, &tries, &follower->progress, fault)))
+        if (!job && (admin->own_key.len || !wait_for_server(admin, &away_ms, &follower->progress, fault)))
             return give_up(follower, fault);
         if (!job)
             continue;
-        tries = 0;
-        const struct json *status = JSON_GET(job, "status"), *reason = JSON_GET(job, "reason");
+        away_ms = 0;
+        const struct json *status = JSON_GET(job, "status"), *budget = spent_budget(job);
         if (!str_is_among(json_escaped(status), "queued running"))
-            return JSON_SAYS(status, "done") || fail_as(JSON_GET(job, "error"), fault);
-        if (JSON_SAYS(JSON_GET(reason, "code"), "budget_exceeded")) {
-            fail_as(reason, fault);
+            return JSON_SAYS(status, "done") || fail_as(JSON_GET(JSON_GET(job, "error"), "message"), fault);
+        if (budget) {
+            fail_as(budget, fault);
             return give_up(follower, fault);
         }
-        progress_show_reason(&follower->progress, job);
+        show_wait(follower, job);
         if (!has_had_enough(&follower->hearer))
             uv_sleep(PAUSE_MS);
     }
@@ -226,7 +267,7 @@ static void write_stand_in(const struct follower *follower, const struct json *j
 
     json_open(out, NULL, '{');
     JSON_EACH (member, job)
-        if (!str_is_among(member->key, "status error result findings files summary"))
+        if (!str_is_among(member->key, "status error waiting result findings files summary"))
             json_put_member(out, member);
     json_put_text(out, "status",
                   !fault                                            ? STR("done")

@@ -8,7 +8,8 @@
  * summary has the findings that had come, and a summary that says so; it also gives false, as a failed one
  * does.
  *
- * From this call on, a signal to stop cancels the review, and a second one ends the process. */
+ * From this call on, a signal to stop cancels the review, and another, a second or more later, ends the
+ * process. */
 bool review_follow(struct admin *admin, struct str order, struct buf *review, struct fault *fault);
 
 /* Appends what stands for a review that was never ordered: because of `fault` or, if that is NULL, because

@@ -54,7 +54,9 @@ static bool read_text(const char *path, struct buf *text, struct fault *fault) {
 
 /* The change. */
 
-static void name_untracked(struct str names) {
+/* Releases them. */
+static void name_omitted(const char *why, struct buf *omitted) {
+    struct str names = buf_str(omitted);
     struct buf list = {0};
     size_t count = 0;
     while (names.len) {
@@ -65,7 +67,8 @@ static void name_untracked(struct str names) {
     if (count > MOST_NAMED_FILES)
         buf_printf(&list, " and %zu more", count - MOST_NAMED_FILES);
     if (count)
-        terminal_say("Untracked, and so not reviewed without --untracked: ", buf_str(&list));
+        terminal_say(why, buf_str(&list));
+    buf_release(omitted);
     buf_release(&list);
 }
 
@@ -78,6 +81,8 @@ static bool is_patch_file(const char *operand) {
 bool review_read_change(const struct review_options *options, const char *operand, struct buf *diff,
                         struct fault *fault) {
     bool is_input = operand && strcmp(operand, "-") == 0;
+    if (is_input && isatty(STDIN_FILENO))
+        fputs("Reading a patch from the terminal. Ctrl-D ends it.\n", stderr);
     if (is_input || (operand && is_patch_file(operand)))
         return options->is_staged || options->has_untracked
                    ? FAIL(fault, FAULT_USAGE, "--staged and --untracked do not go with a patch")
@@ -88,13 +93,13 @@ bool review_read_change(const struct review_options *options, const char *operan
     if (!operand && !options->is_staged && fstat(STDIN_FILENO, &input) == 0 &&
         (S_ISFIFO(input.st_mode) || S_ISREG(input.st_mode)))
         fputs("Reviewing the working tree. To review standard input, write: weir review -\n", stderr);
-    struct buf left_out = {0};
+    struct git_omissions left_out = {0};
     diff->ceiling = MOST_INPUT_BYTES;
     bool ok = git_diff(&(struct git_choice){operand, options->is_staged, options->has_untracked}, diff,
                        &left_out, fault);
-    if (ok)
-        name_untracked(buf_str(&left_out));
-    buf_release(&left_out);
+    name_omitted("Untracked, and so not reviewed without --untracked: ", &left_out.untracked);
+    name_omitted("Changes inside a submodule are reviewed only from inside it: ", &left_out.submodules);
+    name_omitted("Marked assume-unchanged or skip-worktree, and so not reviewed: ", &left_out.unwatched);
     return ok;
 }
 

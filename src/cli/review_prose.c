@@ -58,6 +58,8 @@ static void show_finding(struct report_draft *draft, const struct json *finding)
     terminal_write(out, path.len ? path : STR("The whole change"));
     if (line)
         buf_printf(out, is_removed ? ", removed line %" PRId64 : ":%" PRId64, line);
+    if (draft_count(finding, "claimed_line"))
+        buf_printf(out, ", perhaps near line %" PRId64, draft_count(finding, "claimed_line"));
     buf_append(out, STR(": "));
     paint(draft, JSON_SAYS(severity, "error") ? RED : JSON_SAYS(severity, "warning") ? YELLOW : CYAN);
     show(draft, finding, "severity");
@@ -71,6 +73,10 @@ static void show_finding(struct report_draft *draft, const struct json *finding)
         buf_printf(out, "\n  %5" PRId64 " %c ", line, is_removed ? '-' : '|');
         paint(draft, PLAIN);
         show(draft, finding, "code");
+    }
+    if (JSON_GET(finding, "claimed_code")) {
+        buf_append(out, STR("\n  The model quoted: "));
+        show(draft, finding, "claimed_code");
     }
     if (draft_count(finding, "end_line") > line)
         buf_printf(out, "\n        (to line %" PRId64 ")", draft_count(finding, "end_line"));

@@ -7,11 +7,13 @@ import os
 import pty
 import re
 import signal
+import subprocess
 import threading
 from pathlib import Path
 
 import jsonschema
 import pytest
+from support.dialects import Answer
 from support.provider import DONE, OPENING, STOP, Provider, delta
 from support.review_command import Checkout, finish, make_every_kind
 from support.reviews import AWS_KEY, anchors, bug_finder, edit, finding, numbered, statuses
@@ -50,6 +52,36 @@ def test_each_source_of_a_change(checkout):
         assert anchors(checkout.review(revisions)) == [("d/b.py", 1)]
     assert statuses(checkout.review("HEAD~1^!", folder="d")) == {"a.py": "cached"}
     assert "no change" in checkout.run("--staged")[0]
+
+
+def test_one_commit_is_compared_with_its_first_parent(changed):
+    changed.git("checkout", "--quiet", "-b", "topic")
+    changed.commit()
+    changed.git("checkout", "--quiet", "main")
+    changed.write("other.py", "BUG")
+    changed.commit()
+    changed.git("merge", "--quiet", "--no-edit", "topic")
+    assert anchors(changed.review("HEAD^!")) == [("src/a.py", 10)]
+    changed.git("clone", "--quiet", "--depth=1", changed.path.as_uri(), "shallow")
+    assert "--deepen" in changed.run("HEAD^!", folder="shallow", status=2)[1]
+
+
+def test_changes_that_git_hides_are_named(checkout):
+    names = ["assumed.py", "skipped.py", "absent.py", "in ner/a.py"]
+    for name in names:
+        checkout.write(name, "fine")
+    for command in ("init --quiet", "add --all", "commit --quiet --message=Inner"):
+        checkout.git("-C", "in ner", *command.split())
+    checkout.commit()
+    assert not checkout.run(stdin=subprocess.DEVNULL)[1]
+    checkout.git("update-index", "--assume-unchanged", "assumed.py")
+    checkout.git("update-index", "--skip-worktree", "skipped.py", "absent.py")
+    for name in names:
+        checkout.write(name, "BUG")
+    (checkout.path / "absent.py").unlink()
+    for options in ([], ["--untracked"]):
+        errors = checkout.run(*options)[1]
+        assert "inside it: in ner\n" in errors and "not reviewed: assumed.py, skipped.py\n" in errors
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
@@ -114,6 +146,8 @@ def test_no_format_loses_anything_or_acts_on_a_terminal(checkout, provider, form
     output, errors = checkout.run(f"--format={form}", "--fail-on=info", status=1)
     assert [word for word in words if word not in output] == [] and "Cost: " in output + errors
     assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", output + errors)
+    assert ('"claimed_line":900' if form == "json" else "near line 900") in output
+    assert form == "markdown" or "Misquoted" in output
     if form == "sarif":
         jsonschema.validate(log := json.loads(output), json.loads(SCHEMA.read_text()))
         assert not log["runs"][0]["invocations"][0]["executionSuccessful"] and "a%20b.py" in output
@@ -162,6 +196,79 @@ def test_ctrl_c_cancels_on_a_server(changed, provider, weir):
     process.send_signal(signal.SIGINT)
     result = json.loads(finish(process, -signal.SIGINT)[0])
     assert weir.get(f"/reviews/{result['job_id']}")["status"] == "cancelled"
+
+
+def await_words(process, words):
+    """Reads its errors up to a line that has them."""
+    watchdog = threading.Timer(PATIENCE, process.kill)
+    watchdog.start()
+    has_said = any(words in line for line in process.stderr)
+    watchdog.cancel()
+    assert has_said
+
+
+def write_parts(checkout):
+    for name in "abc":
+        checkout.write(f"{name}.py", "BUG", "y " * 150)  # Too long to share a part of 300 tokens.
+    checkout.git("add", "--all")
+
+
+@pytest.mark.parametrize("per", ["month", "total"])
+def test_a_budget_that_runs_out_midway_ends_the_command(tmp_path, configure, provider, per):
+    review = {"part_tokens": 300, "parallel": 1}
+    checkout = Checkout(tmp_path, configure(review=review, project={"budgets": [{"usd": 0.1, "per": per}]}))
+    write_parts(checkout)
+    provider.script = Answer(json.dumps({"findings": [finding("a.py", 1)]}), input_tokens=24_000)
+    result = checkout.review("--max-output-tokens=100", "--fail-on=info", status=1)
+    assert ("a.py", 1) in anchors(result) and not result["summary"]["complete"] and "waiting" not in result
+    assert "The budget" in result["error"]["message"] and len(provider.requests) == 2
+    checkout.config.write_text(json.dumps(configure(review=review)))
+    assert statuses(checkout.review("--max-output-tokens=100"))["a.py"] == "cached"
+
+
+def test_a_rate_limit_is_named_and_waited_for(tmp_path, configure, provider):
+    project = {"limits": {"requests_per_minute": 10, "requests_burst": 2}}
+    checkout = Checkout(tmp_path, configure(review={"part_tokens": 300, "parallel": 1}, project=project))
+    write_parts(checkout)
+    provider.script = bug_finder
+    output, errors = checkout.run()
+    assert "Waiting: Rate limit" in errors and "3 reviewed" in output
+
+
+@pytest.mark.parametrize(("running", "words"), [(0, b"server's queue"), (1, b"yet to answer")])
+def test_a_wait_for_the_queue_or_the_model_is_named(changed, provider, start, running, words):
+    changed.options, changed.env["WEIR_KEY"] = ["--url", start(jobs={"max_running": running}).url], KEY
+    provider.script = lambda exchange: exchange.until_hang_up()
+    process = changed.start()
+    await_words(process, words)
+    process.terminate()
+    assert "incomplete" in finish(process, -signal.SIGTERM)[0]
+
+
+def test_a_frozen_server_is_named_and_waited_for(changed, provider, weir):
+    changed.options, changed.env["WEIR_KEY"] = ["--url", weir.url], KEY
+    release = provider.gate(bug_finder)
+    process = changed.start()
+    await_words(process, b"Waiting: ")
+    weir.process.send_signal(signal.SIGSTOP)
+    try:
+        await_words(process, b"Trying again")
+    finally:
+        weir.process.send_signal(signal.SIGCONT)
+    release()
+    assert "1 reviewed" in finish(process)[0]
+
+
+def test_a_signal_that_comes_twice_still_cancels(changed, provider, weir):
+    changed.options, changed.env["WEIR_KEY"] = ["--url", weir.url], KEY
+    provider.script = lambda exchange: exchange.until_hang_up()
+    process = changed.start()
+    wait_for(lambda: provider.requests)
+    process.terminate()
+    wait_for(lambda: re.search(r"ShdPnd:\s0+\n", Path(f"/proc/{process.pid}/status").read_text()))
+    process.terminate()
+    assert "incomplete" in finish(process, -signal.SIGTERM)[0]
+    wait_for(lambda: provider.requests[0].hung_up)
 
 
 def test_a_dropped_stream_is_resumed(changed, provider, weir):

@@ -65,7 +65,7 @@ def make_every_kind(checkout, provider):
         await saying(
             finding("a b.py", 3, "Inline \x1b[2J\x9b\u202e", severity="error"),
             finding("a b.py", 2, "Gone", side="old"),
-            finding("a b.py", 900, "Filewide"),
+            finding("a b.py", 900, "Filewide", quote="Misquoted \x1b[2J"),
             finding(None, None, "Everywhere", severity="info"),
         )(exchange)
 
