@@ -12,6 +12,7 @@
 #include "cli/process.h"
 #include "cli/serve.h"
 #include "cli/starter.h"
+#include "net/service.h"
 
 /* The directory. It is never a config file's own, where a server's jobs would be taken up and dropped. */
 
@@ -117,14 +118,17 @@ static bool adapt_config(struct own_gateway *own, struct config *config, struct 
 
 /* The child. */
 
-/* It leaves the terminal's session, so that Ctrl-C reaches only the command, which must first cancel. */
-static _Noreturn void be_gateway(struct config *config, pid_t parent, int report_fd) {
+/* It leaves the terminal's session, so that Ctrl-C reaches only the command, which must first cancel. It
+ * shares the claim, so it can tidy up after a command that was killed. */
+static _Noreturn void be_gateway(const struct own_gateway *own, struct config *config, pid_t parent,
+                                 int report_fd) {
     struct fault fault = {.kind = FAULT_SETUP, .message = "cannot tie the gateway to this command"};
     signal(SIGTERM, SIG_DFL);
     bool ok = setsid() >= 0 && prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent &&
               serve_privately(config, report_fd, &fault);
     if (!ok && write(report_fd, &fault, sizeof fault) < 0)
         LOG(LOG_ERROR, "%s", fault.message);
+    forget_jobs(own);
     exit(ok ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
@@ -137,7 +141,7 @@ static bool start_child(struct own_gateway *own, struct config *config, struct f
     own->child = fork();
     if (own->child == 0) {
         close(ends[0]);
-        be_gateway(config, parent, ends[1]);
+        be_gateway(own, config, parent, ends[1]);
     }
     fault_set(fault, FAULT_SETUP, NULL, "cannot start the gateway: %s",
               own->child < 0 ? strerror(errno) : "it ended at once");
@@ -171,6 +175,7 @@ void own_gateway_stop(struct own_gateway *own) {
     }
     if (own->has_claim) {
         forget_jobs(own);
+        control_remove(own->data_dir); /* which a child that was killed leaves */
         close(own->claim);
     }
 }

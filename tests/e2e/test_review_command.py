@@ -175,6 +175,22 @@ def test_a_second_command_waits_and_neither_has_a_port(changed, provider):
     assert "1 reviewed" in finish(first)[0] and "1 cached" in finish(second)[0] and not child.exists()
 
 
+def leftovers(checkout):
+    return [
+        path
+        for path in checkout.state.glob("weir/review/*")
+        if path.name.startswith(("jobs.db", "admin.sock"))
+    ]
+
+
+def test_a_gateway_that_dies_fails_the_review_and_leaves_no_socket(changed, provider):
+    provider.script = lambda exchange: exchange.until_hang_up()
+    process = changed.start()
+    wait_for(lambda: provider.requests)
+    os.kill(int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()), signal.SIGKILL)
+    assert "incomplete" in finish(process, 1)[0] and not leftovers(changed)
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_command_leaves_nothing_to_run(changed, provider, number):
     provider.script = lambda exchange: exchange.until_hang_up()
@@ -183,6 +199,7 @@ def test_a_stopped_command_leaves_nothing_to_run(changed, provider, number):
     process.send_signal(number)
     assert ("incomplete" in finish(process, -number)[0]) == (number == signal.SIGINT)
     wait_for(lambda: provider.requests[0].hung_up)
+    wait_for(lambda: not leftovers(changed))
     provider.script = bug_finder
     changed.run("-", data=PATCH.encode())
     assert len(provider.requests) == 2
