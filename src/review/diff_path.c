@@ -66,7 +66,7 @@ struct str path_take(struct str *label) {
     while (path.len < label->len && !starts_with_date(str_after(*label, path.len)))
         path.len++;
     *label = str_after(*label, path.len);
-    return label->len ? str_trim(path) : path;
+    return str_trim(path); /* one that really ends in a space has a tab after it */
 }
 
 static bool is_octal(char c) {

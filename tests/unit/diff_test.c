@@ -65,6 +65,13 @@ TEST(dif_3_only_lf_ends_a_line_and_cr_stays_out_of_paths) {
     expect(STR(GIT "@@ -1,3 +1,3 @@\n a\n b\f\rc\n-x\n+y\n"), "modified f -3 +3;");
 }
 
+TEST(spaces_that_an_editor_leaves_after_a_path_are_not_part_of_it) {
+    expect(STR("diff --git a/f b/f \n--- a/f \n+++ b/f \n"
+               "@@ -1 +1 @@\n-x\n+y\n"),
+           "modified f -1 +1;");
+    expect(STR("--- a/f \t\n+++ b/f \t\n@@ -1 +1 @@\n-x\n+y\n"), "modified f  -1 +1;");
+}
+
 TEST(diffs_are_read_as_their_tools_write_them) {
     static const char *const cases[][2] = {
         {" \r\n", ""},
