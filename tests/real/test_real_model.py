@@ -252,10 +252,12 @@ def test_a_small_budget_stops_the_model(server: Server, tmp_path: Path) -> None:
     assert (totals["held_usd"], totals["unsettled_usd"]) == (0, 0)
 
 
-@pytest.mark.parametrize("cap", [128, 2], ids=["room", "cut-off"])
+@pytest.mark.parametrize("cap", [500, 2], ids=["room", "cut-off"])
 def test_a_real_diff_is_reviewed(server: Server, tmp_path: Path, cap: int) -> None:
     """The model is too small to review well, so this checks only what must hold whatever it says."""
-    checkout = Checkout(tmp_path, config(server))
+    settings = config(server)
+    settings["models"]["smol"]["targets"][0]["max_output_tokens"] = cap
+    checkout = Checkout(tmp_path, settings)
     lines = ["def mean(values):", "    return sum(values) / len(values)"]
     checkout.write("mean.py", *lines)
     checkout.commit()
