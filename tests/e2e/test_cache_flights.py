@@ -108,24 +108,31 @@ def test_the_provider_is_stopped_once_everyone_has_left(sharing, provider):
     assert weir.admin("GET", "/cache").json["entries"] == 0
 
 
-def test_a_cut_is_an_error_to_those_who_had_some_and_a_new_try_for_the_rest(sharing, provider):
-    weir = sharing()
+def passengers_when_it_ends(weir, provider, ending):
+    """The last events of one that follows the stream live, and all of one that waits for the whole."""
 
-    async def cut(exchange):
+    async def end_and_recover(exchange):
         provider.script = Answer()
-        exchange.close()
+        await ending(exchange)
 
-    release = provider.gate(cut, begin)
+    release = provider.gate(end_and_recover, begin)
     with closing(weir.begin(STREAM)) as pilot:
         read_until(pilot.getresponse(), b"Good ")
         live, heard_live = join(weir)
         later, heard_later = join(weir, STREAM | {"stream_options": {"include_usage": True}})
-        read_until(heard_live, b"Good ")
-        release()
-        assert events_of(heard_live.read())[-1]["error"]["code"] == "upstream_cut"
-        assert text_of(events_of(heard_later.read())) == "Hi there" and len(provider.requests) == 2
-    live.close()
-    later.close()
+        with closing(live), closing(later):
+            read_until(heard_live, b"Good ")
+            release()
+            return events_of(heard_live.read()), events_of(heard_later.read())
+
+
+def test_a_cut_is_an_error_to_those_who_had_some_and_a_new_try_for_the_rest(sharing, provider):
+    async def cut(exchange):
+        exchange.close()
+
+    live, later = passengers_when_it_ends(sharing(), provider, cut)
+    assert live[-1]["error"]["code"] == "upstream_cut"
+    assert text_of(later) == "Hi there" and len(provider.requests) == 2
 
 
 def test_when_the_first_fails_one_of_the_rest_takes_over(sharing, provider):
@@ -231,21 +238,9 @@ def test_a_stuck_attempt_does_not_swallow_its_callers_retry(sharing, provider):
 
 
 def test_an_answer_that_cannot_be_stored_is_only_for_those_who_followed_it(sharing, provider):
-    weir = sharing()
-
     async def end_with_no_reason(exchange):
-        provider.script = Answer()
         await exchange.pieces(DONE)
         await exchange.end()
 
-    release = provider.gate(end_with_no_reason, begin)
-    with closing(weir.begin(STREAM)) as pilot:
-        read_until(pilot.getresponse(), b"Good ")
-        live, heard_live = join(weir)
-        later, heard_later = join(weir, STREAM | {"stream_options": {"include_usage": True}})
-        read_until(heard_live, b"Good ")
-        release()
-        assert events_of(heard_live.read()) == ["[DONE]"]
-        assert text_of(events_of(heard_later.read())) == "Hi there"
-    live.close()
-    later.close()
+    live, later = passengers_when_it_ends(sharing(), provider, end_with_no_reason)
+    assert (live, text_of(later)) == (["[DONE]"], "Hi there")
