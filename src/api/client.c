@@ -78,11 +78,7 @@ static void write_call_headers(struct buf *head, const struct call *call) {
         http_write_header(head, STR("x-weir-dropped"), buf_str(&leg->passage.legend.dropped));
     if (!leg || !call->attempts)
         return;
-    buf_append(head, STR("x-weir-target: "));
-    buf_append(head, leg->stop.target->upstream->name);
-    buf_append(head, STR("/"));
-    buf_append(head, leg->stop.target->model);
-    buf_append(head, STR("\r\n"));
+    http_write_header(head, STR("x-weir-target"), leg->stop.target->title);
     write_count_header(head, STR("x-weir-attempts"), call->attempts);
     if (leg->stop.stage != call->brief.itinerary.stages)
         http_write_header(head, STR("x-weir-fallback"), leg->stop.stage->model->name);

@@ -42,6 +42,7 @@ struct target {
     const struct vision *vision;
     bool most_output_is_real;                 /* the provider's own limit, and not only the operator's */
     unsigned dialects;                        /* a bit for each */
+    struct str title;                         /* "upstream/model" */
     struct str quoted_model, quoted_resource; /* as JSON strings; the second as Gemini names it */
     struct str resource_path;                 /* of Gemini's */
     struct provenance provenance;             /* but for the project */

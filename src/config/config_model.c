@@ -65,6 +65,9 @@ static bool prepare(struct target *target, const struct catalog_entry *known,
     struct buf text = {0};
     struct str bare = target->model;
     str_take_prefix(&bare, STR("models/"));
+    buf_printf(&text, "%.*s/%.*s", (int)target->upstream->name.len, target->upstream->name.at,
+               (int)target->model.len, target->model.at);
+    target->title = arena_keep(reader->arena, &text);
     json_write_string(&text, target->model);
     target->quoted_model = arena_keep(reader->arena, &text);
     buf_append(&text, STR("\"models/"));
@@ -81,7 +84,8 @@ static bool prepare(struct target *target, const struct catalog_entry *known,
     target->is_local = zone.len && str_equal(zone, target->upstream->zone);
     target->vision = vision_of(target->model);
     target->facts.uncapped_reasoning_tokens = MAX(target->facts.uncapped_reasoning_tokens, 0);
-    return (target->quoted_model.at && target->quoted_resource.at && target->resource_path.at) ||
+    return (target->title.at && target->quoted_model.at && target->quoted_resource.at &&
+            target->resource_path.at) ||
            FAIL_NO_MEMORY(reader->fault);
 }
 

@@ -45,16 +45,14 @@ bool recall_is_needed(struct recall *recall) {
 }
 
 static struct memo *memo_for(const struct recall *recall, const struct leg *leg, struct str answer) {
-    const struct target *target = leg->stop.target;
     const struct entry *entry = &leg->claim.entry;
     int64_t now_ms = calendar_now_us() / 1000;
-    char name[2 * LABEL_PART_BYTES + 2];
-    snprintf(name, sizeof name, "%s/%s", target->upstream->name.at, target->model.at);
     return memo_new(&recall->key,
                     (int64_t[MEMO_NUMBERS]){now_ms, now_ms + recall->ttl_ms, entry->pico_usd,
                                             usage_input(&entry->usage) + usage_output(&entry->usage)},
                     (struct str[MEMO_TEXTS]){recall->brief->key->parent->name, recall->model->name,
-                                             str_from(name), buf_str(&leg->passage.legend.dropped), answer});
+                                             leg->stop.target->title, buf_str(&leg->passage.legend.dropped),
+                                             answer});
 }
 
 static struct memo *memo_of_answer(struct recall *recall, const struct leg *leg, struct str reply) {

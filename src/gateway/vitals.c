@@ -131,15 +131,18 @@ int64_t visit_wait_ms(struct visit *visit, struct pace demand, int64_t now_ms) {
     return MAX(own_ms, upstream_ms);
 }
 
-static void step_out(struct vitals *vitals, struct pace_turn *turn, bool departs, int64_t now_ms) {
+/* Returns how many have departed. */
+static int64_t step_out(struct vitals *vitals, struct pace_turn *turn, bool departs, int64_t now_ms) {
     if (!vitals)
-        return;
+        return 0;
     pthread_mutex_lock(&vitals->lock);
     if (departs)
         pacer_depart(&vitals->pacer, turn, now_ms);
     else
         pacer_leave(&vitals->pacer, turn);
+    int64_t departures = vitals->departures += departs;
     pthread_mutex_unlock(&vitals->lock);
+    return departures;
 }
 
 static void leave_lines(struct visit *visit, bool departs, int64_t now_ms) {
@@ -147,12 +150,11 @@ static void leave_lines(struct visit *visit, bool departs, int64_t now_ms) {
         return;
     visit->is_in_line = false;
     visit->has_departed = departs;
-    step_out(visit->target->vitals, &visit->own, departs, now_ms);
+    visit->departure = step_out(visit->target->vitals, &visit->own, departs, now_ms);
     step_out(visit->target->upstream->vitals, &visit->upstreams, departs, now_ms);
 }
 
 void visit_depart(struct visit *visit, int64_t now_ms) {
-    visit->departure = visit->target->vitals->departures++;
     leave_lines(visit, true, now_ms);
 }
 

@@ -20,7 +20,7 @@ struct vitals {
     int64_t in_flight, repeats_in_flight;
     int64_t latency_us, measured_ms; /* to the first content */
     int64_t answered_ms;
-    _Atomic int64_t departures;
+    int64_t departures;
     struct stalls { /* runs of streams that left close together, and timed out with no content; newest first
                      */
         int64_t first, last, count;

@@ -187,9 +187,7 @@ static void take_notes(struct run *run, const struct call *call) {
         json_put_text(out, "dropped", recall->memo->texts[MEMO_DROPPED]);
     if (!leg || !call->attempts)
         return;
-    char target[2 * LABEL_PART_BYTES + 2];
-    snprintf(target, sizeof target, "%s/%s", leg->stop.target->upstream->name.at, leg->stop.target->model.at);
-    json_put_text(out, "target", str_from(target));
+    json_put_text(out, "target", leg->stop.target->title);
     if (leg->stop.stage != call->brief.itinerary.stages)
         json_put_text(out, "fallback", leg->stop.stage->model->name);
     if (leg->passage.legend.dropped.len)
