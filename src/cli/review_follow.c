@@ -206,13 +206,12 @@ static bool give_up(struct follower *follower, struct fault *fault) {
     return false;
 }
 
-/* The words of the budget that a review waits for, or NULL. A queued review's reason has a code, but a
- * running one has only the words, of which a spent budget's alone name a refill. */
+/* The words of the budget that a review waits for, queued or running; or NULL. */
 static const struct json *spent_budget(const struct json *job) {
-    const struct json *reason = JSON_GET(job, "reason"), *waiting = JSON_GET(job, "waiting");
+    const struct json *reason = JSON_GET(job, "reason");
     if (JSON_SAYS(JSON_GET(reason, "code"), "budget_exceeded"))
         return JSON_GET(reason, "message");
-    return waiting && str_find(json_escaped(waiting), STR(" It refills at ")) ? waiting : NULL;
+    return JSON_SAYS(JSON_GET(job, "waiting_code"), "budget_exceeded") ? JSON_GET(job, "waiting") : NULL;
 }
 
 static void show_wait(struct follower *follower, const struct json *job) {
@@ -267,7 +266,7 @@ static void write_stand_in(const struct follower *follower, const struct json *j
 
     json_open(out, NULL, '{');
     JSON_EACH (member, job)
-        if (!str_is_among(member->key, "status error waiting result findings files summary"))
+        if (!str_is_among(member->key, "status error waiting waiting_code result findings files summary"))
             json_put_member(out, member);
     json_put_text(out, "status",
                   !fault                                            ? STR("done")

@@ -261,7 +261,7 @@ static void pause_for(struct reviewer *reviewer, const struct fault *fault) {
                                 : reviewer->flying_count ? LEAST_PAUSE_MS
                                                          : reviewer->pause_ms);
     if (!reviewer->flying_count)
-        telling_note_wait(&reviewer->telling, str_from(fault->message));
+        telling_note_wait(&reviewer->telling, fault);
 }
 
 static bool never_fits(const struct call *call, const struct fault *fault) {
@@ -394,6 +394,7 @@ static void finish(struct reviewer *reviewer) {
     struct run *run = reviewer->run;
     run->stop = NULL;
     if (reviewer->is_leaving) {
+        telling_note_usage(&reviewer->telling); /* it waits here no longer */
         hand_over(run, reviewer->sequel, RUN_UNDER_WAY, &reviewer->fault);
     } else {
         record_saving(reviewer);

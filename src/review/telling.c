@@ -36,9 +36,10 @@ void telling_note_usage(struct telling *telling) {
     json_put_usd(out, "est_cost_usd", usage->pico_usd);
 }
 
-void telling_note_wait(struct telling *telling, struct str why) {
+void telling_note_wait(struct telling *telling, const struct fault *why) {
     telling_note_usage(telling);
-    json_put_text(&telling->run->notes, "waiting", why);
+    json_put_text(&telling->run->notes, "waiting", str_from(why->message));
+    json_put_text(&telling->run->notes, "waiting_code", str_from(fault_class_of(why)->code));
 }
 
 static void tell(struct telling *telling, struct str name, struct str members) {

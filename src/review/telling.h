@@ -28,7 +28,7 @@ void telling_recall_usage(struct telling *telling);
 void telling_note_usage(struct telling *telling);
 
 /* Adds why it waits to that record, until the usage is next noted. */
-void telling_note_wait(struct telling *telling, struct str why);
+void telling_note_wait(struct telling *telling, const struct fault *why);
 
 /* Tells what needed no call. Whatever else is told comes after it. A run that only finds that it must wait
  * says nothing, or its log would grow with every try. */

@@ -237,7 +237,8 @@ def test_a_budget_that_runs_out_midway_ends_the_command(tmp_path, configure, pro
     write_parts(checkout)
     provider.script = Answer(json.dumps({"findings": [finding("a.py", 1)]}), input_tokens=24_000)
     result = checkout.review("--max-output-tokens=100", "--fail-on=info", status=1)
-    assert ("a.py", 1) in anchors(result) and not result["summary"]["complete"] and "waiting" not in result
+    assert ("a.py", 1) in anchors(result) and not result["summary"]["complete"]
+    assert not {"waiting", "waiting_code"} & set(result)
     assert "The budget" in result["error"]["message"] and len(provider.requests) == 2
     checkout.config.write_text(json.dumps(configure(review=review)))
     assert statuses(checkout.review("--max-output-tokens=100"))["a.py"] == "cached"

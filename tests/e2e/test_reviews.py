@@ -301,6 +301,7 @@ def test_a_budget_that_runs_out_makes_no_part_be_paid_for_twice(start, provider,
     assert f"$0.1 {'per month' if per == 'month' else 'in total'}" in (
         stuck.get("waiting") or stuck["error"]["message"]
     )
+    assert stuck.get("waiting_code") == ("budget_exceeded" if per == "month" else None)
     weir.config["projects"]["demo"]["budgets"][0]["usd"] = 1
     weir.configure(weir.config)
     weir.admin("POST", "/reload")
@@ -309,7 +310,17 @@ def test_a_budget_that_runs_out_makes_no_part_be_paid_for_twice(start, provider,
         weir.request("POST", f"/v1/jobs/{job_id}/retry")
     result = ended(weir, job_id)
     assert (result["status"], len(provider.requests), "waiting" in result) == ("done", 3, False)
+    assert "waiting_code" not in result
     assert review(weir, diff=many_files(3))["cache_hit"]
+
+
+def test_a_wait_on_a_rate_limit_has_its_own_code(start, provider):
+    limits = {"requests_per_minute": 1, "requests_burst": 2}
+    weir = start(review=SMALL_PARTS | {"parallel": 1}, project={"limits": limits})
+    provider.script = saying()
+    job_id = ask_review(weir, diff=many_files(6)).json["id"]
+    assert wait_for(lambda: job_of(weir, job_id).get("waiting_code")) == "rate_limit_exceeded"
+    weir.request("POST", f"/v1/jobs/{job_id}/cancel")
 
 
 def test_the_token_limit_is_shared_among_parts_and_outlasts_a_crash(start, provider):
