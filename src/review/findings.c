@@ -153,7 +153,13 @@ static void write_verdict(const struct findings *findings, const struct review *
         buf_append(out, STR("No findings. "));
     if (findings->omitted)
         buf_printf(out, "%" PRId64 " of them are not listed. ", findings->omitted);
-    buf_printf(out, "Files: %zu reviewed, %zu cached, %zu skipped, %zu failed.", reviewed, cached,
+    size_t in_part = 0;
+    ARRAY_EACH (file, review->files)
+        in_part += file->status == FILE_REVIEWED && file->is_seen;
+    buf_printf(out, "Files: %zu reviewed", reviewed);
+    if (in_part)
+        buf_printf(out, " (%zu partly reused)", in_part);
+    buf_printf(out, ", %zu cached, %zu skipped, %zu failed.", cached,
                review_count_files(review, FILE_SKIPPED), failed);
 }
 
@@ -204,6 +210,7 @@ void review_write_files(const struct review *review, struct buf *out) {
                                str_equal(diff->old_path, diff->path) ? STR("") : diff->old_path);
         json_put_count(out, "added", diff->added);
         json_put_count(out, "removed", diff->removed);
+        json_put_count(out, "reused", reuse_count_lines(file));
         json_close(out, '}');
     }
     json_close(out, ']');

@@ -69,7 +69,7 @@ static int64_t count_heading(struct planner *planner, struct review_file *file) 
     int64_t tokens = count_and_clear(planner) + LINE_TOKENS;
     if (!file->is_seen || tokens <= planner->room / 4)
         return tokens;
-    *file = (struct review_file){file->diff, FILE_PENDING, .key = file->key};
+    reuse_forgo(file);
     return count_heading(planner, file);
 }
 
@@ -152,6 +152,10 @@ static void plan_files(struct planner *planner, struct json_reader *json) {
             reuse_look_up(review, file, json);
         if (file->status == FILE_PENDING)
             cut_into_pieces(planner, file);
+        if (file->status != FILE_FAILED) {
+            review->saved.in[UNIT_USD] += file->pico_usd;
+            review->saved.in[UNIT_TOKENS] += file->tokens;
+        }
     }
     buf_release(&patterns);
 }

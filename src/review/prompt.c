@@ -92,7 +92,7 @@ void prompt_write_heading(const struct review_file *file, struct buf *out) {
     buf_printf(out, " (%s)\n", change_names[file->diff->change]);
     if (!file->is_seen)
         return;
-    buf_append(out, STR("An earlier version was reviewed, and only what has changed since is shown.\n"));
+    buf_append(out, STR("An earlier version was reviewed, so only part of the change is shown.\n"));
     write_earlier(out, "These findings stand; don't repeat them:\n", file->findings, true);
     write_earlier(out, "The code around these has changed; report again any that still apply:\n",
                   file->doubted, false);

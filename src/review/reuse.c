@@ -1,6 +1,9 @@
 /* Keeping a file's findings in the cache, by the places of their lines in its diff and not by their numbers,
  * so that they follow lines which only move. No code is kept.
  *
+ * A file that has changed is still spared the stanzas that are as they were, if the model found nothing in
+ * them. One that had a finding is sent again, since the fix may be anywhere in the file.
+ *
  * With the semantic cache on, a file's last review is also kept under its path, with a digest of each line
  * together with its neighbours. A later version's model is then shown only the lines whose digests are new.
  */
@@ -12,6 +15,7 @@
 enum {
     NEIGHBOURS = 3, /* on each side */
     VICINITY_BYTES = 16,
+    STANZA_BYTES = 1024, /* the least but for a file's last, so that a small change is seen whole */
 };
 
 #define NOWHERE SIZE_MAX
@@ -22,19 +26,71 @@ static void add_line(struct digester *digester, const struct diff_line *line) {
     digester_add_field(digester, line->text);
 }
 
-/* Without lines, it is the key of the file's lineage. */
-static struct digest key_of(const struct review *review, const struct diff_file *diff, bool has_lines) {
+static struct digest key_of(const struct review *review, const struct diff_file *diff, struct str kind,
+                            size_t first, size_t end) {
     struct digester digester;
     digester_init(&digester);
     digester_add(&digester, BYTES_OF(review->basis));
     digester_add_field(&digester, diff->path);
-    digester_add_field(&digester, has_lines ? str_from(change_names[diff->change]) : STR("lineage"));
-    for (size_t i = 0; has_lines && i < diff->lines.count; i++) {
+    digester_add_field(&digester, kind);
+    digester_add_field(&digester, str_from(first < end ? change_names[diff->change] : ""));
+    for (size_t i = first; i < end; i++) {
         digester_add(&digester,
-                     i && diff->lines.at[i].hunk != diff->lines.at[i - 1].hunk ? STR("@") : STR(""));
+                     i > first && diff->lines.at[i].hunk != diff->lines.at[i - 1].hunk ? STR("@") : STR(""));
         add_line(&digester, &diff->lines.at[i]);
     }
     return digester_finish(&digester);
+}
+
+static struct digest lineage_of(const struct review *review, const struct diff_file *diff) {
+    return key_of(review, diff, STR("lineage"), 0, 0);
+}
+
+/* A hunk draws its lot from its opening lines, and ends a stanza if it has more bytes than that. So an edit
+ * seldom moves a cut, and the cuts after one that does move soon fall where they did. */
+static size_t end_of_stanza(const struct diff_file *diff, size_t first) {
+    const struct diff_line *lines = diff->lines.at;
+    size_t end = first;
+    for (size_t bytes = 0; end < diff->lines.count;) {
+        struct digester opening;
+        size_t hunk = end, hunk_bytes = 0;
+        digester_init(&opening);
+        for (; end < diff->lines.count && lines[end].hunk == lines[hunk].hunk; end++) {
+            hunk_bytes += lines[end].text.len + 1;
+            if (end < hunk + NEIGHBOURS)
+                add_line(&opening, &lines[end]);
+        }
+        struct digest lot = digester_finish(&opening);
+        bytes += hunk_bytes;
+        if (bytes >= STANZA_BYTES && hunk_bytes > (size_t)(lot.bytes[0] << 8 | lot.bytes[1]) % STANZA_BYTES)
+            break;
+    }
+    return end;
+}
+
+/* For want of memory it has none, and so none is reused or kept. */
+static void cut_into_stanzas(struct review *review, struct review_file *file) {
+    struct buf list = {0};
+    for (struct stanza stanza = {0}; (stanza.first = stanza.end) < file->diff->lines.count;) {
+        stanza.end = end_of_stanza(file->diff, stanza.first);
+        stanza.key = key_of(review, file->diff, STR("stanza"), stanza.first, stanza.end);
+        buf_append(&list, BYTES_OF(stanza));
+    }
+    struct str kept = arena_keep(&review->arena, &list);
+    struct stanza *stanzas = (void *)kept.at;
+    size_t count = kept.len / sizeof *stanzas;
+    struct map by_key = {0};
+    bool ok = stanzas;
+    for (size_t i = 0; ok && i < count; i++) {
+        struct stanza *twin = map_get(&by_key, BYTES_OF(stanzas[i].key));
+        if (twin)
+            twin->has_twin = stanzas[i].has_twin = true;
+        else
+            ok = map_put(&by_key, BYTES_OF(stanzas[i].key), &stanzas[i]);
+    }
+    map_release(&by_key);
+    file->stanzas.at = stanzas;
+    file->stanzas.count = ok ? count : 0;
 }
 
 static void write_vicinities(const struct diff_file *diff, struct buf *out) {
@@ -57,27 +113,58 @@ static bool keeps_lineage(const struct review *review) {
     return semantic->embedder.len && !semantic->is_shadow;
 }
 
-/* Store. A memo's answer is a line of JSON, and then any vicinities. */
+/* Store. A file's memo has a line of JSON, and then any vicinities. A stanza's has one word. */
 
+#define CLEAN STR("clean")
+
+/* It stands for the share of the file's cost that so many of its lines have. */
 static void put_memo(const struct review *review, const struct review_file *file, const struct digest *key,
-                     const struct buf *answer) {
-    int64_t now_ms = calendar_now_us() / 1000;
+                     size_t lines, struct str answer) {
+    int64_t now_ms = calendar_now_us() / 1000,
+            pico_usd = saturate((int128)file->pico_usd * lines / file->diff->lines.count),
+            tokens = saturate((int128)file->tokens * lines / file->diff->lines.count);
     struct memo *memo =
-        answer->failure || (int64_t)answer->len > review->config->cache.max_entry_bytes
+        (int64_t)answer.len > review->config->cache.max_entry_bytes
             ? NULL
-            : memo_new(key,
-                       (int64_t[MEMO_NUMBERS]){now_ms, now_ms + review->config->review.reuse_ms,
-                                               file->pico_usd, file->tokens},
-                       (struct str[MEMO_TEXTS]){review->key->parent->name,
-                                                review->terms.model->name, [MEMO_ANSWER] = buf_str(answer)});
+            : memo_new(
+                  key,
+                  (int64_t[MEMO_NUMBERS]){now_ms, now_ms + review->config->review.reuse_ms, pico_usd, tokens},
+                  (struct str[MEMO_TEXTS]){review->key->parent->name,
+                                           review->terms.model->name, [MEMO_ANSWER] = answer});
     if (memo)
         cache_put(review->cache, memo, review->cache_era);
     memo_drop(memo);
 }
 
+static int compare_place(const void *place, const void *member) {
+    const struct stanza *stanza = member;
+    size_t index = *(const size_t *)place;
+    return index < stanza->first ? -1 : index >= stanza->end;
+}
+
+/* One that is not clean is kept too, to replace an earlier review's word that it was. A note may be about any
+ * that was sent. */
+static void store_stanzas(const struct review *review, const struct review_file *file) {
+    bool has_note = false;
+    for (const struct finding *finding = file->findings; finding; finding = finding->next) {
+        size_t index = finding->line ? (size_t)(finding->line - file->diff->lines.at) : NOWHERE;
+        struct stanza *stanza =
+            bsearch(&index, file->stanzas.at, file->stanzas.count, sizeof *stanza, compare_place);
+        has_note |= !stanza;
+        if (stanza)
+            stanza->has_finding = true;
+    }
+    ARRAY_EACH (stanza, file->stanzas)
+        if (!stanza->is_reused || stanza->has_finding)
+            put_memo(review, file, &stanza->key, stanza->end - stanza->first,
+                     stanza->has_finding || has_note ? STR("doubted") : CLEAN);
+}
+
 void reuse_store(const struct review *review, const struct review_file *file) {
     if (file->is_unfit || !review->config->review.reuse_ms)
         return;
+    if (file->stanzas.count)
+        store_stanzas(review, file);
     struct buf answer = {0};
     json_open(&answer, NULL, '[');
     for (const struct finding *finding = file->findings; finding; finding = finding->next) {
@@ -95,11 +182,13 @@ void reuse_store(const struct review *review, const struct review_file *file) {
         json_close(&answer, '}');
     }
     buf_append(&answer, STR("]\n"));
-    put_memo(review, file, &file->key, &answer);
+    if (!answer.failure)
+        put_memo(review, file, &file->key, file->diff->lines.count, buf_str(&answer));
     if (keeps_lineage(review)) {
-        struct digest lineage = key_of(review, file->diff, false);
+        struct digest lineage = lineage_of(review, file->diff);
         write_vicinities(file->diff, &answer);
-        put_memo(review, file, &lineage, &answer);
+        if (!answer.failure)
+            put_memo(review, file, &lineage, file->diff->lines.count, buf_str(&answer));
     }
     buf_release(&answer);
 }
@@ -194,27 +283,80 @@ static void start_from(struct review *review, struct review_file *file, const st
     free(moves.to);
 }
 
-void reuse_look_up(struct review *review, struct review_file *file, struct json_reader *json) {
-    struct freshness freshness = {calendar_now_us() / 1000, review->config->review.reuse_ms};
-    if (review->request.is_fresh)
-        freshness.max_age_ms = review->asked_ms ? MAX(freshness.now_ms - review->asked_ms, 0) : 0;
-    struct digest lineage = key_of(review, file->diff, false);
-    file->key = key_of(review, file->diff, true);
-    struct memo *same = cache_find(review->cache, &file->key, freshness),
-                *memo = same || !keeps_lineage(review) || review->request.is_fresh
-                            ? same
-                            : cache_find(review->cache, &lineage, freshness);
+static void take_cost(struct review_file *file, const struct memo *memo) {
+    file->pico_usd += memo->numbers[MEMO_PICO_USD];
+    file->tokens += memo->numbers[MEMO_TOKENS];
+}
+
+static void take_memo(struct review *review, struct review_file *file, const struct digest *key,
+                      struct freshness freshness, struct json_reader *json) {
+    struct memo *memo = cache_find(review->cache, key, freshness);
     if (!memo)
         return;
     struct str rest = memo->texts[MEMO_ANSWER];
     const struct json *stored =
         json_read(json, str_take_until(&rest, '\n'), JSON_REPLY_LIMITS, &(struct fault){0});
-    if (!same) {
+    if (key != &file->key) {
         start_from(review, file, stored, rest);
     } else if (take_findings(review, file, stored, (struct moves){0})) {
         file->status = FILE_CACHED;
-        review->saved.in[UNIT_USD] += memo->numbers[MEMO_PICO_USD];
-        review->saved.in[UNIT_TOKENS] += memo->numbers[MEMO_TOKENS];
+        take_cost(file, memo);
     }
     memo_drop(memo);
+}
+
+/* If every stanza is known but the file is not, one has gone or moved. The rest may have leant on it, so
+ * they are all sent. */
+static void take_stanzas(struct review *review, struct review_file *file, struct freshness freshness) {
+    size_t reused = 0;
+    ARRAY_EACH (stanza, file->stanzas) {
+        struct memo *memo = stanza->has_twin ? NULL : cache_find(review->cache, &stanza->key, freshness);
+        stanza->is_reused = memo && str_equal(memo->texts[MEMO_ANSWER], CLEAN);
+        reused += stanza->is_reused;
+        if (stanza->is_reused)
+            take_cost(file, memo);
+        memo_drop(memo);
+    }
+    if (reused && reused < file->stanzas.count)
+        file->is_seen = arena_alloc(&review->arena, file->diff->lines.count);
+    if (!file->is_seen) {
+        reuse_forgo(file);
+        return;
+    }
+    ARRAY_EACH (stanza, file->stanzas)
+        for (size_t i = stanza->first; i < stanza->end; i++)
+            file->is_seen[i] = stanza->is_reused;
+    file->reason = STR("hunks that are unchanged since a review found nothing in them were not sent again");
+}
+
+void reuse_look_up(struct review *review, struct review_file *file, struct json_reader *json) {
+    struct freshness freshness = {calendar_now_us() / 1000, review->config->review.reuse_ms};
+    if (review->request.is_fresh)
+        freshness.max_age_ms = review->asked_ms ? MAX(freshness.now_ms - review->asked_ms, 0) : 0;
+    file->key = key_of(review, file->diff, STR("file"), 0, file->diff->lines.count);
+    take_memo(review, file, &file->key, freshness, json);
+    if (file->status == FILE_CACHED)
+        return;
+    cut_into_stanzas(review, file);
+    if (review->request.is_fresh)
+        return;
+    if (keeps_lineage(review)) {
+        struct digest lineage = lineage_of(review, file->diff);
+        take_memo(review, file, &lineage, freshness, json);
+    }
+    if (!file->is_seen)
+        take_stanzas(review, file, freshness);
+}
+
+void reuse_forgo(struct review_file *file) {
+    *file = (struct review_file){file->diff, FILE_PENDING, .key = file->key, .stanzas = file->stanzas};
+    ARRAY_EACH (stanza, file->stanzas)
+        stanza->is_reused = false;
+}
+
+int64_t reuse_count_lines(const struct review_file *file) {
+    int64_t count = file->status == FILE_CACHED ? file->diff->added + file->diff->removed : 0;
+    for (size_t i = 0; file->is_seen && i < file->diff->lines.count; i++)
+        count += file->is_seen[i] && file->diff->lines.at[i].kind != LINE_KEPT;
+    return count;
 }

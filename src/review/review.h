@@ -62,6 +62,14 @@ struct finding {
 
 #define WITHHELD_REASON "the forge did not give its changes, or they are too large"
 
+/* A run of a file's hunks, which can be reused though the rest of the file has changed. */
+struct stanza {
+    size_t first, end; /* of its file's lines */
+    struct digest key;
+    bool has_twin; /* in its file, so its key can't say which of them a model saw */
+    bool is_reused, has_finding;
+};
+
 struct review_file {
     const struct diff_file *diff;
     enum file_status status;
@@ -70,8 +78,9 @@ struct review_file {
     struct finding *doubted;  /* earlier ones whose lines have changed, for the model to look at again */
     bool *is_seen;            /* for each line, if an earlier review is the starting point; otherwise NULL */
     struct digest key;
+    ARRAY_OF(struct stanza) stanzas;
     size_t pieces_left;
-    int64_t pico_usd, tokens; /* its share of the calls */
+    int64_t pico_usd, tokens; /* its share of the calls, and of the earlier ones that it reuses */
     bool is_unfit;            /* for reuse */
 };
 
@@ -146,5 +155,11 @@ void prompt_write_request(const struct review *review, const struct part *part, 
 /* Finds a pending file's key, and whatever is known of it: it may become cached, or have some lines seen. */
 void reuse_look_up(struct review *review, struct review_file *file, struct json_reader *json);
 void reuse_store(const struct review *review, const struct review_file *file);
+
+/* Undoes the look-up of a file that has some lines seen, so that all of it is sent. */
+void reuse_forgo(struct review_file *file);
+
+/* Its added and removed lines that are not sent, as a model has seen them before. */
+int64_t reuse_count_lines(const struct review_file *file);
 
 #endif

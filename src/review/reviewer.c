@@ -57,7 +57,7 @@ struct reviewer {
 
 struct order review_order(const struct review *review, const struct form *form, struct buf *lines) {
     struct order order = order_from(form);
-    buf_append(lines, STR("x-weir-cache: off\r\n")); /* reuse is by file, and never by likeness alone */
+    buf_append(lines, STR("x-weir-cache: off\r\n")); /* reuse is exact, and never by likeness alone */
     buf_append(lines, form->routing_headers);
     order.key = review->key;
     order.heading.kept = buf_str(lines);
@@ -199,7 +199,7 @@ static void on_close(struct sink *sink, const struct call *call) {
         !digest_equal(&leg->stop.stage->model->identity, &sitting->reviewer->review.terms.model->identity);
     ARRAY_EACH (piece, sitting->part->pieces) {
         piece->file->is_unfit |= is_lesser;
-        if (is_lesser && !piece->file->reason.len)
+        if (is_lesser && piece->file->status != FILE_FAILED)
             piece->file->reason = STR("a fallback or a cheaper model reviewed it");
     }
     struct str failure = leg->stop.target->upstream->provider->is_simulated

@@ -1,6 +1,7 @@
 """What a review makes of a diff and of a model's reply, and what it reuses."""
 
 import json
+import random
 
 import pytest
 from support.dialects import Answer
@@ -265,6 +266,82 @@ def test_only_changed_files_are_paid_for_and_findings_follow_their_lines(weir, p
     assert (anchors(first), anchors(second)) == ([("a.py", 10)], [("a.py", 40)])
     assert statuses(second) == {"a.py": "cached", "b.py": "reviewed"} and not second["cache_hit"]
     assert {line[0] for line in shown_lines(provider.requests[1])} == {"b.py"}
+
+
+def hunks(changes, above=0):
+    """A large file's diff, with a hunk for each item of `changes`: a line's number, and its new text."""
+    before = ["# above"] * above + numbered(1000)
+    after = [changes.get(number - above, line) for number, line in enumerate(before, 1)]
+    return diff_of("a.py", before, after)
+
+
+MANY = {number: f"if a < {number}:" for number in range(10, 1000, 10)}
+
+
+def sent(provider, since):
+    return {
+        text for each in provider.requests[since:] for _, _, mark, text in shown_lines(each) if mark == "+"
+    }
+
+
+@pytest.mark.parametrize("line", [10, 500, 505, 990, 1000])
+def test_a_changed_file_is_spared_its_unchanged_hunks(weir, provider, line):
+    provider.script = bug_finder
+    review(weir, diff=hunks(MANY))
+    since, changes = len(provider.requests), MANY | {line: f"if a <= {line}: BUG"}
+    result = review(weir.restart(), diff=hunks(changes, above=7))
+    (file,), shown = result["files"], sent(provider, since)
+    assert changes[line] in shown and len(shown) < len(MANY) / 3 and anchors(result) == [("a.py", line + 7)]
+    assert (file["status"], file["reused"]) == ("reviewed", 2 * (len(changes) - len(shown)))
+    assert "not sent again" in file["reason"] and "1 reviewed (1 partly reused)" in result["result"]
+    assert not result["cache_hit"] and weir.usage()["saved_usd"] > 0
+    again = review(weir, diff=hunks(changes))
+    assert again["cache_hit"] and anchors(again) == [("a.py", line)]
+    assert again["files"][0]["reused"] == 2 * len(changes)
+
+
+def test_no_changed_line_passes_unseen_in_a_long_series(start, provider):
+    weir, chance, changes, ever = start(review={"part_tokens": 1000}), random.Random(1), dict(MANY), set()
+    provider.script = bug_finder
+    for step in range(40):
+        changes[chance.randint(1, 1000)] = f"{chance.choice(['BUG', 'fine'])} {step}"
+        del changes[chance.choice(list(changes))]
+        since, result = len(provider.requests), review(weir, diff=hunks(changes))
+        ever |= sent(provider, since)
+        assert ever >= set(changes.values())
+        assert anchors(result) == [("a.py", line) for line in sorted(changes) if "BUG" in changes[line]]
+
+
+def test_a_hunk_with_a_finding_is_sent_again_as_its_fix_may_be_elsewhere(weir, provider):
+    provider.script = saying()
+    review(weir, diff=hunks(MANY))
+    fault = saying(finding("a.py", 900, "It is never imported."))
+    provider.script = lambda x: (fault if MANY[900] in prompt_of(x) else saying())(x)
+    assert anchors(review(weir, diff=hunks(MANY), fresh=True)) == [("a.py", 900)]
+    provider.script, since = saying(), len(provider.requests)
+    assert not review(weir, diff=hunks(MANY | {10: "import a"}))["findings"]
+    assert {"import a", MANY[900]} <= sent(provider, since) and MANY[500] not in sent(provider, since)
+
+
+@pytest.mark.parametrize("cause", ["a note", "a failure", "other rules", "fresh"])
+def test_hunks_are_not_reused_after(weir, provider, cause):
+    provider.script = {"a note": saying(finding("a.py", None)), "a failure": Answer("?")}.get(cause, saying())
+    review(weir, diff=hunks(MANY), rules="r" if cause == "other rules" else None)
+    provider.script, since, changes = saying(), len(provider.requests), MANY | {10: "x"}
+    result = review(weir, diff=hunks(changes), fresh=cause == "fresh")
+    assert sent(provider, since) == set(changes.values()) and result["files"][0]["reused"] == 0
+
+
+def test_a_hunk_that_is_copied_or_dropped_is_reviewed(weir, provider):
+    def diff(*names):
+        text = "--- a/a.py\n+++ b/a.py\n"
+        for place, name in enumerate(names, 1):
+            text += f"@@ -{place}0 +{place}0 @@\n-old\n+{name * 1100}\n"
+        return text
+
+    provider.script = saying()
+    series = {"ab": 0, "abc": 4, "abcb": 4, "ac": 0}
+    assert {names: review(weir, diff=diff(*names))["files"][0]["reused"] for names in series} == series
 
 
 @pytest.mark.parametrize(
