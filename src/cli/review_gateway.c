@@ -56,7 +56,7 @@ static void forget_jobs(const struct own_gateway *own) {
 static struct config *load_config(const char *path, struct fault *fault) {
     if (path)
         return config_load(path, fault);
-    struct config *config = config_parse(str_from(starter_models), "the environment", fault);
+    struct config *config = starter_for_command(fault);
     if (config && config->upstreams.count == 1)
         fputs(
             "No provider's key, such as OPENAI_API_KEY or ANTHROPIC_API_KEY, is in the environment, so this "

@@ -4,14 +4,17 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/json_write.h"
 #include "cli/command.h"
 
-const char starter_models[] =
+static const char upstreams_yaml[] =
     "# Each provider whose key is in the environment, as OPENAI_API_KEY is, brings its models.\n"
     "providers_from_environment: true\n"
     "\n"
     "upstreams:\n"
-    "  simulator: {provider: simulated}\n"
+    "  simulator: {provider: simulated}\n";
+
+static const char models_yaml[] =
     "\n"
     "models:\n"
     "  simulated:\n"
@@ -29,7 +32,7 @@ static void write_config(struct buf *out, const struct starter *starter) {
                "new keys.\n"
                "admin_key: sha256:%s\n"
                "\n"
-               "%s"
+               "%s%s"
                "\n"
                "projects:\n"
                "  demo:\n"
@@ -37,7 +40,7 @@ static void write_config(struct buf *out, const struct starter *starter) {
                "      - {name: first, key: \"sha256:%s\"}\n"
                "    budgets:\n"
                "      - {usd: 100, per: day}\n",
-               digest_format(&admin).text, starter_models, digest_format(&demo).text);
+               digest_format(&admin).text, upstreams_yaml, models_yaml, digest_format(&demo).text);
 }
 
 struct config *starter_load(struct starter *starter, const char *data_dir, struct fault *fault) {
@@ -53,6 +56,49 @@ struct config *starter_load(struct starter *starter, const char *data_dir, struc
     struct buf yaml = {0};
     write_config(&yaml, starter);
     struct config *config = config_parse(buf_str(&yaml), starter->config_path, fault);
+    buf_release(&yaml);
+    return config;
+}
+
+/* The variable that moves each provider's SDK, and what that SDK adds to it. */
+static const struct redirection {
+    const char *provider, *key_name, *url_name, *suffix;
+} redirections[] = {
+    {"openai", "OPENAI_API_KEY", "OPENAI_BASE_URL", ""},
+    {"anthropic", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "/v1"},
+    {"gemini", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", "/v1beta"},
+    {"groq", "GROQ_API_KEY", "GROQ_BASE_URL", "/openai/v1"},
+};
+
+/* A key that comes with such a URL is that server's, and neither it nor the code is for the provider. */
+static bool write_redirected(const struct redirection *row, struct buf *yaml, struct fault *fault) {
+    struct str base = str_trim(str_from(getenv(row->url_name)));
+    if (!base.len || !str_trim(str_from(getenv(row->key_name))).len)
+        return true;
+    const char *problem = url_parse(base, &(struct url){0});
+    if (problem)
+        return FAIL(fault, FAULT_SETUP, "%s is not usable: %s", row->url_name, problem);
+    struct buf url = {0};
+    buf_append(&url, (struct str){base.at, base.len - (base.at[base.len - 1] == '/')});
+    buf_append(&url, str_from(row->suffix));
+    buf_printf(yaml, "  %s: {provider: %s, api_key: \"${%s}\", all_models: true, base_url: ", row->provider,
+               row->provider, row->key_name);
+    json_write_string(yaml, buf_str(&url));
+    buf_append(yaml, STR("}\n"));
+    bool ok = !url.failure || FAIL_NO_MEMORY(fault);
+    buf_release(&url);
+    return ok;
+}
+
+struct config *starter_for_command(struct fault *fault) {
+    struct buf yaml = {0};
+    bool ok = true;
+    buf_append(&yaml, str_from(upstreams_yaml));
+    for (size_t i = 0; ok && i < COUNT_OF(redirections); i++)
+        ok = write_redirected(&redirections[i], &yaml, fault);
+    buf_append(&yaml, str_from(models_yaml));
+    ok = ok && (!yaml.failure || FAIL_NO_MEMORY(fault));
+    struct config *config = ok ? config_parse(buf_str(&yaml), "the environment", fault) : NULL;
     buf_release(&yaml);
     return config;
 }

@@ -8,9 +8,6 @@
 
 #define STARTER_NAME "starter.yaml"
 
-/* The part of its YAML that names upstreams and models. */
-extern const char starter_models[];
-
 struct starter {
     char config_path[PATH_MAX], keys_path[PATH_MAX];
     bool is_new;
@@ -19,6 +16,10 @@ struct starter {
 
 /* Loads the data directory's starter config, or makes one in memory. */
 struct config *starter_load(struct starter *starter, const char *data_dir, struct fault *fault);
+
+/* Only its upstreams and models, for a gateway that has no port. Each provider is reached where its SDK would
+ * reach it, as by OPENAI_BASE_URL. A server must not use this: those variables may well name that server. */
+struct config *starter_for_command(struct fault *fault);
 
 /* Writes a new one out, and its keys unless a terminal will show them. The data directory must be locked. */
 bool starter_save(struct starter *starter, struct fault *fault);

@@ -7,8 +7,8 @@ enum {
 
 /* For a config that names none: what each provider's key brings, best first. */
 static const char *const usual_models[] = {
-    "claude-sonnet-4-6",    "gpt-5.4",  "gemini-2.5-pro",     "deepseek-chat",
-    "mistral-large-latest", "grok-4.3", "openai/gpt-oss-120b"};
+    "claude-sonnet-4-6",    "gpt-5.4",  "gemini-2.5-pro",      "deepseek-chat",
+    "mistral-large-latest", "grok-4.3", "openai/gpt-oss-120b", "openai/gpt-6.2-sol"};
 
 static bool is_simulated(const struct model *model) {
     ARRAY_EACH (target, model->targets)

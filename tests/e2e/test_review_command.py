@@ -7,17 +7,20 @@ import os
 import pty
 import re
 import signal
+import ssl
 import subprocess
 import threading
 from pathlib import Path
 
 import jsonschema
 import pytest
+import trustme
 from support.dialects import Answer
 from support.provider import DONE, OPENING, STOP, Provider, delta
 from support.review_command import Checkout, finish, make_every_kind
-from support.reviews import AWS_KEY, anchors, bug_finder, edit, finding, numbered, statuses
-from support.weir import KEY, PATIENCE, ROOT, run, wait_for
+from support.reviews import AWS_KEY, anchors, bug_finder, edit, finding, numbered, saying, statuses
+from support.weir import BINARY, KEY, PATIENCE, ROOT, Server, chat, environment, run, wait_for
+from test_upstream import tunnel_to
 
 SCHEMA = ROOT / "tests/e2e/node/node_modules/@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json"
 PATCH = edit("é.py", 5, "BUG 😀")
@@ -138,6 +141,70 @@ def test_the_environment_decides_the_model(changed, provider):
     changed.env |= {"OPENAI_API_KEY": "sk-made-up", "HTTPS_PROXY": f"http://127.0.0.1:{provider.port}"}
     plan = changed.review("--dry-run")
     assert plan["model"].startswith("gpt-") and plan["est_cost_usd"] > 0 and not provider.connections
+
+
+KEYS_AND_CALLS = {
+    "OPENAI": "api.openai.com/v1/chat/completions",
+    "ANTHROPIC": "api.anthropic.com/v1/messages",
+    "GEMINI": "generativelanguage.googleapis.com/v1beta/models/",
+    "DEEPSEEK": "api.deepseek.com/chat/completions",
+    "MISTRAL": "api.mistral.ai/v1/chat/completions",
+    "XAI": "api.x.ai/v1/chat/completions",
+    "GROQ": "api.groq.com/openai/v1/chat/completions",
+    "OPENROUTER": "openrouter.ai/api/v1/chat/completions",
+}
+
+
+def review_with_only(checkout, provider, **variables):
+    """Returns the one request that the provider gets."""
+    checkout.options, provider.script = [], saying(finding("src/a.py", 10))
+    checkout.env |= variables
+    first, second = checkout.review(), checkout.review()
+    assert anchors(first) == anchors(second) == [("src/a.py", 10)]
+    assert first["est_cost_usd"] > 0 and second["cache_hit"]
+    (request,) = provider.requests
+    assert "made-up" in str(request.headers)
+    return request
+
+
+@pytest.mark.parametrize("name", KEYS_AND_CALLS)
+def test_a_providers_key_is_enough(changed, provider, tmp_path, name):
+    """The proxy leads only to a stand-in, which has the provider's name from an authority of the test's."""
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert(KEYS_AND_CALLS[name].split("/")[0]).configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    changed.env |= {"HTTPS_PROXY": f"127.0.0.1:{provider.port}", "SSL_CERT_FILE": str(tmp_path / "ca.pem")}
+    with Provider(context) as secure:
+        provider.script = tunnel_to(secure.port)
+        request = review_with_only(changed, secure, **{f"{name}_API_KEY": "made-up"})
+    assert (request.headers["host"] + request.target).startswith(KEYS_AND_CALLS[name])
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "path", "target"),
+    [
+        ("OPENAI", "OPENAI_BASE_URL", "/v1/", "/v1/chat/completions"),
+        ("ANTHROPIC", "ANTHROPIC_BASE_URL", "/", "/v1/messages"),
+        ("GEMINI", "GOOGLE_GEMINI_BASE_URL", "/a", "/a/v1beta/models/"),
+        ("GROQ", "GROQ_BASE_URL", "", "/openai/v1/chat/completions"),
+    ],
+)
+def test_a_key_goes_where_its_sdk_would_send_it(changed, provider, name, variable, path, target):
+    proxy = f"http://127.0.0.1:{provider.port}"
+    variables = {f"{name}_API_KEY": "made-up", variable: proxy + path, "HTTPS_PROXY": proxy}
+    assert review_with_only(changed, provider, **variables).target.startswith(target)
+    changed.env[variable] = "no URL"
+    assert f"{variable} is not usable" in changed.run(status=1)[1]
+
+
+def test_a_server_ignores_the_base_url_which_may_be_its_own(tmp_path, provider):
+    provider.replies(b"", status=407)
+    env = {"OPENAI_API_KEY": "made-up", "OPENAI_BASE_URL": provider.url}
+    env["HTTPS_PROXY"] = f"127.0.0.1:{provider.port}"
+    with Server(tmp_path, ["serve", "--listen", "127.0.0.1:0"], env) as weir:
+        key = (tmp_path / "weir-data/keys.env").read_text().split("WEIR_KEY=")[1].strip()
+        weir.request("POST", "/v1/chat/completions", chat() | {"model": "gpt-5.4"}, key=key)
+    assert {request.target for request in provider.requests} == {"api.openai.com:443"}
 
 
 @pytest.mark.parametrize("form", ["text", "markdown", "json", "sarif", "rdjson"])

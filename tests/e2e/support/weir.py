@@ -21,7 +21,9 @@ PATIENCE = 30  # Seconds before a test gives up. No test measures time.
 
 def environment(**extra):
     """Without the machine's proxy and provider keys, so that nothing can leave loopback."""
-    kept = {k: v for k, v in os.environ.items() if not re.search("proxy|_API_KEY$|^WEIR_", k, re.I)}
+    kept = {
+        k: v for k, v in os.environ.items() if not re.search("proxy|_API_KEY$|_BASE_URL$|^WEIR_", k, re.I)
+    }
     return kept | extra
 
 
