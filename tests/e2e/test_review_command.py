@@ -221,6 +221,35 @@ def test_no_format_loses_anything_or_acts_on_a_terminal(checkout, provider, form
         assert all(each["locations"] for each in log["runs"][0]["results"])
 
 
+@pytest.mark.parametrize("pipeline", ["GitHub", "GitLab", "GitLab, merged results"])
+def test_the_ci_examples_review_only_the_pull_request(changed, weir, pipeline):
+    base = changed.git("rev-parse", "HEAD").decode().strip()
+    changed.git("checkout", "--quiet", "--detach")
+    changed.commit()
+    source = changed.git("rev-parse", "HEAD").decode().strip()
+    changed.git("checkout", "--quiet", "main")
+    changed.write("other.py", "BUG")
+    changed.commit()
+    changed.git("update-ref", "refs/remotes/origin/main", "main")
+    changed.git("checkout", "--quiet", "--detach", source if pipeline == "GitLab" else "main")
+    changed.git("merge", "--quiet", "--no-edit", source)
+    variables = {
+        "PATH": f"{Path(BINARY).parent}:{os.environ['PATH']}",
+        "WEIR_URL": weir.url,
+        "WEIR_KEY": KEY,
+        "GITHUB_BASE_REF": "main",
+        "CI_MERGE_REQUEST_DIFF_BASE_SHA": base,
+        "CI_MERGE_REQUEST_SOURCE_BRANCH_SHA": source if "merged" in pipeline else "",
+    }
+    github, gitlab = re.findall(
+        r"- (?:run: )?(weir review .*)", (ROOT / "docs/review-command.md").read_text()
+    )
+    script = f"{github} && cat review.sarif" if pipeline == "GitHub" else gitlab
+    env = environment(**changed.env | variables)
+    output = subprocess.check_output(["bash", "-ec", script], cwd=changed.path, env=env, timeout=PATIENCE)
+    assert b"src/a.py" in output and b"other.py" not in output
+
+
 def test_progress_is_drawn_on_a_terminal(changed):
     ours, theirs = pty.openpty()
     changed.run(stderr=theirs)
