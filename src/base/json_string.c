@@ -1,12 +1,16 @@
 /* JSON's string escapes, in both directions. */
 #include <ctype.h>
 #include <endian.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 #include "base/json.h"
 #include "base/utf8.h"
 
 enum {
     UNICODE_ESCAPE_BYTES = sizeof "\\u0000" - 1,
+    RUN_BYTES = 256,
 };
 
 /* The letter after a backslash, and the byte that it stands for. */
@@ -80,9 +84,11 @@ bool json_may_have_optional_escape(struct str text) {
 }
 
 /* The backslashes that are not before one of the commonest letters. */
+#define UNCOMMON(bytes, next) \
+    (((bytes) == '\\') & ~(((next) == 'n') | ((next) == '"') | ((next) == '\\') | ((next) == 't')))
+
 static inline lanes uncommon(const char *at) {
-    lanes next = load(at + 1);
-    return (lanes)((load(at) == '\\') & ~((next == 'n') | (next == '"') | (next == '\\') | (next == 't')));
+    return (lanes)UNCOMMON(load(at), load(at + 1));
 }
 
 /* Of those, the ones that don't start a \uXXXX either. */
@@ -100,8 +106,29 @@ static bool starts_bad_escape(struct str text, size_t at) {
     return run % 2 && json_read_escape(str_after(text, at)).len == 0;
 }
 
+#ifdef __x86_64__
+/* Returns where the first run is that may have an uncommon escape, or is not whole. */
+__attribute__((target("avx2"))) static size_t skip_common_with_avx2(struct str text, size_t from) {
+    typedef unsigned char wide __attribute__((vector_size(32), aligned(1), may_alias));
+    for (; from + RUN_BYTES <= text.len; from += RUN_BYTES) {
+        __m256i found = {0};
+        for (const char *at = text.at + from; at < text.at + from + RUN_BYTES; at += sizeof found)
+            found |= (__m256i)UNCOMMON(*(const wide *)at, *(const wide *)(at + 1));
+        if (!_mm256_testz_si256(found, found))
+            break;
+    }
+    return from;
+}
+#endif
+
 const char *json_find_bad_escape(struct str text) {
     for (size_t pair = 0; pair < text.len; pair += 2 * sizeof(lanes)) {
+#ifdef __x86_64__
+        if (pair % RUN_BYTES == 0 && __builtin_cpu_supports("avx2"))
+            pair = skip_common_with_avx2(text, pair);
+        if (pair == text.len)
+            break;
+#endif
         if (!any(uncommon(text.at + pair) | uncommon(text.at + pair + sizeof(lanes))))
             continue;
         for (size_t start = pair; start < pair + 2 * sizeof(lanes); start += sizeof(lanes)) {

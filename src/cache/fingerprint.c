@@ -131,16 +131,30 @@ static bool finish(struct walk *walk, struct digest *digest) {
     return ok;
 }
 
+static void add_circumstances(struct walk *walk, const struct circumstances *circumstances) {
+    const char kind[] = {(char)circumstances->dialect, (char)circumstances->is_beta};
+    add(walk, BYTES_OF(kind));
+    add(walk, BYTES_OF(*circumstances->model));
+    add_field(walk, circumstances->project);
+    add_field(walk, circumstances->headers);
+    add_field(walk, circumstances->tag);
+}
+
+struct digest fingerprint_bytes(const struct circumstances *circumstances, struct str bytes) {
+    struct walk walk;
+    struct digest digest;
+    begin(&walk, NULL);
+    add_circumstances(&walk, circumstances);
+    add(&walk, bytes);
+    finish(&walk, &digest);
+    return digest;
+}
+
 bool fingerprint_context(const struct circumstances *circumstances, const struct json *body,
                          const struct json *subject, struct digest *context) {
     struct walk walk;
-    const char kind[] = {(char)circumstances->dialect, (char)circumstances->is_beta};
     begin(&walk, subject);
-    add(&walk, BYTES_OF(kind));
-    add(&walk, BYTES_OF(*circumstances->model));
-    add_field(&walk, circumstances->project);
-    add_field(&walk, circumstances->headers);
-    add_field(&walk, circumstances->tag);
+    add_circumstances(&walk, circumstances);
     add_object(&walk, body, idle_fields[circumstances->dialect]);
     return finish(&walk, context);
 }

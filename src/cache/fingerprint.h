@@ -26,4 +26,7 @@ bool fingerprint_context(const struct circumstances *circumstances, const struct
                          const struct json *subject, struct digest *context);
 bool fingerprint_key(const struct digest *context, const struct json *subject, struct digest *key);
 
+/* Of something that stands for a body, byte for byte. */
+struct digest fingerprint_bytes(const struct circumstances *circumstances, struct str bytes);
+
 #endif

@@ -3,6 +3,7 @@
 #define WEIR_GATEWAY_GATEWAY_H
 
 #include "cache/cache.h"
+#include "cache/shortcut.h"
 #include "gateway/roster.h"
 #include "gateway/vitals.h"
 #include "mock/mock.h"
@@ -73,6 +74,7 @@ struct station {
     struct tokenizer *tokenizers[ENCODING_COUNT]; /* made when first needed */
     struct json_reader *spare_json;               /* for JSON within the JSON that is in the loop's reader */
     struct buf events;                            /* scratch space, as the loop's is */
+    struct shortcuts shortcuts;
     uint64_t random;
     bool is_stopping;
 };

@@ -46,8 +46,8 @@ static bool identify(struct recall *recall, const struct heading *heading, bool 
         asking->is_beta,          heading_header(heading, STR("x-weir-cache-context"))};
     const struct json *subject = fingerprint_subject(circumstances.dialect, asking->tree);
     struct digest context;
-    if (!fingerprint_context(&circumstances, asking->tree, subject, &context) ||
-        !fingerprint_key(&context, subject, &recall->key))
+    if (!shortcuts_fingerprint(&brief->station->shortcuts, &circumstances, asking->tree, subject, &context,
+                               &recall->key))
         return false;
     if (asking->dialect == &embeddings_dialect) {
         recall->inputs = subject && !asking->request.attachments

@@ -98,6 +98,7 @@ void station_close(struct station *station) {
     port_close(station->port);
     json_reader_free(station->spare_json);
     buf_release(&station->events);
+    shortcuts_release(&station->shortcuts);
     for (size_t i = 0; i < ENCODING_COUNT; i++)
         tokenizer_free(station->tokenizers[i]);
 }

@@ -43,6 +43,18 @@ def test_it_is_off_until_a_model_or_a_header_asks(weir, provider):
     assert not any(name.startswith("x-weir") for name in provider.requests[2].headers)
 
 
+def test_a_long_request_that_is_known_by_its_bytes_is_still_told_from_others(caching):
+    weir = caching(threads=1, projects=OTHER)
+    text = "a line of text\n" * 2000
+    assert [source(weir, chat(text)) for _ in range(3)] == ["miss", "hit", "hit"]
+    assert source(weir, json.dumps(chat(text), indent=1).encode()) == "hit"
+    assert source(weir, chat(text), key="other-key") == "miss"
+    assert source(weir, chat(text), headers={"x-weir-cache-context": "v2"}) == "miss"
+    for at in (0, len(text) // 2, len(text) - 2):
+        assert source(weir, chat(text[:at] + "X" + text[at + 1 :])) == "miss"
+    assert source(weir.restart(), chat(text)) == "hit"
+
+
 def test_a_header_can_switch_it_off_and_a_bound_of_nothing_overrules_one(caching, provider):
     weir = caching()
     source(weir, chat())

@@ -65,6 +65,9 @@ TEST(the_vector_search_for_bad_escapes_agrees_with_a_plain_one) {
     struct buf text = {0};
     for (int round = 0; round < 20000; round++) {
         text.len = 0;
+        for (uint64_t left = random_below(&random, 200); left;
+             left--) /* long runs of common ones are skipped */
+            buf_append(&text, str_from(pieces[random_below(&random, 4)]));
         for (uint64_t left = 1 + random_below(&random, 40); left; left--)
             buf_append(&text,
                        str_from(random_below(&random, 40) ? pieces[random_below(&random, COUNT_OF(pieces))]
