@@ -14,6 +14,10 @@ struct side {
     int16_t partners[GUARD_MOST_TOKENS]; /* each term's, among the other side's */
 };
 
+static inline const struct term *partner_of(const struct side *a, const struct side *b, size_t i) {
+    return &b->gist.terms[a->partners[i]];
+}
+
 /* Fills in both sides' partners. The second half of a compound gets none, and is made light. */
 void pairs_find(struct side *a, struct side *b);
 

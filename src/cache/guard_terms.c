@@ -1,41 +1,11 @@
 #include "cache/guard_terms.h"
 
 #include "base/check.h"
+#include "cache/guard_language.h"
+#include "cache/guard_reader.h"
 
 enum {
     MOST_PHRASE_WORDS = 7
-};
-
-struct clause {
-    size_t words; /* not counting filler */
-    bool has_be, has_did, is_question, is_open_question, is_past;
-    bool has_past_auxiliary, has_auxiliary;
-    bool has_i;
-    enum link link;
-    bool follows_i;   /* with no term since */
-    bool has_tense;   /* from "do" or a modal, so a later "-ed" is no past */
-    bool is_counting; /* within the name of what is asked for */
-    size_t terms;
-};
-
-/* What the gist was at the last pause. */
-struct mark {
-    size_t count;
-    unsigned moods[MOOD_COUNT];
-};
-
-struct reader {
-    struct gist *gist;
-    struct clause clause;
-    struct mark mark;
-    struct term spare;         /* takes the terms that there is no room for */
-    const struct token *token; /* the one being read */
-    const struct token *next;  /* after it, or after the phrase that it starts */
-    const struct word *role;   /* waiting for its term */
-    enum part last_part;
-    uint16_t clauses;
-    bool has_speaker; /* anywhere in the turn */
-    bool mentions, is_after_colon, is_verbatim, overflowed;
 };
 
 static const struct word unlisted;
@@ -161,31 +131,6 @@ static void read_pause(struct reader *r) {
     memcpy(r->mark.moods, gist->moods, sizeof gist->moods);
 }
 
-static unsigned traits_of(const struct token *token) {
-    struct stem stem;
-    if (token->kind != TOKEN_WORD)
-        return 0;
-    words_stem(token->text, &stem);
-    unsigned traits = words_find_stem(&stem)->traits;
-    /* "My card says it has expired" reports, and asks nothing about words. */
-    return str_equal(token->text, STR("says")) ? traits & ~(unsigned)TRAIT_MENTIONS : traits;
-}
-
-/* "the append method", "a column called total", "what does append do", "git fetch" */
-static bool may_be_identifier(const struct reader *r, const struct term *term) {
-    if (term->is_light)
-        return false;
-    if (r->gist->count > 1 && !r->overflowed && !term->role &&
-        str_is_among(
-            term[-1].text,
-            "called named function method variable keyword git docker npm pip kubectl systemctl apt"))
-        return r->last_part == PART_NONE;
-    if (r->last_part == PART_ARTICLE && traits_of(r->next) & TRAIT_NAMING)
-        return true;
-    return r->clause.is_open_question && r->last_part != PART_ARTICLE && r->gist->has_do &&
-           str_is_among(r->next->text, "do mean return");
-}
-
 /* How many are wanted shows in the noun after "write" or "list", and in the one after a superlative. */
 static void note_number(struct reader *r, struct term *term) {
     struct str form = term->text;
@@ -222,7 +167,7 @@ static void add_word(struct reader *r, struct str form) {
         !str_is_among(form, "nearly merely solely mostly mainly hardly barely partly partially highly family "
                             "supply weekly monthly yearly hourly friendly elderly costly deadly lonely "
                             "lovely likely assembly butterfly multiply");
-    term->is_exact = may_be_identifier(r, term);
+    term->is_exact = reader_sees_identifier(r, term);
     note_number(r, term);
     gist->has_must |= str_equal(form, STR("must"));
     r->mentions |= (term->word->traits & TRAIT_MENTIONS) != 0;
@@ -310,25 +255,13 @@ static void read_marker(struct reader *r, const struct word *marker) {
     r->role = marker;
 }
 
-static bool is_part(const struct token *token, enum part part) {
-    return token->kind == TOKEN_WORD && words_find_form(token->text)->part == part;
-}
-
-static bool is_courtesy_here(const struct reader *r, struct str form) {
-    if (!r->clause.words)
-        return !is_part(r->next, PART_MARKER);
-    if (r->gist->is_about_wording || r->role || r->last_part == PART_ARTICLE)
-        return false;
-    return str_equal(form, STR("please")) ||
-           (r->next->kind == TOKEN_PAUSE && str_is_among(form, "thanks cheers"));
-}
-
 static void read_form(struct reader *r, struct str form) {
     const struct word *word = words_find_form(form);
     enum part part = r->token->is_capitalized && form.at == r->token->text.at ? PART_NONE : word->part;
-    if (part == PART_COURTESY && is_courtesy_here(r, form))
+    if (part == PART_COURTESY && reader_sees_courtesy(r, form))
         return;
-    if (str_equal(form, STR("when")) && (is_part(r->next, PART_AUXILIARY) || is_part(r->next, PART_MODAL))) {
+    if (str_equal(form, STR("when")) &&
+        (token_is_part(r->next, PART_AUXILIARY) || token_is_part(r->next, PART_MODAL))) {
         form = STR("whenq");
         part = PART_QUESTION;
     }
@@ -375,59 +308,6 @@ static void read_form(struct reader *r, struct str form) {
     r->last_part = str_equal(form, STR("my")) ? PART_ARTICLE : part;
 }
 
-static bool is_comparative(struct str form) {
-    return form.len > 4 && str_equal(str_after(form, form.len - 2), STR("er"));
-}
-
-/* The word being read, unless those that follow give it another sense. */
-static struct str sense_of(const struct reader *r, const struct str *forms, size_t count) {
-    struct str form = r->token->text;
-    if (str_is_among(form, "do does") && r->next->kind == TOKEN_PAUSE && r->clause.terms &&
-        r->last_part != PART_SPEAKER)
-        return STR("perform");
-    bool asks_what_is =
-        r->clause.is_open_question && !r->gist->has_do && r->clause.terms && !r->gist->speakers;
-    if (asks_what_is && str_equal(form, STR("for")) && r->next->kind == TOKEN_PAUSE)
-        return STR("purpose");
-    if (str_equal(form, STR("though")) && r->next->kind == TOKEN_PAUSE && !r->gist->is_about_wording)
-        return STR("anyway");
-    /* "when you buy a house" is anyone, but "when you ship my order" is not. */
-    if (str_equal(form, STR("you")) && r->role && str_equal(r->role->text, STR("when")) && !r->has_speaker)
-        return STR("i");
-    if (str_equal(form, STR("then")) && r->clause.terms && r->last_part == PART_NONE && r->clause.has_be &&
-        is_comparative(r->token[-1].text))
-        return STR("than");
-    if (str_equal(form, STR("once")) && count > 2 &&
-        (str_is_among(forms[1], "i it they the a an my you their we") ||
-         (!r->clause.words && !str_is_among(forms[1], "per every each more again upon or daily weekly"))))
-        return STR("after");
-    if (str_is_among(form, "stop keep"))
-        for (size_t i = 2; i < count; i++)
-            if (str_equal(forms[i], STR("from")))
-                return STR("prevent");
-    return form;
-}
-
-/* After "do you know" and the like, "if" and "when" ask. */
-static bool opens_embedded_question(const struct reader *r, const struct turn *turn) {
-    return !r->clause.words && r->token > turn->tokens &&
-           str_is_among(r->token[-1].text,
-                        "know me wondering wonder curious ask check sure unsure idea out understand");
-}
-
-/* "I have a cat and I want a dog" is two clauses, as it would be with a full stop. */
-static bool joins_clauses(const struct reader *r, const struct str *forms, size_t count) {
-    if (count < 2 || !r->clause.terms || r->role || r->gist->is_about_wording)
-        return false;
-    /* Before a noun it may mean "except". */
-    if (str_equal(forms[0], STR("but")))
-        return str_is_among(forms[1], "i we there they he she") ||
-               (str_equal(forms[1], STR("it")) && count > 2);
-    return str_is_among(forms[0], "and so") && str_is_among(forms[1], "i we it there they he she") &&
-           (r->clause.has_auxiliary || r->clause.is_past || r->clause.has_i) && !r->clause.is_question &&
-           !r->gist->is_conditional;
-}
-
 /* Reads the word at `at`, or the phrase that it starts. Returns how many tokens that was. */
 static size_t read_words(struct reader *r, const struct turn *turn, size_t at) {
     struct str forms[MOST_PHRASE_WORDS], meaning;
@@ -438,16 +318,16 @@ static size_t read_words(struct reader *r, const struct turn *turn, size_t at) {
             break;
         forms[count++] = token->text;
     }
-    if (joins_clauses(r, forms, count)) {
+    if (reader_sees_new_clause(r, forms, count)) {
         end_clause(r);
         return 1;
     }
-    bool is_embedded = count && str_is_among(forms[0], "if when") && opens_embedded_question(r, turn);
+    bool is_embedded = count && str_is_among(forms[0], "if when") && reader_sees_embedded_question(r, turn);
     if (is_embedded)
         forms[0] = str_equal(forms[0], STR("if")) ? STR("whether") : STR("whenq");
     size_t len = count ? words_match_phrase(forms, count, !r->clause.words, &meaning) : 0;
     if (!len) {
-        read_form(r, is_embedded ? forms[0] : sense_of(r, forms, count));
+        read_form(r, is_embedded ? forms[0] : reader_sense(r, forms, count));
         return 1;
     }
     r->next = at + len < turn->count ? r->token + len : &ending;
@@ -477,29 +357,10 @@ static size_t read_foreign(struct reader *r, const struct turn *turn, size_t at)
     while (meaning.len) {
         struct term *term = add_term(r, str_take_until(&meaning, ' '));
         term->is_literal = true;
-        term->is_strict =
-            r->token->is_capitalized || traits_of(r->token) & TRAIT_NAME || str_is_among(term->text, strict);
+        term->is_strict = r->token->is_capitalized || token_traits(r->token) & TRAIT_NAME ||
+                          str_is_among(term->text, strict);
     }
     return len ? len : 1;
-}
-
-bool turn_mentions_wording(const struct turn *turn) {
-    for (size_t i = 0; i < turn->count; i++)
-        if (traits_of(&turn->tokens[i]) & TRAIT_MENTIONS)
-            return true;
-    return false;
-}
-
-/* Unless quotation marks or a colon set the words in question apart, any of them may be meant. */
-static bool is_about_wording(const struct turn *turn) {
-    bool mentions = false;
-    for (size_t i = 0; i < turn->count; i++) {
-        const struct token *token = &turn->tokens[i];
-        if (token->kind == TOKEN_QUOTE || (mentions && str_equal(token->text, STR(":"))))
-            return false;
-        mentions |= (traits_of(token) & TRAIT_MENTIONS) != 0;
-    }
-    return mentions;
 }
 
 static bool is_variable(const struct reader *r, const struct turn *turn) {
@@ -514,9 +375,9 @@ bool gist_read(struct gist *gist, const struct turn *turn, bool is_english) {
     memset(gist->moods, 0, sizeof gist->moods);
     gist->is_open_question = gist->is_conditional = gist->has_do = gist->has_my = gist->has_must = false;
     gist->has_would = gist->asks_of_past = gist->asks_for_a_way = false;
-    gist->is_about_wording = !is_english || is_about_wording(turn);
+    gist->is_about_wording = !is_english || turn_is_about_wording(turn);
     for (size_t i = 0; i < turn->count; i++)
-        r.has_speaker |= is_part(&turn->tokens[i], PART_SPEAKER);
+        r.has_speaker |= token_is_part(&turn->tokens[i], PART_SPEAKER);
 
     for (size_t i = 0, len; i < turn->count; i += len) {
         len = 1;
@@ -537,30 +398,4 @@ bool gist_read(struct gist *gist, const struct turn *turn, bool is_english) {
     }
     read_pause(&r);
     return !r.overflowed;
-}
-
-bool turn_is_english(const struct turn *turn) {
-    /* Other languages have these too. */
-    static const char shared[] =
-        "a i an in on no me so do was will am as die of is to um her we also per come";
-    /* Many foreign words look like English ones, so these outweigh any but our own small words. */
-    static const char foreign[] = "que de la le les el los las un une una mon ma je mi para por ich der das "
-                                  "und ein wie mein het een ik hoe di il che della meu não";
-    size_t words = 0, known = 0, small = 0, foreign_small = 0;
-    for (size_t i = 0; i < turn->count; i++) {
-        const struct token *token = &turn->tokens[i];
-        if (token->kind != TOKEN_WORD || token->is_capitalized)
-            continue;
-        struct stem stem;
-        words_stem(token->text, &stem);
-        const struct word *word = words_find_stem(&stem);
-        bool is_listed = words_find_form(token->text)->text.len || word->text.len;
-        if (is_listed && (word->traits & TRAIT_NAME || str_is_among(token->text, shared)))
-            continue;
-        words++;
-        known += is_listed;
-        small += words_find_form(token->text)->part != PART_NONE;
-        foreign_small += str_is_among(token->text, foreign);
-    }
-    return known && known * 3 >= words && foreign_small <= small;
 }

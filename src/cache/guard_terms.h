@@ -77,11 +77,6 @@ static inline bool term_has_role(const struct term *term, const char *roles) {
     return term->role && str_is_among(term->role->text, roles);
 }
 
-bool turn_is_english(const struct turn *turn);
-
-/* Whether it has a word like "spell" or "translate". */
-bool turn_mentions_wording(const struct turn *turn);
-
 /* Borrows from `turn`. Unless `is_english`, every word is a term and has no stem but itself. Fails if there
  * are too many terms. */
 bool gist_read(struct gist *gist, const struct turn *turn, bool is_english);

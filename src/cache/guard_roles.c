@@ -1,0 +1,140 @@
+#include "cache/guard_roles.h"
+
+#include "base/check.h"
+
+enum {
+    MOST_ROLE_CHANGES = 8
+};
+
+bool roles_agree(const struct term *x, const struct term *y) {
+    static const char *const alike[] = {"in on at",  "to into onto",  "of for",         "about on",
+                                        "if when",   "when while",    "of in",          "with using",
+                                        "in using",  "for in",        "when while for", "when while during",
+                                        "in during", "using through", "because since"};
+    if (x->role == y->role || !x->role || !y->role)
+        return x->role == y->role;
+    for (size_t i = 0; i < COUNT_OF(alike); i++)
+        if (term_has_role(x, alike[i]) && term_has_role(y, alike[i]))
+            return true;
+    return false;
+}
+
+/* Where "it", "that" and "and" fall says nothing about the order of the rest. */
+static void unpair_light_words(struct side *a, struct side *b) {
+    for (size_t i = 0; i < a->gist.count; i++) {
+        if (a->partners[i] == UNPAIRED)
+            continue;
+        const struct term *x = &a->gist.terms[i], *y = partner_of(a, b, i);
+        if (x->is_light && y->is_light && !x->role && !y->role &&
+            !str_is_among(x->text, "this these those here")) {
+            b->partners[a->partners[i]] = UNPAIRED;
+            a->partners[i] = UNPAIRED;
+        }
+    }
+}
+
+/* An unpaired light word or pronoun hands its role on: "for getting a visa", "for a visa". */
+static void pass_roles_on(struct side *side) {
+    struct term *terms = side->gist.terms;
+    for (size_t i = 0; i + 1 < side->gist.count; i++)
+        if (side->partners[i] == UNPAIRED && !terms[i + 1].starts_clause &&
+            (terms[i].is_light || str_is_among(terms[i].text, "you they we people someone somebody"))) {
+            terms[i + 1].starts_clause = terms[i].starts_clause;
+            if (!terms[i + 1].role)
+                terms[i + 1].role = terms[i].role;
+        }
+}
+
+static bool is_paired_at(const struct side *side, size_t i) {
+    return i < side->gist.count && side->partners[i] != UNPAIRED;
+}
+
+/* The term of `a` that an "it" or "them" stands for, going by what `b` has in its place: "I have a tick, so
+ * how do I remove it", "how do I remove a tick". Returns UNPAIRED if there is none. */
+static int find_antecedent(const struct side *a, const struct side *b, size_t pronoun) {
+    const struct term *term = &a->gist.terms[pronoun];
+    if (a->partners[pronoun] != UNPAIRED || !str_is_among(term->text, "it them"))
+        return UNPAIRED;
+    if (term->starts_clause || !is_paired_at(a, pronoun - 1))
+        return UNPAIRED;
+    size_t place = (size_t)a->partners[pronoun - 1] + 1;
+    if (!is_paired_at(b, place) || b->gist.terms[place].starts_clause)
+        return UNPAIRED;
+    const struct term *named = &a->gist.terms[b->partners[place]];
+    /* A noun may not leave its adjective behind. */
+    bool is_whole =
+        named->starts_clause || named->role || named[-1].is_light || named[-1].token + 1 < named->token;
+    return is_whole && named->clause < term->clause && !named->is_asked ? b->partners[place] : UNPAIRED;
+}
+
+/* Marks the terms of `a` that a pronoun stands for, and gives them its role. */
+static void resolve_pronouns(struct side *a, const struct side *b) {
+    for (size_t i = 0; i < a->gist.count; i++) {
+        int named = find_antecedent(a, b, i);
+        if (named == UNPAIRED)
+            continue;
+        struct term *term = &a->gist.terms[named];
+        term->is_antecedent = true;
+        if (a->gist.terms[i].role && !term->role)
+            term->role = a->gist.terms[i].role;
+    }
+}
+
+/* Whether the other text may do without the marker: "a list in Python", "a Python list". */
+static bool role_is_optional(const struct gist *gist, const struct term *term) {
+    if (term > gist->terms && term->is_strict && !term->starts_clause && term[-1].text.len == 1)
+        return false; /* "x in None" */
+    return term_has_role(term, "of in on at for about with using if when while because") ||
+           (term_has_role(term, "to") && !term->is_strict);
+}
+
+/* "a table's indexes", "the indexes on a table" */
+static bool is_owner_of(const struct term *x, const struct term *y) {
+    return x->token->is_owner && term_has_role(x, "of") && term_has_role(y, "on for");
+}
+
+/* "What can I ask them" and "what can they ask me", or "I am a tenant" and "I have a tenant". */
+static bool turns_on_speaker(const struct term *x, const struct term *y) {
+    if (x->link == LINK_AM && y->link == LINK_HAVE)
+        return !y->is_past_form && !x->role && !y->role && str_equal(x->text, y->text);
+    return x->has_own_subject && !x->is_passive && !x->has_own_object && y->has_own_object &&
+           !y->has_own_subject;
+}
+
+static enum resemblance judge_roles(const struct side *a, const struct side *b) {
+    static const char directed[] = "to into onto from than before after by of";
+    size_t changed[MOST_ROLE_CHANGES], changes = 0;
+    bool has_gained = false, has_lost = false, is_doubtful = false;
+    for (size_t i = 0; i < a->gist.count; i++) {
+        if (a->partners[i] == UNPAIRED)
+            continue;
+        const struct term *x = &a->gist.terms[i], *y = partner_of(a, b, i);
+        if (turns_on_speaker(x, y) || turns_on_speaker(y, x))
+            return RESEMBLANCE_NONE;
+        if (roles_agree(x, y) || is_owner_of(x, y) || is_owner_of(y, x))
+            continue;
+        if (term_has_role(x, "to into from before after") && term_has_role(y, "to into from before after"))
+            return RESEMBLANCE_NONE;
+        /* A role that left one term and came to another: "A in B", "B in A". */
+        for (size_t k = 0; k < changes; k++)
+            if ((x->role && roles_agree(x, partner_of(a, b, changed[k]))) ||
+                (y->role && roles_agree(y, &a->gist.terms[changed[k]])))
+                return RESEMBLANCE_NONE;
+        if (changes == MOST_ROLE_CHANGES)
+            return RESEMBLANCE_NONE;
+        changed[changes++] = i;
+        has_lost |= term_has_role(x, directed);
+        has_gained |= term_has_role(y, directed);
+        is_doubtful |= x->role ? y->role || !role_is_optional(&a->gist, x) : !role_is_optional(&b->gist, y);
+    }
+    return is_doubtful || (has_gained && has_lost) ? RESEMBLANCE_DOUBTFUL : RESEMBLANCE_SAME;
+}
+
+enum resemblance roles_compare(struct side *a, struct side *b) {
+    unpair_light_words(a, b);
+    resolve_pronouns(a, b);
+    resolve_pronouns(b, a);
+    pass_roles_on(a);
+    pass_roles_on(b);
+    return judge_roles(a, b);
+}
