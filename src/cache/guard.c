@@ -5,6 +5,7 @@
 #include "cache/guard_language.h"
 #include "cache/guard_moods.h"
 #include "cache/guard_needless.h"
+#include "cache/guard_numbers.h"
 #include "cache/guard_order.h"
 #include "cache/guard_shorthand.h"
 #include "cache/guard_spelling.h"
@@ -98,6 +99,8 @@ static enum resemblance compare_sides(struct side *a, struct side *b) {
 }
 
 static void unify_spelling(struct turn *a, struct turn *b) {
+    numbers_unify(a);
+    numbers_unify(b);
     shorthand_expand(a);
     shorthand_expand(b);
     shorthand_align(a, b);

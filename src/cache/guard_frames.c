@@ -1,5 +1,7 @@
 #include "cache/guard_frames.h"
 
+#include "cache/guard_clauses.h"
+
 enum {
     MOST_FRAME_TERMS = 12
 };
@@ -12,6 +14,13 @@ static void rewrite_as(struct gist *gist, const struct term *terms, size_t count
         gist->terms[i].clause = 0;
     }
     gist->count = count;
+}
+
+static void remove_term(struct gist *gist, struct term *term) {
+    struct term *end = gist->terms + --gist->count;
+    if (term < end)
+        term[1].starts_clause |= term->starts_clause;
+    memmove(term, term + 1, (size_t)(end - term) * sizeof *term);
 }
 
 /* "Translate 'x' into Thai", "how do you say 'x' in Thai" and "what is the Thai for 'x'". */
@@ -119,20 +128,22 @@ static void unify_relative(struct gist *gist) {
 
 /* "Can I use a blender to make pastry" becomes "can I make pastry using a blender". */
 static void unify_instrument(struct gist *gist) {
-    struct term *use = gist->terms, *end = use + gist->count, *verb = use + 1, moved[MOST_FRAME_TERMS];
-    if (gist->count < 4 || !str_equal(use->text, STR("use")) || use->role || verb->role ||
+    struct term *use = gist->terms, *end = use + gist->count;
+    use += gist->count > 3 && !str_equal(use->text, STR("use")) && gist->has_do &&
+           !gist->is_open_question; /* past a subject */
+    struct term *verb = use + 1;
+    if (end - use < 3 || !str_equal(use->text, STR("use")) || use->role || verb->role ||
         use->clause != end[-1].clause)
         return;
     while (verb < end && !verb->role)
         verb++;
     if (verb == end || !term_has_role(verb, "to") || verb->is_strict)
         return;
-    size_t deed = (size_t)(end - verb), tool = (size_t)(verb - use - 1);
-    memcpy(moved, verb, deed * sizeof *verb);
-    memcpy(moved + deed, use + 1, tool * sizeof *verb);
-    moved[0].role = NULL;
-    moved[deed].role = words_find_form(STR("using"));
-    rewrite_as(gist, moved, deed + tool);
+    verb->role = NULL;
+    use[1].role = words_find_form(STR("using"));
+    clause_rotate(use + 1, verb, end);
+    remove_term(gist, use);
+    rewrite_as(gist, gist->terms, gist->count);
 }
 
 /* "Is my score affected if I borrow" becomes "does borrowing affect my score". */
@@ -149,8 +160,9 @@ static void unify_effect(struct gist *gist) {
     size_t object_len = gist->count - cause_len - 1;
     const struct term *verb = object + object_len;
     if (!term_has_role(cause, "if when") || !object_len || !verb->is_passive ||
-        !str_is_among(verb->text,
-                      "affected impacted reduced lowered raised increased improved harmed damaged voided"))
+        !str_is_among(
+            verb->text,
+            "hurt ruined affected impacted reduced lowered raised increased improved harmed damaged voided"))
         return;
     memcpy(moved, cause, cause_len * sizeof *cause);
     memcpy(moved + cause_len + 1, object, object_len * sizeof *object);
@@ -183,6 +195,67 @@ static void unify_contrast(struct gist *gist) {
     }
 }
 
+/* The verb that follows a verdict such as "safe" and whose object came before it, or NULL. With no "for", the
+ * subject might be the one who acts, as in "is he safe to drive", so only a few verbs will do. */
+static struct term *find_judged_verb(struct term *verdict, struct term *end) {
+    struct term *verb = verdict + 1;
+    if (str_equal(verdict->text, STR("worth")))
+        return !verb->role && form_ends_with(verb->text, STR("ing")) ? verb : NULL;
+    if (!str_is_among(
+            verdict->text,
+            "safe unsafe dangerous ok okay fine alright legal illegal easy hard difficult healthy bad"))
+        return NULL;
+    bool has_agent = term_has_role(verb, "for");
+    for (verb += has_agent; has_agent && verb < end && !verb->role;)
+        verb++;
+    if (verb == end || !term_has_role(verb, "to"))
+        return NULL;
+    return has_agent || str_is_among(verb->text,
+                                     "eat drink use take freeze reheat touch own grow install visit wear buy")
+               ? verb
+               : NULL;
+}
+
+/* "Are figs safe for dogs to eat" becomes "is it safe for dogs to eat figs", and with "OK" for "safe", "can
+ * dogs eat figs". */
+static void unify_verdict(struct gist *gist) {
+    struct term *first = gist->terms, *end = first + gist->count;
+    if (gist->count < 3 || first->role || !first->is_asked || first->is_light ||
+        first->clause != end[-1].clause)
+        return;
+    for (struct term *verdict = first + 1; verdict + 1 < end; verdict++) {
+        struct term *verb = verdict->is_state && !verdict->role ? find_judged_verb(verdict, end) : NULL;
+        if (!verb || (verb + 1 < end && !verb[1].role))
+            continue;
+        bool permits = str_is_among(verdict->text, "ok okay fine alright");
+        if (permits)
+            verdict[1].role = verb->role = NULL;
+        clause_rotate(first, verdict, verb + 1);
+        if (permits) {
+            remove_term(gist, first);
+            gist->moods[MOOD_CAN]++;
+        }
+        return;
+    }
+}
+
+/* "make sure the cake does not sink" becomes "prevent the cake from sinking". */
+static void unify_prevention(struct gist *gist) {
+    struct term *first = gist->terms, *end = first + gist->count, *negation = first + 2;
+    if (gist->count < 4 || !str_equal(first->text, STR("ensure")) || !gist->moods[MOOD_HOW])
+        return;
+    while (negation + 1 < end && !str_equal(negation->text, STR("not")))
+        negation++;
+    if (negation + 1 == end || negation[1].role || negation[1].clause != first->clause ||
+        !str_is_among(negation->token[-1].text, "do does will"))
+        return;
+    first->text = STR("prevent");
+    words_stem(first->text, &first->stem);
+    first->word = words_find_stem(&first->stem);
+    negation[1].role = words_find_form(STR("from"));
+    remove_term(gist, negation);
+}
+
 void frames_unify(struct gist *gist) {
     if (gist->count > MOST_FRAME_TERMS)
         return;
@@ -193,4 +266,6 @@ void frames_unify(struct gist *gist) {
     unify_contrast(gist);
     unify_choice(gist);
     unify_relative(gist);
+    unify_verdict(gist);
+    unify_prevention(gist);
 }

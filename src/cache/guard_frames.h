@@ -5,7 +5,7 @@
 #include "cache/guard_terms.h"
 
 /* Rewrites a translation, a conversion of units, a contrast or choice of two things, the use of a tool, an
- * effect, and a short relative clause. Leaves anything else alone. */
+ * effect, a short relative clause, a verdict on a deed, and a prevention. Leaves anything else alone. */
 void frames_unify(struct gist *gist);
 
 #endif

@@ -10,20 +10,13 @@ static bool has_no_kind(const struct gist *gist) {
     return true;
 }
 
-static bool has_term(const struct gist *gist, const char *texts) {
-    for (size_t i = 0; i < gist->count; i++)
-        if (str_is_among(gist->terms[i].text, texts))
-            return true;
-    return false;
-}
-
 /* "I want to close my account", "I want it closed" and "closing an old account" ask how. An order does not.
  */
 static bool states_a_goal(const struct gist *gist) {
     if (!has_no_kind(gist) || gist->is_open_question || gist->count < 2)
         return false;
     /* Someone who tells of such a wish must never be served instructions. */
-    if (has_term(
+    if (gist_has_term(
             gist,
             "kill killing die dying dead hurt hurting harm harming cut cutting hang life suicide overdose"))
         return false;
@@ -48,13 +41,13 @@ static bool implies_how(const struct gist *x, const struct gist *y) {
 
 /* "Are there foods that help" is "which foods help". */
 static bool implies_which(const struct gist *x, const struct gist *y) {
-    return x->moods[MOOD_WHETHER] == 1 && !x->is_open_question && has_term(x, "there") &&
-           has_term(x, "that") && y->is_open_question && has_no_kind(y);
+    return x->moods[MOOD_WHETHER] == 1 && !x->is_open_question && gist_has_term(x, "there") &&
+           gist_has_term(x, "that") && y->is_open_question && has_no_kind(y);
 }
 
 bool moods_ask_purpose(const struct gist *a, const struct gist *b) {
-    return a->is_open_question && has_no_kind(a) && has_term(a, "purpose") && !has_term(b, "purpose") &&
-           b->moods[MOOD_WHY] == 1 && !b->speakers;
+    return a->is_open_question && has_no_kind(a) && gist_has_term(a, "purpose") &&
+           !gist_has_term(b, "purpose") && b->moods[MOOD_WHY] == 1 && !b->speakers;
 }
 
 /* "Is there a way to" is read as "how do I", but is "can I" just as well. */
@@ -115,6 +108,11 @@ static bool will_is_optional(const struct gist *a, const struct gist *b) {
         return false;
     /* "Which would be better" is only more polite than "which is better". */
     if (other->has_would && plain->is_open_question && !plain->asks_of_past && !plain->has_my)
+        return true;
+    /* "Will salt harm the lawn" asks what always happens. */
+    if (plain->has_do &&
+        gist_has_term(plain, "affect hurt harm damage ruin void cause kill help lower raise reduce") &&
+        !gist_has_term(plain, "you"))
         return true;
     return plain->has_do && (plain->is_open_question || a->is_conditional || b->is_conditional);
 }

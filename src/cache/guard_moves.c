@@ -10,6 +10,9 @@ static bool is_labelled(const struct run *run) {
 static bool moves_freely(const struct run *run) {
     if (run->len == 1 && (run->x->word->traits & TRAIT_MOBILE || run->x->is_passive != run->y->is_passive))
         return true;
+    /* Other languages may ask "how long" before the subject or after it. */
+    if (run->len == 1 && run->x->is_literal && str_is_among(run->x->text, "how_long how_often"))
+        return true;
     return run->is_fronted &&
            (run->x->role || run->y->role ||
             (run->len > 1 && str_is_among(run->x->text, "without under within near although")));
@@ -39,11 +42,18 @@ static bool is_foreign_setting(const struct run *run) {
            str_is_among(run->x->text, "en dans em nel nella im bei в");
 }
 
-/* "the sink is leaking" in one text, "a leaking sink" in the other. The predicate is `len` terms long. */
+/* "the sink is leaking" or "the milk has been thawed" in one text, "a leaking sink" or "thawed milk" in the
+ * other. The predicate is `len` terms long. */
 static bool describes(const struct term *subject, const struct term *predicate, const struct term *adjective,
                       const struct term *noun, size_t len) {
-    return predicate->token > subject->token && str_is_among(predicate->token[-1].text, "is are") &&
-           adjective->token + len == noun->token && !predicate->is_strict;
+    if (predicate->token <= subject->token || adjective->token + len != noun->token || predicate->is_strict)
+        return false;
+    struct str link = predicate->token[-1].text;
+    if (str_is_among(link, "is are"))
+        return true;
+    bool is_participle = predicate->is_past_form && str_equal(predicate->text, adjective->text);
+    return is_participle && !adjective->has_own_subject && !adjective->is_passive &&
+           adjective->tense != TENSE_PAST && predicate->is_passive;
 }
 
 /* Whether they are in different clauses in both texts, and their order tells nothing. That of two events or
@@ -103,13 +113,44 @@ static bool is_inverted_negation(const struct term *early, const struct term *su
     return !str_equal(late->token->text, STR("no")) && !str_equal(early->token->text, STR("no"));
 }
 
+/* "Do I need a visa" and "is a visa necessary". In another clause it would be the need of something else. */
+static bool is_need(const struct run *run, const struct run *other) {
+    static const char needs[] =
+        "need needs needed must require requires required necessary mandatory compulsory";
+    bool is_adjective = run->x->is_state != run->y->is_state;
+    return run->len == 1 && str_is_among(run->x->text, needs) && str_is_among(run->y->text, needs) &&
+           run->x->clause == other->x->clause && run->y->clause == other->y->clause &&
+           (is_adjective || term_has_role(other->x, "for") != term_has_role(other->y, "for"));
+}
+
+/* "a note to my boss asking" in one text, "a note asking my boss" in the other. */
+static bool is_addressed(const struct term *reader, const struct term *verb, const struct term *object) {
+    return term_has_role(reader, "to") && !object->role && !verb->role && !verb->has_own_subject &&
+           reader->clause == verb->clause && !reader->starts_clause &&
+           str_is_among(reader[-1].text, "email letter note message text card") &&
+           str_is_among(verb->text,
+                        "ask asks asking request requests requesting thanking thanks telling tells "
+                        "inviting invites reminding reminds informing informs congratulating");
+}
+
+/* "teach my son chess" in one text, "teach chess to my son" in the other. Without its "my" or the like, the
+ * first noun may only describe the second: "sell dog food". */
+static bool is_recipient(const struct term *bare, const struct term *gift, const struct term *marked) {
+    if (bare->role || bare->starts_clause || gift->role || !term_has_role(marked, "to"))
+        return false;
+    return str_is_among(bare[-1].text,
+                        "give giving send sending teach teaching lend lending feed feeding offer show") &&
+           (str_is_among(bare->token[-1].text, "my our") ||
+            str_is_among(gift->token[-1].text, "a an the my"));
+}
+
 bool moves_explain(const struct run *p, const struct run *q, bool are_neighbours) {
     static const char attaching[] = "of for in on about with";
     if (is_labelled(p) && is_labelled(q) && p->x->role == q->x->role && p->is_fronted == q->is_fronted)
         return false;
     if (is_measure(p) && is_measure(q))
         return false;
-    if (moves_freely(p) || moves_freely(q))
+    if (moves_freely(p) || moves_freely(q) || is_need(p, q) || is_need(q, p))
         return true;
     if (are_separate_remarks(p, q) || is_named_ahead(p->x, q->x) || is_named_ahead(q->y, p->y))
         return true;
@@ -136,6 +177,10 @@ bool moves_explain(const struct run *p, const struct run *q, bool are_neighbours
     if (p->x->is_literal && q->x->is_literal)
         return false;
     if (describes(p->x, q->x, q->y, p->y, q->len) || describes(q->y, p->y, p->x, q->x, p->len))
+        return true;
+    if ((q->len == 1 && is_addressed(p->x, q->x, p->y)) || (p->len == 1 && is_addressed(q->y, p->y, q->x)))
+        return true;
+    if (is_recipient(p->x, q->x, p->y) || is_recipient(q->y, p->y, q->x))
         return true;
     if (awaits_verb(p->x, q->x, q->y) || awaits_verb(q->y, p->y, p->x))
         return true;

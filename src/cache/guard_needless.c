@@ -42,11 +42,68 @@ static bool is_idle_pronoun(const struct side *side, size_t i, const struct side
     /* "Is it bad if you skip lunch" is "is skipping lunch bad". */
     if (term->role)
         return term_has_role(term, "if when while before after") && !has_marked_pronoun(other);
+    /* "Why do we salt it" is "what is the reason for salting it". */
+    if (side->gist.moods[MOOD_WHY] && term->starts_clause && str_is_among(term->text, "we people") &&
+        side->partners[i + 1] != UNPAIRED && partner_of(side, other, i + 1)->starts_clause &&
+        form_ends_with(partner_of(side, other, i + 1)->text, STR("ing")))
+        return true;
     /* "How do they measure it" is "how is it measured", but "do you dream" is not "does it dream". */
     for (size_t j = 0; j < other->gist.count; j++)
         if (other->gist.terms[j].is_passive && other->partners[j] == (int16_t)(i + 1))
             return side->gist.is_open_question;
     return false;
+}
+
+/* "Find the area" and "what is the area", where there is something to work out. */
+static bool orders_a_sum(const struct gist *gist, const struct term *verb, const struct gist *other) {
+    if (!verb->starts_clause || verb->role || verb->has_own_subject || !other->is_open_question ||
+        gist->moods[MOOD_HOW] ||
+        !str_is_among(verb->text, "find evaluate calculate compute determine express convert"))
+        return false;
+    for (const struct term *term = gist->terms; term < gist->terms + gist->count; term++)
+        if (term->token->kind == TOKEN_NUMBER)
+            return !gist->is_open_question;
+    return false;
+}
+
+/* "Do you offer a discount" is "is there a discount". */
+static bool is_offer(const struct side *side, size_t i, const struct side *other) {
+    const struct term *term = &side->gist.terms[i];
+    if (!side->gist.has_do || !has_unpaired(other, "there") || !term->is_asked)
+        return false;
+    if (str_is_among(term->text, "offer provide"))
+        return !term->starts_clause && str_equal(term[-1].text, STR("you"));
+    return str_equal(term->text, STR("you")) && !term->role && i + 1 < side->gist.count &&
+           str_is_among(term->token[1].text, "have offer provide");
+}
+
+/* A marker left at the end, which the other text has before what is asked for: "which side do I sit on". */
+static bool is_stranded(const struct side *side, size_t i, const struct side *other) {
+    const struct term *term = &side->gist.terms[i];
+    if (!side->gist.is_open_question || words_find_form(term->text)->part != PART_MARKER)
+        return false;
+    for (size_t j = 0; j < other->gist.count; j++) {
+        const struct term *marked = &other->gist.terms[j];
+        if (marked->starts_clause && marked->role && str_equal(marked->role->text, term->text) &&
+            other->partners[j] != UNPAIRED)
+            return partner_of(other, side, j)->starts_clause && !partner_of(other, side, j)->role;
+    }
+    return false;
+}
+
+/* A verb that only leads up to the next term. */
+static bool is_lead_in(const struct side *side, size_t i, const struct side *other) {
+    const struct gist *gist = &side->gist;
+    const struct term *term = &gist->terms[i], *next = term + 1;
+    if (side->partners[i + 1] == UNPAIRED)
+        return false;
+    if (term_is_idle_gerund(term))
+        return !next->role && term_has_role(partner_of(side, other, i + 1), "for in");
+    /* "How long before it starts working" is "how long does it take to work". */
+    return str_is_among(term->text, "start starts begin begins") && !term->has_own_subject &&
+           (term_has_role(next, "to") || (!next->role && form_ends_with(next->text, STR("ing")))) &&
+           str_is_among(next->text, "work working help helping show showing appear appearing") &&
+           gist->is_open_question && !gist->moods[MOOD_WHY];
 }
 
 bool needless_at(const struct side *side, size_t i, const struct side *other) {
@@ -55,7 +112,7 @@ bool needless_at(const struct side *side, size_t i, const struct side *other) {
     bool is_last = i + 1 == gist->count || term[1].starts_clause;
     /* "How long do I need to boil it" is "how long do I boil it", but "do I need a visa" needs its verb. */
     if (str_equal(term->text, STR("must")))
-        return gist->is_open_question && !is_last;
+        return gist->is_open_question && (!is_last || other->gist.moods[MOOD_SHOULD]);
     /* "How much sleep do I need" is "how much sleep should I get". */
     if (str_is_among(term->text, "need needs needed"))
         return gist->is_open_question && term->has_own_subject && !term->starts_clause &&
@@ -74,10 +131,22 @@ bool needless_at(const struct side *side, size_t i, const struct side *other) {
     if (str_equal(term->text, STR("purpose")))
         return moods_ask_purpose(gist, &other->gist);
     /* "What is the recommended dose" is "what dose should I use". */
-    if (str_is_among(term->text, "recommended appropriate"))
+    if (str_is_among(term->text, "recommended appropriate") ||
+        (str_is_among(term->text, "right correct") && !is_last &&
+         str_is_among(
+             term[1].text,
+             "amount number dose dosage size temperature ratio percentage pressure depth height angle")))
         return gist->is_open_question && !is_last && !term->has_own_subject && !term->role &&
                other->gist.moods[MOOD_SHOULD];
     if (str_is_among(term->text, "word term phrase expression idiom"))
         return !is_last && term[1].token->kind == TOKEN_QUOTE && !term[1].role;
-    return is_idle_pronoun(side, i, other);
+    /* "Is rust something that is covered" is "is rust covered". */
+    if (str_equal(term->text, STR("something")))
+        return !is_last && !term->starts_clause && !term->role && term->is_state &&
+               gist->moods[MOOD_WHETHER] && str_is_among(term->token[1].text, "that i you");
+    if (str_is_among(term->text, "apart away"))
+        return is_last && gist_has_term(gist, "distance");
+    return (!is_last && is_lead_in(side, i, other)) || (is_last && is_stranded(side, i, other)) ||
+           orders_a_sum(gist, term, &other->gist) || is_offer(side, i, other) ||
+           is_idle_pronoun(side, i, other);
 }

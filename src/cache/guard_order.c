@@ -18,7 +18,8 @@ static bool fills_clause(const struct side *side, const struct term *first, size
 }
 
 /* Whether the run lies in a phrase that opens the text with a marker, and whose terms stay together behind
- * that marker in the other: "to open a charity account, what do I need". */
+ * that marker in the other: "to open a charity account, what do I need". A statement before a question needs
+ * no marker of its own: "my shop is small, what do I need". */
 static bool is_set_off(const struct side *side, const struct side *other, const struct term *first,
                        size_t len) {
     const struct term *terms = side->gist.terms;
@@ -32,10 +33,12 @@ static bool is_set_off(const struct side *side, const struct side *other, const 
         least = MIN(least, side->partners[i]);
         most = MAX(most, side->partners[i]);
     }
-    if (!terms[0].role || terms[0].token->is_owner || terms[0].is_asked || i == side->gist.count ||
-        from_first < len)
+    if (terms[0].token->is_owner || terms[0].is_asked || i == side->gist.count || from_first < len)
         return false;
-    if (!roles_agree(terms, &other->gist.terms[least]))
+    const struct term *counterpart = &other->gist.terms[least];
+    bool is_background = !terms[0].role && terms[0].is_standing && terms[i].is_asked &&
+                         term_has_role(counterpart, "in on at for with as if when while because");
+    if (!is_background && !(terms[0].role && roles_agree(terms, counterpart)))
         return false;
     for (int j = least; j <= most; j++)
         if (other->partners[j] != UNPAIRED && paired-- == 0)
@@ -43,17 +46,24 @@ static bool is_set_off(const struct side *side, const struct side *other, const 
     return true;
 }
 
-/* Every two runs that have changed places need a reason why that is harmless. */
-static bool order_agrees(const struct side *a, const struct side *b) {
-    int16_t ranks[GUARD_MOST_TOKENS] = {0}, starts[MOST_RUNS];
+/* The paired terms, cut wherever the two texts part ways. */
+struct layout {
+    struct run runs[MOST_RUNS];
+    int16_t starts[MOST_RUNS]; /* the rank of each run's first term, in the order of the second text */
+    size_t count;
+};
+
+/* Leaves out the terms of `a` that are `settled`. Fails if there are too many runs. */
+static bool lay_out(struct layout *layout, const struct side *a, const struct side *b, const bool *settled) {
+    int16_t ranks[GUARD_MOST_TOKENS] = {0}, *starts = layout->starts;
     for (size_t j = 0, rank = 0; j < b->gist.count; j++)
-        if (b->partners[j] != UNPAIRED)
+        if (b->partners[j] != UNPAIRED && !settled[b->partners[j]])
             ranks[b->partners[j]] = (int16_t)rank++;
 
-    struct run runs[MOST_RUNS];
+    struct run *runs = layout->runs;
     size_t count = 0;
     for (size_t i = 0; i < a->gist.count; i++) {
-        if (a->partners[i] == UNPAIRED)
+        if (a->partners[i] == UNPAIRED || settled[i])
             continue;
         if (!count || (size_t)ranks[i] != starts[count - 1] + runs[count - 1].len) {
             if (count == MOST_RUNS)
@@ -68,14 +78,57 @@ static bool order_agrees(const struct side *a, const struct side *b) {
         run->is_set_off_in_x = is_set_off(a, b, run->x, run->len);
         run->is_set_off_in_y = is_set_off(b, a, run->y, run->len);
     }
-
-    for (size_t p = 0; p < count; p++)
-        for (size_t q = p + 1; q < count; q++) {
-            bool are_neighbours = q == p + 1 && starts[q] + runs[q].len == (size_t)starts[p];
-            if (starts[q] < starts[p] && !moves_explain(&runs[p], &runs[q], are_neighbours))
-                return false;
-        }
+    layout->count = count;
     return true;
+}
+
+struct crossings {
+    size_t explained, unexplained;
+};
+
+static struct crossings crossings_of(const struct layout *layout, size_t run) {
+    struct crossings found = {0};
+    for (size_t other = 0; other < layout->count; other++) {
+        size_t p = MIN(run, other), q = MAX(run, other);
+        if (layout->starts[q] >= layout->starts[p])
+            continue;
+        bool are_neighbours =
+            q == p + 1 && layout->starts[q] + layout->runs[q].len == (size_t)layout->starts[p];
+        if (moves_explain(&layout->runs[p], &layout->runs[q], are_neighbours))
+            found.explained++;
+        else
+            found.unexplained++;
+    }
+    return found;
+}
+
+static void settle(const struct side *a, const struct run *run, bool *settled) {
+    for (size_t i = (size_t)(run->x - a->gist.terms), left = run->len; left; i++)
+        if (a->partners[i] != UNPAIRED && !settled[i]) {
+            settled[i] = true;
+            left--;
+        }
+}
+
+/* Every two runs that have changed places need a reason why that is harmless. A run that has all its reasons
+ * is set aside, which may make neighbours of two others: "a recipe today for soup", "today a soup recipe". */
+static bool order_agrees(const struct side *a, const struct side *b) {
+    bool settled[GUARD_MOST_TOKENS] = {0};
+    for (struct layout layout; lay_out(&layout, a, b, settled);) {
+        const struct run *shortest = NULL;
+        size_t unexplained = 0;
+        for (size_t i = 0; i < layout.count; i++) {
+            struct crossings crossings = crossings_of(&layout, i);
+            unexplained += crossings.unexplained;
+            if (crossings.explained && !crossings.unexplained &&
+                (!shortest || layout.runs[i].len < shortest->len))
+                shortest = &layout.runs[i];
+        }
+        if (!unexplained || !shortest)
+            return !unexplained;
+        settle(a, shortest, settled);
+    }
+    return false;
 }
 
 static bool strict_order_agrees(const struct side *side) {

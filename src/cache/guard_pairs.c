@@ -1,6 +1,7 @@
 #include "cache/guard_pairs.h"
 
 #include "base/check.h"
+#include "cache/guard_hints.h"
 #include "cache/guard_spelling.h"
 
 enum {
@@ -135,6 +136,11 @@ static bool differ_in_idle_accents(const struct term *x, const struct term *y) {
     return lacks_accents(x, y, false);
 }
 
+static bool are_one_sentence(const struct term *x, const struct term *y) {
+    return x->token->is_sentence && y->token->is_sentence &&
+           (sentence_repeats(x->text, y->text) || sentence_repeats(y->text, x->text));
+}
+
 static size_t count_accented(const struct side *side) {
     size_t count = 0;
     for (size_t i = 0; i < side->gist.count; i++)
@@ -260,6 +266,7 @@ void pairs_find(struct side *a, struct side *b) {
     size_t accented[] = {count_accented(a), count_accented(b)};
     bool is_careless = MIN(accented[0], accented[1]) == 0 && MAX(accented[0], accented[1]) >= 2;
     pair_loosely(a, b, is_careless ? differ_in_accents : differ_in_idle_accents, GUARD_MOST_TOKENS);
+    pair_loosely(a, b, are_one_sentence, GUARD_MOST_TOKENS);
     if (is_about_wording)
         return;
     pair_compounds(a, b);

@@ -1,9 +1,31 @@
 #include "cache/guard_reader.h"
 
+#include "base/check.h"
 #include "cache/guard_language.h"
 
 static bool is_comparative(struct str form) {
     return form.len > 4 && str_equal(str_after(form, form.len - 2), STR("er"));
+}
+
+/* "Is it refundable" is "can it be refunded". */
+static struct str as_predicate(struct str form) {
+    static const char *const meanings[][2] = {
+        {"refundable", "can refunded"},   {"transferable", "can transferred"},
+        {"enforceable", "can enforced"},  {"returnable", "can returned"},
+        {"recyclable", "can recycled"},   {"reusable", "can reused"},
+        {"curable", "can cured"},         {"treatable", "can treated"},
+        {"reversible", "can reversed"},   {"repairable", "can repaired"},
+        {"preventable", "can prevented"}, {"compostable", "can composted"}};
+    for (size_t i = 0; i < COUNT_OF(meanings); i++)
+        if (str_is_among(form, meanings[i][0]))
+            return str_from(meanings[i][1]);
+    return form;
+}
+
+/* Unlike "school" or "work", these are never where someone is going. */
+static bool is_future_verb(struct str form) {
+    return str_is_among(form, "be get have make take need cost hurt harm affect damage ruin break cause help "
+                              "change lose die happen fit kill void lower raise");
 }
 
 struct str reader_sense(const struct reader *r, const struct str *forms, size_t count) {
@@ -27,6 +49,20 @@ struct str reader_sense(const struct reader *r, const struct str *forms, size_t 
         (str_is_among(forms[1], "i it they the a an my you their we") ||
          (!r->clause.words && !str_is_among(forms[1], "per every each more again upon or daily weekly"))))
         return STR("after");
+    if (str_equal(form, STR("when")) && r->clause.terms && r->next->kind == TOKEN_PAUSE)
+        return STR("whenq");
+    if (asks_what_is && str_equal(form, STR("used")) && count == 2 && str_equal(forms[1], STR("for")))
+        return STR("");
+    /* "Is the update going to break it", whose "to" then has no part. */
+    if (str_equal(form, STR("going")) && r->clause.has_be && r->clause.is_question && !r->clause.is_past &&
+        count > 2 && str_equal(forms[1], STR("to")) && is_future_verb(forms[2]))
+        return STR("will");
+    if (str_equal(form, STR("to")) && r->last_part == PART_MODAL &&
+        str_equal(r->token[-1].text, STR("going")))
+        return STR("");
+    if (r->clause.has_be && r->clause.terms && r->last_part == PART_NONE &&
+        (r->next->kind == TOKEN_PAUSE || token_is_part(r->next, PART_MARKER)))
+        form = as_predicate(form);
     if (str_is_among(form, "stop keep"))
         for (size_t i = 2; i < count; i++)
             if (str_equal(forms[i], STR("from")))
@@ -70,6 +106,10 @@ bool reader_sees_new_clause(const struct reader *r, const struct str *forms, siz
     if (str_equal(forms[0], STR("but")))
         return str_is_among(forms[1], "i we there they he she") ||
                (str_equal(forms[1], STR("it")) && count > 2);
+    if (str_equal(forms[0], STR("and")) && str_is_among(forms[1], "want need") && count > 2 &&
+        str_is_among(forms[2], "to a an"))
+        return r->clause.has_i && r->clause.has_auxiliary && !r->clause.is_question &&
+               !r->gist->is_conditional;
     return str_is_among(forms[0], "and so") && str_is_among(forms[1], "i we it there they he she") &&
            (r->clause.has_auxiliary || r->clause.is_past || r->clause.has_i) && !r->clause.is_question &&
            !r->gist->is_conditional;

@@ -9,11 +9,13 @@ struct clause {
     bool has_be, has_did, is_question, is_open_question, is_past;
     bool has_past_auxiliary, has_auxiliary;
     bool has_i;
+    bool asks_how_to; /* so an "-ed" is a past only after "I" */
     enum link link;
     bool follows_i;   /* with no term since */
     bool has_tense;   /* from "do" or a modal, so a later "-ed" is no past */
     bool is_counting; /* within the name of what is asked for */
     size_t terms;
+    size_t sought_at; /* the term after a question word that was left in the middle, or 0 */
 };
 
 /* What the gist was at the last pause. */
@@ -36,7 +38,8 @@ struct reader {
     bool mentions, is_after_colon, is_verbatim, overflowed;
 };
 
-/* The word being read, unless those around it give it another sense. `forms` begin with it. */
+/* The words that the one being read stands for among those around it: mostly itself, and maybe none. `forms`
+ * begin with it. */
 struct str reader_sense(const struct reader *r, const struct str *forms, size_t count);
 
 /* "the append method", "a column called total", "what does append do", "git fetch" */

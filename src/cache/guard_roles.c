@@ -6,6 +6,24 @@ enum {
     MOST_ROLE_CHANGES = 8
 };
 
+static bool is_gerund(const struct term *term) {
+    return form_ends_with(term->text, STR("ing")) && term->stem.len && term->stem.len < term->text.len;
+}
+
+/* "a fee for leaving" is "a fee to leave" and "a fee if I leave". */
+static bool gerund_agrees(const struct term *gerund, const struct term *verb) {
+    if (!is_gerund(gerund) || is_gerund(verb))
+        return false;
+    return (term_has_role(gerund, "for of") && term_has_role(verb, "to")) ||
+           (term_has_role(gerund, "for of by") && term_has_role(verb, "if when") && verb->has_own_subject);
+}
+
+/* A program is both a place and a tool: "in Excel", "with Excel". */
+static bool is_program(const struct term *x, const struct term *y) {
+    return x->is_name && term_has_role(x, "in") && term_has_role(y, "with") &&
+           x->word->traits & TRAIT_PROGRAM;
+}
+
 bool roles_agree(const struct term *x, const struct term *y) {
     static const char *const alike[] = {"in on at",  "to into onto",  "of for",         "about on",
                                         "if when",   "when while",    "of in",          "with using",
@@ -16,7 +34,7 @@ bool roles_agree(const struct term *x, const struct term *y) {
     for (size_t i = 0; i < COUNT_OF(alike); i++)
         if (term_has_role(x, alike[i]) && term_has_role(y, alike[i]))
             return true;
-    return false;
+    return gerund_agrees(x, y) || gerund_agrees(y, x) || is_program(x, y) || is_program(y, x);
 }
 
 /* Where "it", "that" and "and" fall says nothing about the order of the rest. */
@@ -38,7 +56,8 @@ static void pass_roles_on(struct side *side) {
     struct term *terms = side->gist.terms;
     for (size_t i = 0; i + 1 < side->gist.count; i++)
         if (side->partners[i] == UNPAIRED && !terms[i + 1].starts_clause &&
-            (terms[i].is_light || str_is_among(terms[i].text, "you they we people someone somebody"))) {
+            (terms[i].is_light || term_is_idle_gerund(&terms[i]) ||
+             str_is_among(terms[i].text, "you they we people someone somebody"))) {
             terms[i + 1].starts_clause = terms[i].starts_clause;
             if (!terms[i + 1].role)
                 terms[i + 1].role = terms[i].role;
@@ -67,6 +86,26 @@ static int find_antecedent(const struct side *a, const struct side *b, size_t pr
     return is_whole && named->clause < term->clause && !named->is_asked ? b->partners[place] : UNPAIRED;
 }
 
+/* A pronoun may stand for all of a statement, if the other text keeps its terms together: "my sauce is burnt,
+ * how do I save it", "how do I save a burnt sauce". */
+static void mark_statement(struct side *a, const struct side *b, size_t named) {
+    struct term *terms = a->gist.terms;
+    size_t first = named, end = named, paired = 0;
+    while (!terms[first].starts_clause && first)
+        first--;
+    while (end < a->gist.count && terms[end].clause == terms[named].clause)
+        end++;
+    for (size_t i = first; i < end; i++)
+        paired += a->partners[i] != UNPAIRED;
+    for (size_t j = (size_t)a->partners[named]; paired; j++) {
+        if (j == b->gist.count || (is_paired_at(b, j) && terms[b->partners[j]].clause != terms[named].clause))
+            return;
+        paired -= is_paired_at(b, j);
+    }
+    for (size_t i = first; i < end; i++)
+        terms[i].is_antecedent = true;
+}
+
 /* Marks the terms of `a` that a pronoun stands for, and gives them its role. */
 static void resolve_pronouns(struct side *a, const struct side *b) {
     for (size_t i = 0; i < a->gist.count; i++) {
@@ -75,6 +114,7 @@ static void resolve_pronouns(struct side *a, const struct side *b) {
             continue;
         struct term *term = &a->gist.terms[named];
         term->is_antecedent = true;
+        mark_statement(a, b, (size_t)named);
         if (a->gist.terms[i].role && !term->role)
             term->role = a->gist.terms[i].role;
     }
@@ -101,6 +141,17 @@ static bool turns_on_speaker(const struct term *x, const struct term *y) {
            !y->has_own_subject;
 }
 
+/* Whether a statement says what the other text says with a marker: "I am a nurse" and "as a nurse", or "I am
+ * going to Peru" and "in Peru". */
+static bool states_role(const struct term *stated, const struct term *marked) {
+    if (stated->is_asked)
+        return false;
+    if (!stated->role)
+        return stated->link == LINK_AM && term_has_role(marked, "as");
+    return stated->is_name && term_has_role(stated, "to") && term_has_role(marked, "in for") &&
+           stated->starts_clause;
+}
+
 static enum resemblance judge_roles(const struct side *a, const struct side *b) {
     static const char directed[] = "to into onto from than before after by of";
     size_t changed[MOST_ROLE_CHANGES], changes = 0;
@@ -111,7 +162,8 @@ static enum resemblance judge_roles(const struct side *a, const struct side *b) 
         const struct term *x = &a->gist.terms[i], *y = partner_of(a, b, i);
         if (turns_on_speaker(x, y) || turns_on_speaker(y, x))
             return RESEMBLANCE_NONE;
-        if (roles_agree(x, y) || is_owner_of(x, y) || is_owner_of(y, x))
+        if (roles_agree(x, y) || is_owner_of(x, y) || is_owner_of(y, x) || states_role(x, y) ||
+            states_role(y, x))
             continue;
         if (term_has_role(x, "to into from before after") && term_has_role(y, "to into from before after"))
             return RESEMBLANCE_NONE;

@@ -8,22 +8,6 @@ enum {
     MOST_TOKENS_TO_ALIGN = 64, /* every token is tried against every other */
 };
 
-/* Past either end of a turn there are pauses. */
-static const struct token *token_at(const struct turn *turn, size_t i) {
-    static const struct token edge = {.kind = TOKEN_PAUSE};
-    return i < turn->count ? &turn->tokens[i] : &edge;
-}
-
-/* Makes the `len` tokens at `at` into `count` copies of the first. There has to be room. */
-static void resize(struct turn *turn, size_t at, size_t len, size_t count) {
-    struct token *first = &turn->tokens[at];
-    CHECK(count && turn->count - len + count <= GUARD_MOST_TOKENS);
-    memmove(first + count, first + len, (turn->count - at - len) * sizeof *first);
-    for (size_t i = 1; i < count; i++)
-        first[i] = *first;
-    turn->count = turn->count - len + count;
-}
-
 static bool is_plain_word(const struct token *token) {
     return token->kind == TOKEN_WORD && !token->is_capitalized;
 }
@@ -32,9 +16,9 @@ static bool is_plain_word(const struct token *token) {
 static size_t expand_at(struct turn *turn, size_t at) {
     struct str forms[MOST_SHORTHAND_WORDS], meaning, words[MOST_SHORTHAND_WORDS];
     size_t count = 0;
-    for (; count < MOST_SHORTHAND_WORDS && is_plain_word(token_at(turn, at + count)); count++)
+    for (; count < MOST_SHORTHAND_WORDS && is_plain_word(turn_token(turn, at + count)); count++)
         forms[count] = turn->tokens[at + count].text;
-    enum token_kind before = token_at(turn, at - 1)->kind, after = token_at(turn, at + 1)->kind;
+    enum token_kind before = turn_token(turn, at - 1)->kind, after = turn_token(turn, at + 1)->kind;
     if (!count || (forms[0].len == 1 && (before == TOKEN_SYMBOL || after == TOKEN_SYMBOL)))
         return 1;
     size_t len = words_match_shorthand(forms, count, before == TOKEN_PAUSE, &meaning);
@@ -42,7 +26,7 @@ static size_t expand_at(struct turn *turn, size_t at) {
         return 1;
     for (count = 0; meaning.len && count < MOST_SHORTHAND_WORDS; count++)
         words[count] = str_take_until(&meaning, ' ');
-    resize(turn, at, len, count);
+    turn_resize(turn, at, len, count);
     for (size_t i = 0; i < count; i++)
         turn->tokens[at + i].text = words[i];
     return count;
@@ -69,12 +53,12 @@ static bool are_alike(const struct token *x, const struct token *y) {
 }
 
 static bool follow_the_same(const struct place *p) {
-    return are_alike(token_at(p->turn, p->i - 1), token_at(p->other, p->j - 1));
+    return are_alike(turn_token(p->turn, p->i - 1), turn_token(p->other, p->j - 1));
 }
 
 /* Whether the same token comes after `len` tokens here as after the model. */
 static bool precede_the_same(const struct place *p, size_t len) {
-    return are_alike(token_at(p->turn, p->i + len), token_at(p->other, p->j + 1));
+    return are_alike(turn_token(p->turn, p->i + len), turn_token(p->other, p->j + 1));
 }
 
 static size_t count_text(const struct turn *turn, struct str text) {
@@ -87,47 +71,64 @@ static size_t count_text(const struct turn *turn, struct str text) {
 /* How many tokens say what the model does, as "1/2" says "half"; or 0. */
 static size_t match_fraction(const struct token *model, const struct place *p) {
     static const char *const fractions[][2] = {{"2", "half"}, {"3", "third"}, {"4", "quarter"}};
-    if (!str_equal(token_at(p->turn, p->i)->text, STR("1")) ||
-        !str_equal(token_at(p->turn, p->i + 1)->text, STR("/")))
+    if (!str_equal(turn_token(p->turn, p->i)->text, STR("1")) ||
+        !str_equal(turn_token(p->turn, p->i + 1)->text, STR("/")))
         return 0;
     for (size_t k = 0; k < COUNT_OF(fractions); k++)
-        if (str_is_among(token_at(p->turn, p->i + 2)->text, fractions[k][0]) &&
+        if (str_is_among(turn_token(p->turn, p->i + 2)->text, fractions[k][0]) &&
             str_is_among(model->text, fractions[k][1]))
             return 3;
     return 0;
 }
 
-/* Likewise for the few names that are known by two letters. */
-static size_t match_country(const struct token *model, const struct place *p) {
-    static const char *const names[][3] = {{"uk", "united", "kingdom"}, {"us usa", "united", "states"},
-                                           {"eu", "european", "union"}, {"un", "united", "nations"},
-                                           {"nz", "new", "zealand"},    {"ny", "new", "york"}};
-    for (size_t k = 0; k < COUNT_OF(names); k++)
-        if (str_is_among(model->text, names[k][0]) &&
-            str_is_among(token_at(p->turn, p->i)->text, names[k][1]) &&
-            str_is_among(token_at(p->turn, p->i + 1)->text, names[k][2]))
-            return 2;
-    return 0;
+/* Likewise for listed initials, which may be plural: "PRs" and "pull requests". */
+static size_t match_initials(const struct token *model, const struct place *p) {
+    struct str words = words_spell_out(model->text);
+    bool is_plural = !words.len && form_ends_with(model->text, STR("s"));
+    if (is_plural)
+        words = words_spell_out((struct str){model->text.at, model->text.len - 1});
+    size_t len = 0;
+    for (; words.len; len++) {
+        const struct token *token = turn_token(p->turn, p->i + len);
+        struct str rest = token->text;
+        if (token->kind == TOKEN_QUOTE || !str_take_prefix(&rest, str_take_until(&words, ' ')) ||
+            !str_equal(rest, is_plural && !words.len ? STR("s") : STR("")))
+            return 0;
+    }
+    return len;
+}
+
+/* Whoever asks what initials stand for does not know their words. */
+static bool asks_about_initials(const struct turn *turn) {
+    for (size_t i = 0; i < turn->count; i++)
+        if (str_is_among(turn->tokens[i].text,
+                         "stand stands abbreviation abbreviate abbreviated acronym initials"))
+            return true;
+    return false;
 }
 
 /* Likewise for any other way of writing the model. */
 static size_t match_model(const struct token *model, const struct place *p) {
     const struct token *token = &p->turn->tokens[p->i];
-    if (token->kind == TOKEN_QUOTE || token->kind == TOKEN_PAUSE || model->kind != TOKEN_WORD)
+    if (token->kind == TOKEN_QUOTE || token->kind == TOKEN_PAUSE ||
+        (model->kind != TOKEN_WORD && model->kind != TOKEN_IDENTIFIER))
         return 0;
+    size_t initials = match_initials(model, p);
+    if (initials || model->kind != TOKEN_WORD)
+        return initials && !asks_about_initials(p->other) ? initials : 0;
     struct str rest = token->text;
     bool lacks_apostrophe =
         model->is_owner && str_take_prefix(&rest, model->text) && str_equal(rest, STR("s"));
     if (lacks_apostrophe || words_abbreviate(token->text, model->text))
         return 1;
-    return match_fraction(model, p) + match_country(model, p);
+    return match_fraction(model, p);
 }
 
 /* "$20" becomes "20 dollars". */
 static void align_price(const struct place *p) {
     static const char *const signs[][2] = {
         {"$", "dollar dollars"}, {"£", "pound pounds"}, {"€", "euro euros"}};
-    const struct token *number = token_at(p->turn, p->i + 1), *currency = token_at(p->other, p->j + 1);
+    const struct token *number = turn_token(p->turn, p->i + 1), *currency = turn_token(p->other, p->j + 1);
     if (number->kind != TOKEN_NUMBER || !are_alike(number, &p->other->tokens[p->j]))
         return;
     struct token *sign = &p->turn->tokens[p->i];
@@ -140,12 +141,12 @@ static void align_price(const struct place *p) {
 
 /* In "the column named val", no other spelling will do. */
 static bool is_named(const struct place *p) {
-    const struct token *next = token_at(p->turn, p->i + 1);
+    const struct token *next = turn_token(p->turn, p->i + 1);
     struct stem stem = {0};
     if (next->kind == TOKEN_WORD)
         words_stem(next->text, &stem);
-    return str_is_among(token_at(p->turn, p->i - 1)->text, "called named word") ||
-           (str_equal(token_at(p->turn, p->i - 1)->text, STR("the")) &&
+    return str_is_among(turn_token(p->turn, p->i - 1)->text, "called named word") ||
+           (str_equal(turn_token(p->turn, p->i - 1)->text, STR("the")) &&
             words_find_stem(&stem)->traits & TRAIT_NAMING);
 }
 
@@ -165,7 +166,7 @@ static void align_place(const struct place *p) {
         count_text(p->other, model->text) <= count_text(p->turn, model->text) ||
         count_text(p->turn, token->text) <= count_text(p->other, token->text))
         return;
-    resize(p->turn, p->i, len, 1);
+    turn_resize(p->turn, p->i, len, 1);
     *token = *model;
 }
 

@@ -57,9 +57,10 @@ static bool is_likely_omission(struct str whole, size_t i) {
            (is_vowel(whole.at[i]) && !is_vowel(whole.at[i - 1]) && !is_vowel(whole.at[i + 1]));
 }
 
-/* "hexane" and "hexene" */
+/* "hexane" and "hexene", "lactose" and "lactase" */
 static bool is_chemical_ending(struct str a, struct str b) {
-    static const char endings[] = "ane ene ine one anes enes ines ones";
+    static const char endings[] =
+        "ane ene ine one anes enes ines ones ase ose ases oses ate ite ates ites al ol";
     return str_is_among(a, endings) && str_is_among(b, endings);
 }
 

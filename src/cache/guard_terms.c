@@ -1,6 +1,7 @@
 #include "cache/guard_terms.h"
 
 #include "base/check.h"
+#include "cache/guard_clauses.h"
 #include "cache/guard_language.h"
 #include "cache/guard_reader.h"
 
@@ -50,38 +51,13 @@ static void settle_role(struct reader *r) {
     term->is_light = str_is_among(role->text, "at of in for about with");
 }
 
-static void reverse(struct term *first, struct term *end) {
-    while (first < end && first < --end) {
-        struct term swapped = *first;
-        *first++ = *end;
-        *end = swapped;
-    }
-}
-
-/* "implants covered by insurance" becomes "insurance covers implants". */
-static void make_active(struct term *first, struct term *end) {
-    struct term *verb = first;
-    while (verb < end && !verb->is_passive)
-        verb++;
-    if (end - verb < 2 || first->role)
-        return;
-    struct term *agent = verb + 1, *after = agent + 1;
-    bool is_within = str_is_among(verb->text, "included contained");
-    if (!agent->role || !str_equal(agent->role->text, is_within ? STR("in") : STR("by")))
-        return;
-    while (after < end && !after->role)
-        after++;
-    first->starts_clause = verb->is_passive = false;
-    agent->role = NULL;
-    reverse(first, verb);
-    reverse(agent, after);
-    reverse(first, after);
-    first->starts_clause = true;
-}
-
 static void note_tense(struct reader *r) {
-    const struct clause *clause = &r->clause;
+    struct clause *clause = &r->clause;
     struct gist *gist = r->gist;
+    /* "After it has cooled" is only earlier than the rest. */
+    if (clause->terms && term_has_role(&gist->terms[gist->count - clause->terms], "after") &&
+        !clause->is_question && !clause->has_past_auxiliary)
+        clause->is_past = false;
     enum tense tense = !clause->is_past                                    ? TENSE_OTHER
                        : clause->is_question || clause->has_past_auxiliary ? TENSE_PAST
                                                                            : TENSE_NARRATED;
@@ -99,12 +75,13 @@ static void end_clause(struct reader *r) {
     if (first < end && end[-1].is_passive && r->role && str_equal(r->role->text, STR("by")) &&
         gist->moods[MOOD_WHO]) {
         r->role = NULL; /* "who was it painted by" */
-        first->starts_clause = end[-1].is_passive = false;
-        reverse(first, end - 1);
-        reverse(first, end);
-        first->starts_clause = true;
+        end[-1].is_passive = false;
+        clause_rotate(first, end - 1, end);
     }
-    make_active(first, end);
+    if (r->clause.sought_at && r->clause.sought_at < r->clause.terms &&
+        str_starts_with(r->token->text, STR("?")))
+        clause_front_sought(first, first + r->clause.sought_at, end);
+    clause_make_active(first, end);
     settle_role(r);
     note_tense(r);
     r->clauses++;
@@ -187,7 +164,8 @@ static void add_word(struct reader *r, struct str form) {
     term->is_past_form = is_past;
     if (is_past && !is_adjective) {
         term->is_passive = r->clause.has_be;
-        r->clause.is_past |= !r->clause.has_be && !r->clause.has_did && !r->clause.has_tense;
+        r->clause.is_past |= !r->clause.has_be && !r->clause.has_did && !r->clause.has_tense &&
+                             (!r->clause.asks_how_to || term->has_own_subject);
     }
 }
 
@@ -204,6 +182,8 @@ static void read_question(struct reader *r, struct str form) {
     if (r->role && !r->clause.terms && str_is_among(r->role->text, "at in of about"))
         r->role = NULL;
     r->gist->asks_for_a_way |= str_equal(form, STR("anyhow"));
+    if (!r->clause.is_question && !r->clause.has_i && str_equal(form, STR("what")))
+        r->clause.sought_at = r->clause.terms;
     r->clause.is_question = true;
     r->gist->is_open_question |= r->clause.is_open_question = !str_equal(form, STR("whether"));
 }
@@ -227,6 +207,7 @@ static void read_verb(struct reader *r, struct str form, enum part part) {
     r->clause.has_tense = part == PART_MODAL || str_is_among(form, "do does") ||
                           (r->clause.has_tense && (r->gist->has_do || !str_is_among(form, "have has had")));
     r->clause.has_auxiliary = true;
+    r->clause.sought_at = 0;
     r->clause.link = str_is_among(form, "am was be been") ? LINK_AM
                      : str_is_among(form, "have had")     ? LINK_HAVE
                                                           : LINK_NONE;
@@ -277,7 +258,7 @@ static void read_form(struct reader *r, struct str form) {
     case PART_FILLER:
         return;
     case PART_SPEAKER:
-        r->gist->speakers++;
+        r->gist->speakers += !str_equal(r->token->text, STR("you"));
         r->gist->has_my |= str_equal(form, STR("my"));
         r->clause.follows_i = str_equal(form, STR("i"));
         r->clause.has_i |= r->clause.follows_i;
@@ -308,6 +289,15 @@ static void read_form(struct reader *r, struct str form) {
     r->last_part = str_equal(form, STR("my")) ? PART_ARTICLE : part;
 }
 
+/* The token at `at`, unless that is only a closing "lol" or "please", which hides that the clause has ended.
+ */
+static const struct token *lookahead(const struct turn *turn, size_t at) {
+    const struct token *token = turn_token(turn, at);
+    bool is_idle = token_is_part(token, PART_FILLER) ||
+                   (token->kind == TOKEN_WORD && str_is_among(token->text, "please thanks exactly"));
+    return at >= turn->count || (is_idle && turn_token(turn, at + 1)->kind == TOKEN_PAUSE) ? &ending : token;
+}
+
 /* Reads the word at `at`, or the phrase that it starts. Returns how many tokens that was. */
 static size_t read_words(struct reader *r, const struct turn *turn, size_t at) {
     struct str forms[MOST_PHRASE_WORDS], meaning;
@@ -327,10 +317,11 @@ static size_t read_words(struct reader *r, const struct turn *turn, size_t at) {
         forms[0] = str_equal(forms[0], STR("if")) ? STR("whether") : STR("whenq");
     size_t len = count ? words_match_phrase(forms, count, !r->clause.words, &meaning) : 0;
     if (!len) {
-        read_form(r, is_embedded ? forms[0] : reader_sense(r, forms, count));
-        return 1;
+        meaning = is_embedded ? forms[0] : reader_sense(r, forms, count);
+        len = 1;
     }
-    r->next = at + len < turn->count ? r->token + len : &ending;
+    r->next = lookahead(turn, at + len);
+    r->clause.asks_how_to |= str_equal(meaning, STR("how i"));
     while (meaning.len)
         read_form(r, str_take_until(&meaning, ' '));
     return len;
@@ -382,7 +373,7 @@ bool gist_read(struct gist *gist, const struct turn *turn, bool is_english) {
     for (size_t i = 0, len; i < turn->count; i += len) {
         len = 1;
         r.token = &turn->tokens[i];
-        r.next = i + 1 < turn->count ? r.token + 1 : &ending;
+        r.next = lookahead(turn, i + 1);
         if (r.token->kind == TOKEN_PAUSE) {
             read_pause(&r);
             bool is_colon = str_equal(r.token->text, STR(":"));
@@ -398,4 +389,11 @@ bool gist_read(struct gist *gist, const struct turn *turn, bool is_english) {
     }
     read_pause(&r);
     return !r.overflowed;
+}
+
+bool gist_has_term(const struct gist *gist, const char *texts) {
+    for (size_t i = 0; i < gist->count; i++)
+        if (str_is_among(gist->terms[i].text, texts))
+            return true;
+    return false;
 }

@@ -77,6 +77,14 @@ static inline bool term_has_role(const struct term *term, const char *roles) {
     return term->role && str_is_among(term->role->text, roles);
 }
 
+/* "for making bread" may be no more than "for bread". */
+static inline bool term_is_idle_gerund(const struct term *term) {
+    return term_has_role(term, "for when while") && str_is_among(term->text, "making doing visiting calling");
+}
+
+/* `texts` has a space between each two. */
+bool gist_has_term(const struct gist *gist, const char *texts);
+
 /* Borrows from `turn`. Unless `is_english`, every word is a term and has no stem but itself. Fails if there
  * are too many terms. */
 bool gist_read(struct gist *gist, const struct turn *turn, bool is_english);

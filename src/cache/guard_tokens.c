@@ -1,19 +1,15 @@
 #include "cache/guard_tokens.h"
 
+#include "base/check.h"
 #include "base/utf8.h"
+#include "cache/guard_hints.h"
 #include "cache/words.h"
-
-enum {
-    MOST_HINTS = 4,
-    MOST_HINT_BYTES = 240
-};
 
 struct scanner {
     struct turn *turn;
     struct str text;
     size_t at;
-    struct str hints[MOST_HINTS];
-    size_t hint_count;
+    struct hints hints;
     unsigned unclosed; /* a bit for each kind of quotation mark that has no closer in the rest of the text */
     bool other_has_fence, other_has_emoji, is_translation;
     bool is_shouting, starts_sentence, overflowed;
@@ -121,25 +117,6 @@ static bool scan_code_line(struct scanner *s) {
     return true;
 }
 
-/* A fence's code, without the line that names its language. */
-static struct str code_within(struct str fenced) {
-    struct str rest = fenced, label = str_take_until(&rest, '\n');
-    for (size_t i = 0; i < label.len; i++)
-        if (!is_alphanumeric((unsigned char)label.at[i]))
-            return fenced;
-    if (rest.len && rest.at[rest.len - 1] == '\n')
-        rest.len--;
-    return rest.len ? rest : fenced;
-}
-
-/* Of several words, with no capital after its first letter. */
-static bool is_plain_sentence(struct str text) {
-    for (size_t i = 1; i < text.len; i++)
-        if (is_upper(text.at[i]))
-            return false;
-    return str_find(text, STR(" ")) != NULL;
-}
-
 static bool scan_quote(struct scanner *s) {
     static const struct {
         struct str opener, closer;
@@ -173,25 +150,26 @@ static bool scan_quote(struct scanner *s) {
         struct str quoted = str_between(rest.at, close);
         bool is_lone_fence = str_equal(marks[i].opener, STR("```")) && !s->other_has_fence;
         if (is_lone_fence)
-            quoted = code_within(quoted);
-        else if (s->is_translation && marks[i].opener.at[0] != '`' && is_plain_sentence(quoted))
-            quoted.at = s->turn->folded + (quoted.at - s->text.at);
-        push(s, TOKEN_QUOTE, quoted);
+            quoted = fence_code(quoted);
+        push(s, TOKEN_QUOTE, quoted)->is_sentence =
+            s->is_translation && marks[i].opener.at[0] != '`' && str_find(quoted, STR(" "));
         s->at = MIN(s->text.len, (size_t)(close - s->text.at) + marks[i].closer.len);
         return true;
     }
     return false;
 }
 
+/* A sentence has to be repeated exactly unless it is to be translated, since its spelling may be the point.
+ */
 static bool scan_hint(struct scanner *s) {
-    for (size_t i = 0; i < s->hint_count; i++) {
-        size_t end = s->at + s->hints[i].len;
-        if (str_starts_with(str_after(s->text, s->at), s->hints[i]) && !is_alphanumeric(code_at(s, end))) {
-            struct token *quote = take(s, TOKEN_QUOTE, end);
-            if (s->is_translation && is_plain_sentence(quote->text))
-                quote->text.at = s->turn->folded + (quote->text.at - s->text.at);
-            return true;
-        }
+    struct str rest = str_after(s->text, s->at);
+    for (const struct hint *hint = s->hints.at; hint < s->hints.at + s->hints.count; hint++) {
+        size_t len = hint_match(hint, rest);
+        if (!len || is_alphanumeric(code_at(s, s->at + len)) ||
+            !(hint->is_code || s->is_translation || str_starts_with(rest, hint->text)))
+            continue;
+        take(s, TOKEN_QUOTE, s->at + len)->text = hint->text;
+        return true;
     }
     return false;
 }
@@ -199,9 +177,10 @@ static bool scan_hint(struct scanner *s) {
 /* Shorthand that would otherwise be taken for code or for a number. */
 static bool scan_shorthand(struct scanner *s) {
     static const char *const forms[][2] = {
-        {"w/o", "without"}, {"w/", "with"},    {"b/c", "because"}, {"b4", "before"},  {"1st", "first"},
-        {"2nd", "second"},  {"3rd", "third"},  {"4th", "fourth"},  {"5th", "fifth"},  {"6th", "sixth"},
-        {"7th", "seventh"}, {"8th", "eighth"}, {"9th", "ninth"},   {"10th", "tenth"},
+        {"w/o", "without"}, {"vs.", "vs"},     {"approx.", "approx"}, {"w/", "with"},
+        {"b/c", "because"}, {"b4", "before"},  {"1st", "first"},      {"2nd", "second"},
+        {"3rd", "third"},   {"4th", "fourth"}, {"5th", "fifth"},      {"6th", "sixth"},
+        {"7th", "seventh"}, {"8th", "eighth"}, {"9th", "ninth"},      {"10th", "tenth"},
     };
     if (!is_space(code_at(s, s->at - 1)) || previous(s)->kind != TOKEN_WORD)
         return false;
@@ -231,6 +210,17 @@ static void scan_number(struct scanner *s) {
             digits[len++] = (char)c;
     }
     take(s, TOKEN_NUMBER, end)->text = (struct str){digits, len};
+}
+
+/* "serial no." */
+static bool scan_number_sign(struct scanner *s) {
+    if (!str_starts_with(str_after(s->text, s->at), STR("no.")) || !is_space(code_at(s, s->at + 3)) ||
+        !str_is_among(
+            previous(s)->text,
+            "serial order phone account tracking reference ref model invoice policy flight booking"))
+        return false;
+    take(s, TOKEN_WORD, s->at + 3)->text = STR("number");
+    return true;
 }
 
 /* What follows the apostrophe at `s->at`, if the word before it has one. */
@@ -376,24 +366,6 @@ static void scan_mark(struct scanner *s) {
         take(s, is_syllable(c) ? TOKEN_WORD : TOKEN_SYMBOL, end);
 }
 
-static void gather_hints(struct scanner *s, struct str other, char mark) {
-    while (other.len && s->hint_count < MOST_HINTS) {
-        struct str before = str_take_until(&other, mark);
-        struct str quoted = str_take_until(&other, mark);
-        if (mark == '`' && !before.len)
-            quoted = code_within(quoted);
-        if (quoted.len < 2 || quoted.len > MOST_HINT_BYTES)
-            continue;
-        /* To a programmer, "5" is not 5. */
-        bool is_prose = before.len > 1 && is_space(before.at[before.len - 1]) &&
-                        !is_one_of(before.at[before.len - 2], "=+<>") &&
-                        is_letter(utf8_decode(quoted).code) &&
-                        !str_is_among(quoted, "true false True False null NULL None nil undefined NaN");
-        if (mark == '`' || is_prose)
-            s->hints[s->hint_count++] = quoted;
-    }
-}
-
 static bool is_shouting(struct str text) {
     size_t capitals = 0;
     for (size_t i = 0; i < text.len; i++) {
@@ -407,7 +379,8 @@ static bool is_shouting(struct str text) {
 /* Whether a quoted sentence starts with a capital makes no difference to its translation. */
 static bool asks_to_translate(struct str text) {
     return str_find(text, STR("Translate ")) || str_find(text, STR("translate ")) ||
-           str_find(text, STR("do you say "));
+           str_find(text, STR("do you say ")) || str_find(text, STR("do I say ")) ||
+           str_find(text, STR("to say "));
 }
 
 bool turn_split(struct turn *turn, struct str text, struct str other) {
@@ -418,14 +391,15 @@ bool turn_split(struct turn *turn, struct str text, struct str other) {
     s.other_has_fence = str_find(other, STR("```")) != NULL;
     s.other_has_emoji = str_find(other, STR("\xF0\x9F")) != NULL;
     turn->count = 0;
+    turn->text = text;
     fold(text, turn->folded);
     s.is_translation = asks_to_translate(text) || asks_to_translate(other);
-    gather_hints(&s, other, '`');
-    gather_hints(&s, other, '"');
+    hints_gather(&s.hints, other);
 
     while (s.at < text.len && !s.overflowed) {
         struct rune rune = rune_at(&s, s.at);
-        if (scan_code_line(&s) || scan_quote(&s) || scan_hint(&s) || scan_initials(&s) || scan_shorthand(&s))
+        if (scan_code_line(&s) || scan_quote(&s) || scan_hint(&s) || scan_initials(&s) ||
+            scan_shorthand(&s) || scan_number_sign(&s))
             continue;
         if (rune.code == '\n' && previous(&s)->kind != TOKEN_PAUSE)
             pause_until(&s, s.at + 1, true);
@@ -439,4 +413,18 @@ bool turn_split(struct turn *turn, struct str text, struct str other) {
             scan_mark(&s);
     }
     return !s.overflowed;
+}
+
+const struct token *turn_token(const struct turn *turn, size_t i) {
+    static const struct token edge = {.kind = TOKEN_PAUSE};
+    return i < turn->count ? &turn->tokens[i] : &edge;
+}
+
+void turn_resize(struct turn *turn, size_t at, size_t len, size_t count) {
+    struct token *first = &turn->tokens[at];
+    CHECK(count && turn->count - len + count <= GUARD_MOST_TOKENS);
+    memmove(first + count, first + len, (turn->count - at - len) * sizeof *first);
+    for (size_t i = 1; i < count; i++)
+        first[i] = *first;
+    turn->count = turn->count - len + count;
 }

@@ -23,17 +23,25 @@ struct token {
     enum token_kind kind;
     bool is_capitalized; /* other than for starting a sentence, or by shouting */
     bool opens_with_capital;
-    bool is_owner; /* it had "'s" */
+    bool is_owner;    /* it had "'s" */
+    bool is_sentence; /* a quotation of several words, which is to be translated */
 };
 
 struct turn {
     struct token tokens[GUARD_MOST_TOKENS];
     size_t count;
-    char folded[GUARD_MOST_BYTES];
+    struct str text;
+    char folded[GUARD_MOST_BYTES]; /* the text in lower case, and room for what replaces parts of it */
 };
 
 /* The tokens borrow from `text`, and from `turn` itself. What `other` quotes counts as quoted here
  * even without the marks. Fails if the text is too long or has too many tokens. */
 bool turn_split(struct turn *turn, struct str text, struct str other);
+
+/* Past either end of a turn there are pauses. */
+const struct token *turn_token(const struct turn *turn, size_t i);
+
+/* Makes the `len` tokens at `at` into `count` copies of the first. There has to be room. */
+void turn_resize(struct turn *turn, size_t at, size_t len, size_t count);
 
 #endif

@@ -7,9 +7,9 @@
 enum {
     FORM_SLOTS = 4096,
     STEM_SLOTS = 16384,
-    FOREIGN_SLOTS = 512,
-    BRIEF_SLOTS = 2048,
-    MOST_PHRASES = 4096,
+    FOREIGN_SLOTS = 2048,
+    BRIEF_SLOTS = 4096,
+    MOST_PHRASES = 8192,
     STEM_POOL_BYTES = 65536
 };
 
@@ -180,6 +180,11 @@ static void add_abbreviations(struct str group) {
         add_sense(add_brief(str_take_until(&group, ' ')));
 }
 
+static void add_initialism(struct str rule) {
+    struct word *word = add_brief(str_take_until(&rule, '='));
+    word->base = rule;
+}
+
 static void add_phrase(struct str rule, struct word *(*add_first)(struct str form)) {
     struct str pattern = str_take_until(&rule, '=');
     bool is_anchored = str_take_prefix(&pattern, STR("^"));
@@ -218,6 +223,7 @@ static void build(void) {
     add_groups(english_plurals, add_plural);
     add_groups(english_synonyms, add_synonyms);
     add_groups(english_abbreviations, add_abbreviations);
+    add_groups(english_initialisms, add_initialism);
     add_groups(english_shorthand, add_shorthand);
     add_groups(english_phrases, add_english_phrase);
     add_groups(foreign_phrases, add_foreign_phrase);
@@ -298,6 +304,11 @@ bool words_abbreviate(struct str brief, struct str full) {
     struct stem stem;
     stem_form(full, &stem);
     return words_share_sense(word, words_find_stem(&stem));
+}
+
+struct str words_spell_out(struct str initials) {
+    build_once();
+    return slot_of(lexicon.briefs, BRIEF_SLOTS, initials)->base;
 }
 
 static bool is_a_choice(struct str form, struct str choices) {

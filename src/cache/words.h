@@ -34,6 +34,7 @@ enum trait {
     TRAIT_CHATTER = 128, /* a clause of nothing else is only politeness */
     TRAIT_LANGUAGE = 256,
     TRAIT_NAMING = 512, /* the word beside it may be an identifier: "the append method" */
+    TRAIT_PROGRAM = 1024,
 };
 
 struct stem {
@@ -43,8 +44,8 @@ struct stem {
 
 struct word {
     struct str text;
-    struct str base; /* of an irregular form */
-    bool is_past;    /* likewise */
+    struct str base; /* of an irregular form, or the words behind initials */
+    bool is_past;    /* of an irregular form */
     enum part part;
     unsigned traits;
     uint16_t senses[WORD_MOST_SENSES]; /* its groups of synonyms, and then zeros */
@@ -76,6 +77,9 @@ bool words_are_derived(struct str a, struct str b);
 /* Whether `brief`, which may be of any length, is a listed abbreviation or sign for the word `full`. */
 bool words_abbreviate(struct str brief, struct str full);
 
+/* The words that listed initials stand for, with spaces between; or nothing. */
+struct str words_spell_out(struct str initials);
+
 /* Finds the longest phrase that `forms` begin with. Returns how many it covers, or 0. */
 size_t words_match_phrase(const struct str *forms, size_t count, bool starts_clause, struct str *meaning);
 size_t words_match_shorthand(const struct str *forms, size_t count, bool starts_clause, struct str *meaning);
@@ -94,6 +98,7 @@ extern const char *const english_irregulars[];    /* groups of "base past...", w
 extern const char *const english_plurals[];       /* groups of "base form...", likewise */
 extern const char *const english_synonyms[];      /* groups, likewise; "_" joins a compound */
 extern const char *const english_abbreviations[]; /* groups of "word abbreviation...", likewise */
+extern const char *const english_initialisms[];   /* rules of "initials=words", likewise */
 /* Rules of "pattern=meaning", with commas between. In a pattern "|" parts the choices for one word, and a
  * leading "^" ties it to the start of a clause. */
 extern const char *const english_phrases[];

@@ -4,7 +4,7 @@
 const struct word_list english_lists[] = {
     {"actually really basically ugh argh hmmm yeah um uh umm hmm er btw kindly honestly anyway currently "
      "ever tbh haha literally lol lmao omg fyi imo imho ngl hahaha hehe erm uhh ummm anyways "
-     "precisely thankfully fortunately unfortunately luckily sadly annoyingly",
+     "ffs smh bruh welp precisely thankfully fortunately unfortunately luckily sadly annoyingly",
      PART_FILLER, 0},
     {"please hi hello hey hiya greetings thanks cheers ok okay so well oh sorry yo just also alright",
      PART_COURTESY, 0},
@@ -134,6 +134,10 @@ const struct word_list english_lists[] = {
     {"method function keyword command variable column field table attribute property module flag operator "
      "parameter class endpoint directive macro",
      PART_NONE, TRAIT_NAMING},
+    {"python java javascript typescript kotlin golang rust ruby php perl haskell scala swift bash powershell "
+     "sql css react vue pandas numpy matplotlib excel photoshop git docker terraform ansible nginx postgres "
+     "mysql sqlite jest pytest ffmpeg curl vim",
+     PART_NONE, TRAIT_PROGRAM},
     /* Each is one slip from another real word. */
     {"scrape scrap stripe strip tape tap hope hop pine pin plane plan cane can mope mop ripe rip robe rob "
      "spare spar stare star scare scar slope slop wipe whip grip gripe bare bar tile till file fill pole "
