@@ -88,6 +88,21 @@ static const struct word *adjective_of(const struct term *term) {
     return words_find_stem(&stem);
 }
 
+/* "toughest" has the senses of "tough". The ending changes a word's spelling just as "-ed" does. */
+static const struct word *superlative_of(const struct term *term) {
+    struct str ending = STR("est");
+    struct stem stem = {0};
+    if (!term->is_literal && term->text.len >= ending.len + 3 && form_ends_with(term->text, ending)) {
+        char form[WORD_MOST_BYTES];
+        size_t len = term->text.len - ending.len;
+        memcpy(form, term->text.at, len);
+        form[len] = 'e';
+        form[len + 1] = 'd';
+        words_stem((struct str){form, len + 2}, &stem);
+    }
+    return words_find_stem(&stem);
+}
+
 /* "need to approve" and "need approval" */
 static bool differ_in_who_acts(const struct term *x, const struct term *y) {
     return !x->starts_clause && !y->starts_clause && str_equal(x[-1].text, STR("must")) &&
@@ -105,7 +120,7 @@ static bool are_synonyms(const struct term *x, const struct term *y) {
         MIN(x->text.len, y->text.len) >= 5 && memcmp(x->text.at, y->text.at, 4) == 0 && x->word != y->word;
     if (x->is_name || y->is_name)
         return (are_units || are_variants) && words_share_sense(x->word, y->word);
-    return words_share_sense(x->word, y->word) ||
+    return words_share_sense(x->word, y->word) || words_share_sense(superlative_of(x), superlative_of(y)) ||
            (x->is_adverb && y->is_adverb && words_share_sense(adjective_of(x), adjective_of(y))) ||
            words_are_derived(stem_str(&x->stem), stem_str(&y->stem));
 }
@@ -122,10 +137,16 @@ static bool is_slip(const struct term *x, const struct term *y) {
            spelling_is_slip(x->text, y->text);
 }
 
+static bool either_lacks_accents(struct str a, struct str b, bool is_careless) {
+    return !str_equal(a, b) &&
+           (spelling_lacks_accents(a, b, is_careless) || spelling_lacks_accents(b, a, is_careless));
+}
+
 static bool lacks_accents(const struct term *x, const struct term *y, bool is_careless) {
-    return x->token->kind == TOKEN_WORD && y->token->kind == TOKEN_WORD && !str_equal(x->text, y->text) &&
-           (spelling_lacks_accents(x->text, y->text, is_careless) ||
-            spelling_lacks_accents(y->text, x->text, is_careless));
+    /* A listed word may have been read as another, which its unaccented twin was not. */
+    return x->token->kind == TOKEN_WORD && y->token->kind == TOKEN_WORD &&
+           (either_lacks_accents(x->text, y->text, is_careless) ||
+            either_lacks_accents(x->token->text, y->token->text, is_careless));
 }
 
 static bool differ_in_accents(const struct term *x, const struct term *y) {
@@ -144,7 +165,8 @@ static bool are_one_sentence(const struct term *x, const struct term *y) {
 static size_t count_accented(const struct side *side) {
     size_t count = 0;
     for (size_t i = 0; i < side->gist.count; i++)
-        count += memchr(side->gist.terms[i].text.at, 0xC3, side->gist.terms[i].text.len) != NULL;
+        count +=
+            memchr(side->gist.terms[i].token->text.at, 0xC3, side->gist.terms[i].token->text.len) != NULL;
     return count;
 }
 
@@ -209,8 +231,11 @@ static const struct word *find_compound(struct side *side, size_t i, struct term
         if (term->starts_clause || term->role)
             break;
         const struct word *word = words_find_compound(&head->stem, &term->stem);
-        bool fits =
-            term->token == head->token + 1 || str_is_among(term->text, "up down out off on away back");
+        bool fits = term->token == head->token + 1 ||
+                    str_is_among(term->text, "up down out off on away back apart") ||
+                    (str_equal(head->text, STR("make")) &&
+                     (j + 1 == side->gist.count || term[1].role || term[1].starts_clause) &&
+                     form_ends_with(term->text, STR("er")));
         if (word->text.len && fits && side->partners[j] == UNPAIRED) {
             *tail = term;
             return word;

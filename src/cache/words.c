@@ -10,7 +10,7 @@ enum {
     FOREIGN_SLOTS = 2048,
     BRIEF_SLOTS = 4096,
     MOST_PHRASES = 8192,
-    STEM_POOL_BYTES = 65536
+    STEM_POOL_BYTES = 98304
 };
 
 struct phrase {
@@ -222,6 +222,7 @@ static void build(void) {
     add_groups(english_irregulars, add_irregular); /* first, since stems depend on them */
     add_groups(english_plurals, add_plural);
     add_groups(english_synonyms, add_synonyms);
+    add_groups(english_compounds, add_synonyms);
     add_groups(english_abbreviations, add_abbreviations);
     add_groups(english_initialisms, add_initialism);
     add_groups(english_shorthand, add_shorthand);
@@ -249,7 +250,14 @@ const struct word *words_find_form(struct str form) {
 
 const struct word *words_find_stem(const struct stem *stem) {
     build_once();
-    return slot_of(lexicon.stems, STEM_SLOTS, stem_str(stem));
+    const struct word *word = slot_of(lexicon.stems, STEM_SLOTS, stem_str(stem));
+    size_t from_end =
+        form_ends_with(stem_str(stem), STR("isation")) ? 6 : form_ends_with(stem_str(stem), STR("is"));
+    if (word->text.len || !from_end || stem->len < 6)
+        return word;
+    struct stem american = *stem; /* "sterilise" is listed as "sterilize" */
+    american.at[stem->len - from_end] = 'z';
+    return slot_of(lexicon.stems, STEM_SLOTS, stem_str(&american));
 }
 
 const struct word *words_find_compound(const struct stem *head, const struct stem *tail) {

@@ -6,7 +6,7 @@
 
 enum {
     WORD_MOST_BYTES = 23,
-    WORD_MOST_SENSES = 16
+    WORD_MOST_SENSES = 24
 };
 
 enum part {
@@ -96,7 +96,8 @@ struct word_list {
 extern const struct word_list english_lists[];
 extern const char *const english_irregulars[];    /* groups of "base past...", with commas between */
 extern const char *const english_plurals[];       /* groups of "base form...", likewise */
-extern const char *const english_synonyms[];      /* groups, likewise; "_" joins a compound */
+extern const char *const english_synonyms[];      /* groups, likewise */
+extern const char *const english_compounds[];     /* likewise, where "_" joins two words */
 extern const char *const english_abbreviations[]; /* groups of "word abbreviation...", likewise */
 extern const char *const english_initialisms[];   /* rules of "initials=words", likewise */
 /* Rules of "pattern=meaning", with commas between. In a pattern "|" parts the choices for one word, and a
