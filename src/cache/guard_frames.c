@@ -1,6 +1,7 @@
 #include "cache/guard_frames.h"
 
 #include "cache/guard_clauses.h"
+#include "cache/guard_contrasts.h"
 
 enum {
     MOST_FRAME_TERMS = 12
@@ -14,6 +15,12 @@ static void rewrite_as(struct gist *gist, const struct term *terms, size_t count
         gist->terms[i].clause = 0;
     }
     gist->count = count;
+}
+
+static void reword(struct term *term, struct str text) {
+    term->text = text;
+    words_stem(text, &term->stem);
+    term->word = words_find_stem(&term->stem);
 }
 
 static void remove_term(struct gist *gist, struct term *term) {
@@ -73,35 +80,6 @@ static void unify_conversion(struct gist *gist) {
     terms[0].role = NULL;
     terms[2].role = words_find_form(STR("in"));
     rewrite_as(gist, terms, 3);
-}
-
-/* Puts two terms in alphabetical order, and leaves their roles and places in the clause where they were. */
-static void sort_two(struct term *x, struct term *y) {
-    if (x->token->kind == TOKEN_NUMBER || y->token->kind == TOKEN_NUMBER ||
-        str_compare(x->text, y->text) <= 0)
-        return;
-    struct term first = *y;
-    first.role = x->role;
-    first.starts_clause = x->starts_clause;
-    *y = *x;
-    *x = first;
-    y->role = NULL;
-    y->starts_clause = false;
-}
-
-/* "Should I plant in spring or in autumn", in either order. Each choice has to be one term. */
-static void unify_choice(struct gist *gist) {
-    struct term *end = gist->terms + gist->count;
-    for (struct term *x = gist->terms; x + 2 < end; x++) {
-        struct term *y = x + 2;
-        bool starts = x == gist->terms || x->role || x->starts_clause || x[-1].token + 1 != x->token;
-        bool ends = y + 1 == end || y[1].role || y[1].starts_clause;
-        if (starts && ends && str_is_among(x[1].text, "or versus vs") && !x->is_literal && !y->is_literal &&
-            (!y->role || y->role == x->role)) {
-            y->role = NULL;
-            sort_two(x, y);
-        }
-    }
 }
 
 /* "a wizard who is forgetful" becomes "a forgetful wizard". */
@@ -172,29 +150,6 @@ static void unify_effect(struct gist *gist) {
     rewrite_as(gist, moved, gist->count);
 }
 
-/* "How do X and Y differ" and "the difference between Y and X": the two go in alphabetical order. Only when
- * each is one term, since "red wine and vinegar" is not "red vinegar and wine". */
-static void unify_contrast(struct gist *gist) {
-    struct term *end = gist->terms + gist->count;
-    for (struct term *x = gist->terms; x + 2 < end; x++) {
-        struct term *y = x + 2;
-        bool is_before =
-            x > gist->terms && str_equal(x[-1].text, STR("differ")) && (y + 1 == end || y[1].role);
-        bool is_after = x->starts_clause && y + 1 < end && str_equal(y[1].text, STR("differ"));
-        if (x->starts_clause && str_equal(x[1].text, STR("differ")) && y + 1 < end &&
-            str_equal(y->text, STR("and"))) {
-            struct term differ = x[1]; /* "how does X differ from Y" */
-            x[1] = *x;
-            *x = differ;
-            x->starts_clause = true;
-            x[1].starts_clause = false;
-            continue;
-        }
-        if ((is_before || is_after) && str_equal(x[1].text, STR("and")) && !x->role && !y->role)
-            sort_two(x, y);
-    }
-}
-
 /* The verb that follows a verdict such as "safe" and whose object came before it, or NULL. With no "for", the
  * subject might be the one who acts, as in "is he safe to drive", so only a few verbs will do. */
 static struct term *find_judged_verb(struct term *verdict, struct term *end) {
@@ -249,23 +204,64 @@ static void unify_prevention(struct gist *gist) {
     if (negation + 1 == end || negation[1].role || negation[1].clause != first->clause ||
         !str_is_among(negation->token[-1].text, "do does will"))
         return;
-    first->text = STR("prevent");
-    words_stem(first->text, &first->stem);
-    first->word = words_find_stem(&first->stem);
+    reword(first, STR("prevent"));
     negation[1].role = words_find_form(STR("from"));
     remove_term(gist, negation);
 }
 
+/* "Is skipping lunch bad" becomes "is it bad to skip lunch", and "does fishing need a permit" "do I need a
+ * permit to fish". */
+static void unify_gerund_subject(struct gist *gist) {
+    struct term *end = gist->terms + gist->count, *first = end - 1;
+    while (first > gist->terms && !first->starts_clause)
+        first--;
+    if (end - first < 2 || first->role || !first->is_asked || gist->is_open_question ||
+        !term_is_gerund(first) || str_is_among(first->token[-1].text, "a an the my this i are do"))
+        return;
+    /* "cooking oil" may be a kind of oil. */
+    if (first[1].token == first->token + 1 &&
+        str_is_among(first->text, "cooking baking drinking frying running boiling"))
+        return;
+    struct term *predicate = first + 1;
+    while (predicate + 1 < end && !str_is_among(predicate->text, "require need"))
+        predicate++;
+    bool is_verdict = predicate + 1 == end && !gist->has_do &&
+                      str_is_among(predicate->text, "safe unsafe dangerous bad harmful healthy legal illegal "
+                                                    "normal rude hard difficult easy expensive");
+    if (predicate->role || !(is_verdict || (predicate + 1 < end && gist->has_do)))
+        return;
+    first->role = words_find_form(STR("to"));
+    clause_rotate(first, predicate, end);
+}
+
+/* "What effect does salt have on ice" and "the effect of salt on ice" become "how does salt affect ice". */
+static void unify_influence(struct gist *gist) {
+    struct term *effect = gist->terms, *end = effect + gist->count, *object = effect + 2;
+    if (gist->count < 3 || !str_is_among(effect->text, "effect effects impact influence") ||
+        !gist->is_open_question || gist->moods[MOOD_HOW] ||
+        (effect[1].role && !term_has_role(effect + 1, "of")))
+        return;
+    while (object < end && !object->role)
+        object++;
+    if (object == end || !term_has_role(object, "on"))
+        return;
+    effect[1].role = object->role = NULL;
+    reword(effect, STR("affect"));
+    clause_rotate(effect, effect + 1, object);
+    gist->moods[MOOD_HOW]++;
+}
+
 void frames_unify(struct gist *gist) {
-    if (gist->count > MOST_FRAME_TERMS)
+    if (!gist->count || gist->count > MOST_FRAME_TERMS)
         return;
     unify_translation(gist);
     unify_conversion(gist);
     unify_instrument(gist);
     unify_effect(gist);
-    unify_contrast(gist);
-    unify_choice(gist);
+    contrasts_unify(gist);
     unify_relative(gist);
     unify_verdict(gist);
+    unify_gerund_subject(gist);
+    unify_influence(gist);
     unify_prevention(gist);
 }

@@ -4,8 +4,8 @@
 
 #include "cache/guard_terms.h"
 
-/* Rewrites a translation, a conversion of units, a contrast or choice of two things, the use of a tool, an
- * effect, a short relative clause, a verdict on a deed, and a prevention. Leaves anything else alone. */
+/* Rewrites a translation, a conversion of units, a contrast or choice, the use of a tool, an effect, a short
+ * relative clause, a verdict on a deed, and a prevention. Leaves anything else alone. */
 void frames_unify(struct gist *gist);
 
 #endif

@@ -1,5 +1,7 @@
 #include "cache/guard_hints.h"
 
+#include "base/check.h"
+
 enum {
     MOST_HINT_BYTES = 240
 };
@@ -69,8 +71,10 @@ static bool is_idle_space(struct str code, size_t i) {
     struct str before = {code.at, i}, after = str_after(code, i + 1);
     bool is_comparison = (i >= 2 && str_is_among(str_after(before, i - 2), "== != <= >= =>")) ||
                          (after.len >= 2 && str_is_among((struct str){after.at, 2}, "== != <= >= =>"));
-    return (is_comparison && !str_find(code, STR("[ "))) || is_one_of(code.at[i - 1], "+,;") ||
-           code.at[i + 1] == '+';
+    bool is_sum =
+        (i >= 2 && str_equal(str_after(before, i - 2), STR(" +"))) || str_starts_with(after, STR("+ "));
+    return (is_comparison && !str_find(code, STR("[ "))) || is_sum || code.at[i - 1] == ';' ||
+           (code.at[i - 1] == ',' && !str_find(before, STR("{")));
 }
 
 /* Without its apostrophe, one of these is another word. */
@@ -79,16 +83,23 @@ static bool needs_apostrophe(struct str sentence, size_t i) {
     while (start && sentence.at[start - 1] != ' ')
         start--;
     struct str word = {sentence.at + start, i - start};
-    return !str_is_among(word, "I i don doesn didn isn aren can What what That that Where where");
+    if (str_is_among(word, "I i"))
+        return i + 1 == sentence.len || !is_one_of(sentence.at[i + 1], "mv");
+    return !str_is_among(word, "don doesn didn isn aren can What what That that Where where");
 }
 
 size_t hint_match(const struct hint *hint, struct str text) {
     struct str model = hint->text;
     bool is_sentence = !hint->is_code && str_find(model, STR(" "));
+    /* Someone who types any capital means those that are left out: "I like turkey". */
+    bool is_careless = is_sentence;
+    for (size_t i = 0; i < MIN(model.len, text.len); i++)
+        is_careless &= !is_upper(text.at[i]);
     size_t at = 0;
     for (size_t i = 0; i < model.len; i++) {
         char c = model.at[i];
-        if (at < text.len && (text.at[at] == c || (is_sentence && is_upper(c) && text.at[at] == c + 32)))
+        if (at < text.len &&
+            (text.at[at] == c || ((i ? is_careless : is_sentence) && is_upper(c) && text.at[at] == c + 32)))
             at++;
         else if (hint->is_code ? !is_idle_space(model, i)
                                : !is_sentence || c != '\'' || needs_apostrophe(model, i))

@@ -50,6 +50,17 @@ bool moods_ask_purpose(const struct gist *a, const struct gist *b) {
            !gist_has_term(b, "purpose") && b->moods[MOOD_WHY] == 1 && !b->speakers;
 }
 
+bool moods_ask_year(const struct gist *a, const struct gist *b) {
+    return a->is_open_question && has_no_kind(a) && a->count && str_equal(a->terms[0].text, STR("year")) &&
+           a->asks_of_past && b->moods[MOOD_WHEN] == 1 && !gist_has_term(b, "year");
+}
+
+bool moods_ask_for_a_pick(const struct gist *gist) {
+    const struct term *end = gist->terms + gist->count;
+    return gist->count > 2 && gist->is_open_question && has_no_kind(gist) &&
+           str_equal(end[-2].text, STR("you")) && str_is_among(end[-1].text, "recommend suggest");
+}
+
 /* "Is there a way to" is read as "how do I", but is "can I" just as well. */
 static bool implies_can(const struct gist *x, const struct gist *y) {
     return x->asks_for_a_way && x->moods[MOOD_HOW] == 1 && !x->moods[MOOD_WHETHER] && !y->moods[MOOD_HOW] &&
@@ -65,6 +76,8 @@ static bool is_implied(enum mood mood, const struct gist *x, const struct gist *
         return implies_can(x, y) || implies_how(x, y);
     case MOOD_WHY:
         return moods_ask_purpose(y, x);
+    case MOOD_WHEN:
+        return moods_ask_year(y, x);
     default:
         return false;
     }
@@ -102,7 +115,7 @@ static bool tenses_agree(const struct side *a, const struct side *b) {
 /* "How long will it take" is "how long does it take", and "if so, will I" is "if so, do I". */
 static bool will_is_optional(const struct gist *a, const struct gist *b) {
     const struct gist *plain = a->moods[MOOD_WILL] > b->moods[MOOD_WILL] ? b : a, *other = plain == a ? b : a;
-    if (a->is_conditional && b->is_conditional)
+    if ((a->is_conditional && b->is_conditional) || moods_ask_for_a_pick(other))
         return true;
     if (plain->moods[MOOD_WHEN] || plain->moods[MOOD_WHO] || plain->moods[MOOD_WHERE])
         return false;
@@ -110,9 +123,9 @@ static bool will_is_optional(const struct gist *a, const struct gist *b) {
     if (other->has_would && plain->is_open_question && !plain->asks_of_past && !plain->has_my)
         return true;
     /* "Will salt harm the lawn" asks what always happens. */
-    if (plain->has_do &&
-        gist_has_term(plain, "affect hurt harm damage ruin void cause kill help lower raise reduce") &&
-        !gist_has_term(plain, "you"))
+    if (plain->has_do && plain->count && plain->terms[0].is_asked &&
+        gist_has_term(plain, "affect hurt harm damage ruin void") && !gist_has_term(plain, "you this that") &&
+        !plain->terms[0].is_name && !str_equal(plain->terms[0].token[-1].text, STR("the")))
         return true;
     return plain->has_do && (plain->is_open_question || a->is_conditional || b->is_conditional);
 }
@@ -149,7 +162,8 @@ static bool hides_speaker(const struct side *a, const struct side *b) {
 static bool has_lone_owner(const struct side *a, const struct side *b) {
     const unsigned *x = a->gist.moods, *y = b->gist.moods;
     bool seeks_advice =
-        (x[MOOD_HOW] && y[MOOD_HOW]) || (x[MOOD_CAN] && y[MOOD_CAN]) || (x[MOOD_SHOULD] && y[MOOD_SHOULD]);
+        (x[MOOD_HOW] && y[MOOD_HOW]) || (x[MOOD_CAN] && y[MOOD_CAN]) || (x[MOOD_SHOULD] && y[MOOD_SHOULD]) ||
+        (x[MOOD_WHETHER] && gist_has_term(&a->gist, "normal") && a->gist.terms[a->gist.count - 1].clause);
     return a->gist.has_my && !b->gist.speakers && !seeks_advice && !hides_speaker(a, b);
 }
 

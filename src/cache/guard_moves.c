@@ -98,15 +98,15 @@ static bool is_particle(const struct term *early, const struct term *late, const
 }
 
 /* "Why isn't it open" and "why is it not open": one "not" opens the question, and the other follows its
- * subject. */
+ * subject. In a statement its auxiliary comes between: "it is not open, why". */
 static bool is_inverted_negation(const struct term *early, const struct term *subject,
                                  const struct term *late) {
-    if (!str_equal(early->text, STR("not")) || !early->starts_clause || !early->is_asked || !late->is_asked ||
-        late->role || !subject->starts_clause || subject->clause != late->clause)
+    if (!str_equal(early->text, STR("not")) || !early->starts_clause || !early->is_asked || late->role ||
+        !subject->starts_clause || subject->clause != late->clause)
         return false;
-    for (const struct token *token = subject->token; token < late->token; token++) {
+    for (const struct token *token = subject->token; token < late->token - !late->is_asked; token++) {
         enum part part = words_find_form(token->text)->part;
-        if (part == PART_AUXILIARY || part == PART_MODAL || part == PART_QUESTION ||
+        if (part == PART_SPEAKER || part == PART_AUXILIARY || part == PART_MODAL || part == PART_QUESTION ||
             str_is_among(token->text, "that and or to all every each both many most some any"))
             return false;
     }
@@ -140,8 +140,17 @@ static bool is_recipient(const struct term *bare, const struct term *gift, const
         return false;
     return str_is_among(bare[-1].text,
                         "give giving send sending teach teaching lend lending feed feeding offer show") &&
-           (str_is_among(bare->token[-1].text, "my our") ||
+           ((str_is_among(bare->token[-1].text, "my our") &&
+             str_is_among(marked->token[-1].text, "my our")) ||
             str_is_among(gift->token[-1].text, "a an the my"));
+}
+
+/* "the longest river in Asia" in one text, "which river in Asia is the longest" in the other. */
+static bool is_ranked(const struct term *adjective, const struct term *predicate) {
+    return adjective->starts_clause && !adjective->role && !predicate->starts_clause && predicate->is_state &&
+           !predicate->role && form_ends_with(predicate->text, STR("est")) &&
+           str_equal(predicate->token[-1].text, STR("the")) &&
+           str_is_among(predicate->token[-2].text, "is are was were");
 }
 
 bool moves_explain(const struct run *p, const struct run *q, bool are_neighbours) {
@@ -151,6 +160,8 @@ bool moves_explain(const struct run *p, const struct run *q, bool are_neighbours
     if (is_measure(p) && is_measure(q))
         return false;
     if (moves_freely(p) || moves_freely(q) || is_need(p, q) || is_need(q, p))
+        return true;
+    if ((p->len == 1 && is_ranked(p->x, p->y)) || (q->len == 1 && is_ranked(q->y, q->x)))
         return true;
     if (are_separate_remarks(p, q) || is_named_ahead(p->x, q->x) || is_named_ahead(q->y, p->y))
         return true;

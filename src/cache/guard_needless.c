@@ -19,6 +19,13 @@ static bool has_unpaired(const struct side *side, const char *texts) {
     return false;
 }
 
+static bool has_marker(const struct gist *gist, const char *roles) {
+    for (size_t i = 0; i < gist->count; i++)
+        if (term_has_role(&gist->terms[i], roles))
+            return true;
+    return false;
+}
+
 /* Whether a pronoun follows a marker, and so may be the one that another has replaced: "if it dies". */
 static bool has_marked_pronoun(const struct side *side) {
     for (size_t i = 0; i < side->gist.count; i++)
@@ -50,7 +57,7 @@ static bool is_idle_pronoun(const struct side *side, size_t i, const struct side
     /* "How do they measure it" is "how is it measured", but "do you dream" is not "does it dream". */
     for (size_t j = 0; j < other->gist.count; j++)
         if (other->gist.terms[j].is_passive && other->partners[j] == (int16_t)(i + 1))
-            return side->gist.is_open_question;
+            return side->gist.is_open_question || str_is_among(term[1].text, "accept allow offer sell");
     return false;
 }
 
@@ -60,10 +67,16 @@ static bool orders_a_sum(const struct gist *gist, const struct term *verb, const
         gist->moods[MOOD_HOW] ||
         !str_is_among(verb->text, "find evaluate calculate compute determine express convert"))
         return false;
-    for (const struct term *term = gist->terms; term < gist->terms + gist->count; term++)
-        if (term->token->kind == TOKEN_NUMBER)
-            return !gist->is_open_question;
-    return false;
+    bool has_number = false, has_operator = false;
+    for (const struct term *term = gist->terms; term < gist->terms + gist->count; term++) {
+        has_number |= term->token->kind == TOKEN_NUMBER;
+        has_operator |= term->token->kind == TOKEN_SYMBOL && str_is_among(term->text, "+ * / ^ = %");
+    }
+    if (!has_number || gist->is_open_question)
+        return false;
+    if (str_equal(verb->text, STR("convert")))
+        return gist_has_term(other, "amount");
+    return has_operator || (str_equal(verb->token[1].text, STR("the")) && has_marker(gist, "of"));
 }
 
 /* "Do you offer a discount" is "is there a discount". */
@@ -73,8 +86,16 @@ static bool is_offer(const struct side *side, size_t i, const struct side *other
         return false;
     if (str_is_among(term->text, "offer provide"))
         return !term->starts_clause && str_equal(term[-1].text, STR("you"));
-    return str_equal(term->text, STR("you")) && !term->role && i + 1 < side->gist.count &&
+    /* A lone noun may be the model's own: "do you have a soul". */
+    return str_equal(term->text, STR("you")) && !term->role && i + 2 < side->gist.count &&
            str_is_among(term->token[1].text, "have offer provide");
+}
+
+/* "Which book would you recommend" is "recommend a book". */
+static bool asks_for_a_pick(const struct side *side, size_t i, const struct side *other) {
+    const struct gist *gist = &side->gist;
+    return i > 0 && i + 2 >= gist->count && moods_ask_for_a_pick(gist) &&
+           (gist_has_term(&other->gist, "supply") || other->gist.moods[MOOD_SHOULD]);
 }
 
 /* A marker left at the end, which the other text has before what is asked for: "which side do I sit on". */
@@ -98,7 +119,7 @@ static bool is_lead_in(const struct side *side, size_t i, const struct side *oth
     if (side->partners[i + 1] == UNPAIRED)
         return false;
     if (term_is_idle_gerund(term))
-        return !next->role && term_has_role(partner_of(side, other, i + 1), "for in");
+        return !next->role && term_has_role(partner_of(side, other, i + 1), next->is_name ? "for in" : "for");
     /* "How long before it starts working" is "how long does it take to work". */
     return str_is_among(term->text, "start starts begin begins") && !term->has_own_subject &&
            (term_has_role(next, "to") || (!next->role && form_ends_with(next->text, STR("ing")))) &&
@@ -144,9 +165,19 @@ bool needless_at(const struct side *side, size_t i, const struct side *other) {
     if (str_equal(term->text, STR("something")))
         return !is_last && !term->starts_clause && !term->role && term->is_state &&
                gist->moods[MOOD_WHETHER] && str_is_among(term->token[1].text, "that i you");
+    if (str_equal(term->text, STR("year")))
+        return term->starts_clause && moods_ask_year(gist, &other->gist);
+    /* "When is the best time to sow" is "when should I sow". */
+    if (gist->moods[MOOD_WHEN] && other->gist.moods[MOOD_SHOULD] && i < 2 && gist->count > 2 &&
+        str_equal(gist->terms[0].text, STR("best")) && str_equal(gist->terms[1].text, STR("time")))
+        return true;
+    /* "How much iron does kale contain" is "how much iron is in kale". */
+    if (str_is_among(term->text, "contain contains"))
+        return is_last && i > 1 && gist->has_do && gist_has_term(gist, "amount") &&
+               has_marker(&other->gist, "in");
     if (str_is_among(term->text, "apart away"))
         return is_last && gist_has_term(gist, "distance");
     return (!is_last && is_lead_in(side, i, other)) || (is_last && is_stranded(side, i, other)) ||
            orders_a_sum(gist, term, &other->gist) || is_offer(side, i, other) ||
-           is_idle_pronoun(side, i, other);
+           asks_for_a_pick(side, i, other) || is_idle_pronoun(side, i, other);
 }

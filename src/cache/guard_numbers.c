@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/check.h"
+#include "cache/words.h"
 
 /* Its place among the words, from 1; or 0. */
 static unsigned place_among(const struct token *token, const char *words) {
@@ -136,9 +137,85 @@ static void unify_date(struct turn *turn, size_t at) {
     turn->tokens[at + 1] = (struct token){.text = month, .written = month, .kind = TOKEN_WORD};
 }
 
+static bool is_symbol(const struct turn *turn, size_t at, const char *symbols) {
+    return turn_token(turn, at)->kind == TOKEN_SYMBOL && str_is_among(turn->tokens[at].text, symbols);
+}
+
+static bool is_number(const struct turn *turn, size_t at) {
+    return turn_token(turn, at)->kind == TOKEN_NUMBER;
+}
+
+/* How many tokens from `at` on spell out `words`; or 0. */
+static size_t match_words(const struct turn *turn, size_t at, const char *words) {
+    size_t len = 0;
+    for (struct str rest = str_from(words); rest.len; len++) {
+        const struct token *token = turn_token(turn, at + len);
+        if (token->kind == TOKEN_QUOTE || !str_equal(token->text, str_take_until(&rest, ' ')))
+            return 0;
+    }
+    return len;
+}
+
+/* Between two numbers, an operator has one sign. */
+static void unify_operator(struct turn *turn, size_t at) {
+    static const char *const signs[][2] = {{"x", "*"},     {"×", "*"},
+                                           {"times", "*"}, {"multiplied by", "*"},
+                                           {"÷", "/"},     {"divided by", "/"},
+                                           {"plus", "+"},  {"minus", "-"},
+                                           {"−", "-"},     {"to the power of", "^"}};
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        size_t len = match_words(turn, at, signs[i][0]);
+        if (!len || !is_number(turn, at + len))
+            continue;
+        if (signs[i][1][0] == '^' && is_word(turn, at + len + 1, "in"))
+            return; /* "in C", the sign is no power */
+        turn_resize(turn, at, len, 1);
+        turn->tokens[at] = (struct token){
+            .text = str_from(signs[i][1]), .written = str_from(signs[i][1]), .kind = TOKEN_SYMBOL};
+        return;
+    }
+}
+
+/* What follows a number: "350 °F", "9 a.m.", "6:00 pm", "3 y/o". */
+static void unify_suffix(struct turn *turn, size_t at) {
+    struct token *number = &turn->tokens[at - 1], *token = number + 1;
+    if (is_symbol(turn, at, "°") && is_word(turn, at + 1, "c f celsius fahrenheit")) {
+        *token = token[1];
+        turn_resize(turn, at, 2, 1);
+    }
+    if (token->kind == TOKEN_IDENTIFIER && str_is_among(token->text, "a.m p.m")) {
+        *token = (struct token){.text = token->text.at[0] == 'a' ? STR("am") : STR("pm"),
+                                .written = token->written};
+        bool has_own_stop = str_equal(turn_token(turn, at + 1)->text, STR(".")) &&
+                            !turn_token(turn, at + 2)->opens_with_capital;
+        turn_resize(turn, at, 1 + (size_t)has_own_stop, 1);
+    }
+    if (is_word(turn, at, "am pm") && form_ends_with(number->text, STR(":00")))
+        number->text.len -= 3;
+    size_t len = match_words(turn, at, "yo") + match_words(turn, at, "y / o");
+    if (len && turn->count < GUARD_MOST_TOKENS) {
+        turn_resize(turn, at, len, 2);
+        token[0] = (struct token){.text = STR("year"), .written = STR("year")};
+        token[1] = (struct token){.text = STR("old"), .written = STR("old")};
+    }
+}
+
+/* "order #12" is "order 12". */
+static void unify_reference(struct turn *turn, size_t at) {
+    if (is_word(turn, at, "order ticket invoice booking case claim") && is_symbol(turn, at + 1, "#") &&
+        is_number(turn, at + 2))
+        turn_resize(turn, at, 2, 1);
+}
+
 void numbers_unify(struct turn *turn) {
     for (size_t i = 0; i < turn->count; i++) {
         unify_words(turn, i);
         unify_date(turn, i);
+        unify_reference(turn, i);
     }
+    for (size_t i = 1; i < turn->count; i++)
+        if (is_number(turn, i - 1)) {
+            unify_operator(turn, i);
+            unify_suffix(turn, i);
+        }
 }

@@ -1,4 +1,4 @@
-/* Gives one spelling to numbers of several words, and to dates. */
+/* Gives one spelling to numbers of several words, dates, times and operators. */
 #ifndef WEIR_CACHE_GUARD_NUMBERS_H
 #define WEIR_CACHE_GUARD_NUMBERS_H
 

@@ -142,6 +142,13 @@ static bool strict_order_agrees(const struct side *side) {
     return true;
 }
 
+/* "what do people speak" is "what is spoken". */
+static bool has_anyone_as_subject(const struct side *side, size_t verb) {
+    return verb > 1 && side->partners[verb - 1] == UNPAIRED && !side->gist.terms[verb].is_passive &&
+           !side->gist.terms[verb - 1].starts_clause &&
+           str_is_among(side->gist.terms[verb - 1].text, "people they you") && side->gist.has_do;
+}
+
 /* Whether "can I fire" faces "can I be fired": the voice has changed, and nothing has moved with it. */
 static bool voice_differs(const struct side *a, const struct side *b) {
     bool differs = false, has_moved = false;
@@ -150,9 +157,16 @@ static bool voice_differs(const struct side *a, const struct side *b) {
         if (a->partners[i] == UNPAIRED)
             continue;
         const struct term *x = &a->gist.terms[i], *y = partner_of(a, b, i);
+        /* Whatever has moved, "why was it locked" is not "why did I lock it". */
+        const struct term *active = x->is_passive ? y : x;
+        if (x->is_passive != y->is_passive && active->has_own_subject && active->is_asked &&
+            active->tense == TENSE_PAST && !active->is_state)
+            return true;
         differs |= x->is_passive != y->is_passive && !x->is_light &&
                    !(x->is_state && y->is_state && !str_equal(stem_str(&x->stem), stem_str(&y->stem))) &&
-                   !str_equal(x->text, y->text) && !str_is_among(stem_str(&x->stem), "need requir");
+                   !str_equal(x->text, y->text) &&
+                   !str_is_among(stem_str(&x->stem), "need requir form spread") &&
+                   !has_anyone_as_subject(a, i) && !has_anyone_as_subject(b, (size_t)a->partners[i]);
         has_moved |= a->partners[i] < last;
         last = a->partners[i];
     }

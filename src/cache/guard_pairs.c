@@ -35,7 +35,8 @@ static bool differ_in_case(const struct term *x, const struct term *y) {
 
 /* "write a poem" and "write poems" */
 static bool differ_in_number(const struct term *x, const struct term *y) {
-    return (x->is_counted || y->is_counted) && x->is_plural != y->is_plural;
+    return (x->is_counted || y->is_counted) && x->is_plural != y->is_plural && !x->is_past_form &&
+           !y->is_past_form;
 }
 
 static uint32_t digest_of(const struct term *term) {
@@ -88,21 +89,6 @@ static const struct word *adjective_of(const struct term *term) {
     return words_find_stem(&stem);
 }
 
-/* "toughest" has the senses of "tough". The ending changes a word's spelling just as "-ed" does. */
-static const struct word *superlative_of(const struct term *term) {
-    struct str ending = STR("est");
-    struct stem stem = {0};
-    if (!term->is_literal && term->text.len >= ending.len + 3 && form_ends_with(term->text, ending)) {
-        char form[WORD_MOST_BYTES];
-        size_t len = term->text.len - ending.len;
-        memcpy(form, term->text.at, len);
-        form[len] = 'e';
-        form[len + 1] = 'd';
-        words_stem((struct str){form, len + 2}, &stem);
-    }
-    return words_find_stem(&stem);
-}
-
 /* "need to approve" and "need approval" */
 static bool differ_in_who_acts(const struct term *x, const struct term *y) {
     return !x->starts_clause && !y->starts_clause && str_equal(x[-1].text, STR("must")) &&
@@ -120,7 +106,7 @@ static bool are_synonyms(const struct term *x, const struct term *y) {
         MIN(x->text.len, y->text.len) >= 5 && memcmp(x->text.at, y->text.at, 4) == 0 && x->word != y->word;
     if (x->is_name || y->is_name)
         return (are_units || are_variants) && words_share_sense(x->word, y->word);
-    return words_share_sense(x->word, y->word) || words_share_sense(superlative_of(x), superlative_of(y)) ||
+    return words_share_sense(x->word, y->word) ||
            (x->is_adverb && y->is_adverb && words_share_sense(adjective_of(x), adjective_of(y))) ||
            words_are_derived(stem_str(&x->stem), stem_str(&y->stem));
 }

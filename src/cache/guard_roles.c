@@ -6,13 +6,9 @@ enum {
     MOST_ROLE_CHANGES = 8
 };
 
-static bool is_gerund(const struct term *term) {
-    return form_ends_with(term->text, STR("ing")) && term->stem.len && term->stem.len < term->text.len;
-}
-
 /* "a fee for leaving" is "a fee to leave" and "a fee if I leave". */
 static bool gerund_agrees(const struct term *gerund, const struct term *verb) {
-    if (!is_gerund(gerund) || is_gerund(verb))
+    if (!term_is_gerund(gerund) || term_is_gerund(verb))
         return false;
     return (term_has_role(gerund, "for of") && term_has_role(verb, "to")) ||
            (term_has_role(gerund, "for of by") && term_has_role(verb, "if when") && verb->has_own_subject);
@@ -152,6 +148,24 @@ static bool states_role(const struct term *stated, const struct term *marked) {
            stated->starts_clause;
 }
 
+/* Whether only the marker tells the texts apart, and it makes a companion or a recipient of what would be an
+ * object: "hunt with dogs" and "hunt dogs", "send my son to a doctor" and "send my son a doctor". */
+static bool marks_object(const struct side *marked, const struct side *bare, size_t i) {
+    const struct term *term = &marked->gist.terms[i], *other = partner_of(marked, bare, i);
+    if (other->role)
+        return false;
+    if (other->link == LINK_AM) /* "I am a child" and "with a child" */
+        return term_has_role(term, "with") || (term_has_role(term, "for") && marked->gist.speakers);
+    if (term->starts_clause || other->starts_clause || marked->partners[i - 1] != marked->partners[i] - 1)
+        return false;
+    bool is_had = false; /* "a child has flu" and "a child with flu" */
+    for (const struct token *token = other[-1].token; token < other->token; token++)
+        is_had |= str_is_among(token->text, "has have had");
+    return (term_has_role(term, "with using") && !is_had) ||
+           (term_has_role(term, "for") && term[-1].is_state && !other[-1].is_state) ||
+           (term_has_role(term, "to") && str_is_among(term->token[-1].text, "a an the my"));
+}
+
 static enum resemblance judge_roles(const struct side *a, const struct side *b) {
     static const char directed[] = "to into onto from than before after by of";
     size_t changed[MOST_ROLE_CHANGES], changes = 0;
@@ -177,9 +191,26 @@ static enum resemblance judge_roles(const struct side *a, const struct side *b) 
         changed[changes++] = i;
         has_lost |= term_has_role(x, directed);
         has_gained |= term_has_role(y, directed);
+        is_doubtful |= marks_object(a, b, i) || marks_object(b, a, (size_t)a->partners[i]);
         is_doubtful |= x->role ? y->role || !role_is_optional(&a->gist, x) : !role_is_optional(&b->gist, y);
     }
     return is_doubtful || (has_gained && has_lost) ? RESEMBLANCE_DOUBTFUL : RESEMBLANCE_SAME;
+}
+
+/* "the cost of a roof repair" and "the cost of a repair of the roof": the marker is the whole phrase's, and
+ * falls on whichever word comes first. Takes it off both, and leaves their order to be judged. */
+static void lift_phrase_roles(struct side *a, struct side *b) {
+    for (size_t i = 0; i + 1 < a->gist.count; i++) {
+        struct term *modifier = &a->gist.terms[i], *head = modifier + 1;
+        if (!modifier->role || modifier->token->is_owner || head->role ||
+            head->token != modifier->token + 1 || head->is_strict || !is_paired_at(a, i + 1) ||
+            a->partners[i] != a->partners[i + 1] + 1)
+            continue;
+        struct term *other_head = &b->gist.terms[a->partners[i + 1]];
+        bool is_verb = !other_head[1].role && other_head->stem.len < head->stem.len;
+        if (roles_agree(modifier, other_head) && (is_verb || term_has_role(other_head + 1, "of for")))
+            modifier->role = other_head->role = NULL;
+    }
 }
 
 enum resemblance roles_compare(struct side *a, struct side *b) {
@@ -188,5 +219,7 @@ enum resemblance roles_compare(struct side *a, struct side *b) {
     resolve_pronouns(b, a);
     pass_roles_on(a);
     pass_roles_on(b);
+    lift_phrase_roles(a, b);
+    lift_phrase_roles(b, a);
     return judge_roles(a, b);
 }

@@ -1,6 +1,7 @@
 #include "cache/guard_shorthand.h"
 
 #include "base/check.h"
+#include "cache/guard_language.h"
 #include "cache/words.h"
 
 enum {
@@ -81,7 +82,7 @@ static size_t match_fraction(const struct token *model, const struct place *p) {
     return 0;
 }
 
-/* Likewise for listed initials, which may be plural: "PRs" and "pull requests". */
+/* Likewise for listed initials, which may be plural: "VMs" and "virtual machines". */
 static size_t match_initials(const struct token *model, const struct place *p) {
     struct str words = words_spell_out(model->text);
     bool is_plural = !words.len && form_ends_with(model->text, STR("s"));
@@ -98,6 +99,46 @@ static size_t match_initials(const struct token *model, const struct place *p) {
     return len;
 }
 
+/* "5k" for the model "5000". After an article it is a race or a screen. */
+static size_t match_thousands(const struct token *model, const struct place *p) {
+    const struct token *number = turn_token(p->turn, p->i);
+    if (number->kind != TOKEN_NUMBER || memchr(number->text.at, '.', number->text.len) ||
+        !str_equal(turn_token(p->turn, p->i + 1)->written, STR("k")) ||
+        str_is_among(turn_token(p->turn, p->i - 1)->text, "a the my first"))
+        return 0;
+    struct str rest = model->text;
+    return str_take_prefix(&rest, number->text) && str_equal(rest, STR("000")) ? 2 : 0;
+}
+
+/* Words that sound or look alike, and that grammar seldom allows between the same two neighbours. */
+static bool is_confused_with(const struct token *model, const struct place *p) {
+    static const char *const confusions[][2] = {{"to", "2"},        {"for", "4"},     {"from", "form"},
+                                                {"their", "there"}, {"does", "dose"}, {"whether", "weather"}};
+    const struct token *next = turn_token(p->turn, p->i + 1);
+    if (!follow_the_same(p) || !precede_the_same(p, 1) || next->kind != TOKEN_WORD ||
+        words_find_form(next->text)->part == PART_MARKER)
+        return false;
+    bool may_count = form_ends_with(next->text, STR("s")) || token_traits(next) & TRAIT_STRICT ||
+                     str_is_among(next->text, "people children men women more");
+    if (may_count && p->turn->tokens[p->i].kind == TOKEN_NUMBER)
+        return false;
+    for (size_t k = 0; k < COUNT_OF(confusions); k++)
+        if (str_is_among(model->text, confusions[k][0]) &&
+            str_is_among(p->turn->tokens[p->i].text, confusions[k][1]))
+            return true;
+    return false;
+}
+
+/* "whyyy" */
+static bool is_drawn_out(struct str typed, struct str form) {
+    if (!str_take_prefix(&typed, form) || typed.len < 2 || form.len < 3)
+        return false;
+    for (size_t i = 0; i < typed.len; i++)
+        if (typed.at[i] != form.at[form.len - 1])
+            return false;
+    return true;
+}
+
 /* Whoever asks what initials stand for does not know their words. */
 static bool asks_about_initials(const struct turn *turn) {
     for (size_t i = 0; i < turn->count; i++)
@@ -110,6 +151,8 @@ static bool asks_about_initials(const struct turn *turn) {
 /* Likewise for any other way of writing the model. */
 static size_t match_model(const struct token *model, const struct place *p) {
     const struct token *token = &p->turn->tokens[p->i];
+    if (model->kind == TOKEN_NUMBER)
+        return match_thousands(model, p);
     if (token->kind == TOKEN_QUOTE || token->kind == TOKEN_PAUSE ||
         (model->kind != TOKEN_WORD && model->kind != TOKEN_IDENTIFIER))
         return 0;
@@ -119,7 +162,8 @@ static size_t match_model(const struct token *model, const struct place *p) {
     struct str rest = token->text;
     bool lacks_apostrophe =
         model->is_owner && str_take_prefix(&rest, model->text) && str_equal(rest, STR("s"));
-    if (lacks_apostrophe || words_abbreviate(token->text, model->text))
+    if (lacks_apostrophe || words_abbreviate(token->text, model->text) || is_confused_with(model, p) ||
+        is_drawn_out(token->text, model->text))
         return 1;
     return match_fraction(model, p);
 }

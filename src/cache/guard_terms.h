@@ -77,9 +77,14 @@ static inline bool term_has_role(const struct term *term, const char *roles) {
     return term->role && str_is_among(term->role->text, roles);
 }
 
-/* "for making bread" may be no more than "for bread". */
+static inline bool term_is_gerund(const struct term *term) {
+    return form_ends_with(term->text, STR("ing")) && term->stem.len && term->stem.len < term->text.len;
+}
+
+/* "when making bread" may be no more than "for bread", and "when visiting Rome" than "in Rome". */
 static inline bool term_is_idle_gerund(const struct term *term) {
-    return term_has_role(term, "for when while") && str_is_among(term->text, "making doing visiting calling");
+    return (term_has_role(term, "when while") && str_is_among(term->text, "making doing visiting")) ||
+           (term_has_role(term, "for") && str_is_among(term->text, "doing visiting"));
 }
 
 /* `texts` has a space between each two. */

@@ -317,6 +317,19 @@ static void pause_until(struct scanner *s, size_t end, bool ends_sentence) {
     s->starts_sentence |= ends_sentence;
 }
 
+static bool is_emoji(uint32_t c) {
+    return c >= 0x1F300 && c < 0x1FB00;
+}
+
+static bool has_only_emoji(struct str text) {
+    for (struct rune rune; text.len; text = str_after(text, rune.len)) {
+        rune = utf8_decode(text);
+        if (!is_emoji(rune.code) && !is_space(rune.code) && rune.code != 0xFE0F)
+            return false;
+    }
+    return true;
+}
+
 static void scan_mark(struct scanner *s) {
     static const char pauses[] = "¿ ¡ … — 。 、 ， ？ ！ ： ；";
     struct rune rune = rune_at(s, s->at);
@@ -343,9 +356,9 @@ static void scan_mark(struct scanner *s) {
         ((c == '&' && (word_follows(s, end + 1) || str_starts_with(str_after(s->text, end), STR(" a ")))) ||
          (is_one_of(c, "&+") && joins_prose));
     /* It can't be what a text is about if the other text reads the same without any. */
-    bool is_closing_emoji = c >= 0x1F300 && c < 0x1FB00 && !s->other_has_emoji && is_space(before) &&
-                            end == s->text.len && s->turn->count > 3 &&
-                            !str_is_among(previous(s)->text, "this of is a an the with");
+    bool is_closing_emoji = is_emoji(c) && !s->other_has_emoji && is_space(before) &&
+                            has_only_emoji(str_after(s->text, end)) && s->turn->count > 3 &&
+                            !str_is_among(previous(s)->text, "this these those of is a an the with");
     bool is_friendly = previous(s)->kind == TOKEN_PAUSE &&
                        str_is_among(mark, "🙂 😊 🙏 😅 🤔 👋 😩 😭 😕 😬 😀 👍") &&
                        s->turn->count &&
@@ -356,7 +369,9 @@ static void scan_mark(struct scanner *s) {
         pause_until(s, run, c != ',' && c != ';');
     else if (is_smiley)
         pause_until(s, end + 1, true);
-    else if (is_dash || is_friendly || is_closing_emoji || (c > 0x7F && str_is_among(mark, pauses)))
+    else if (is_closing_emoji)
+        pause_until(s, s->text.len, true);
+    else if (is_dash || is_friendly || (c > 0x7F && str_is_among(mark, pauses)))
         pause_until(s, end, true);
     else if (is_hyphen)
         s->at = end;
