@@ -109,13 +109,7 @@ static void unify_spelling(struct turn *a, struct turn *b) {
     spelling_mend(b, a);
 }
 
-enum resemblance guard_compare(struct str a, struct str b) {
-    int order = str_compare(a, b);
-    if (order == 0)
-        return RESEMBLANCE_SAME;
-    if (order > 0) /* pairing is greedy, so a fixed order is what makes it symmetric */
-        return guard_compare(b, a);
-
+static enum resemblance compare_texts(struct str a, struct str b) {
     struct side left, right;
     if (!turn_split(&left.turn, a, b) || !turn_split(&right.turn, b, a))
         return RESEMBLANCE_NONE;
@@ -128,4 +122,12 @@ enum resemblance guard_compare(struct str a, struct str b) {
     frames_unify(&left.gist);
     frames_unify(&right.gist);
     return compare_sides(&left, &right);
+}
+
+enum resemblance guard_compare(struct str a, struct str b) {
+    int order = str_compare(a, b);
+    if (order == 0)
+        return RESEMBLANCE_SAME;
+    /* Pairing is greedy, so a fixed order is what makes it symmetric. */
+    return order < 0 ? compare_texts(a, b) : compare_texts(b, a);
 }

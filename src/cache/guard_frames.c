@@ -88,7 +88,7 @@ static void unify_relative(struct gist *gist) {
     for (struct term *term = gist->terms + 1; term < end; term++) {
         bool ends = term + 1 == end || term[1].starts_clause;
         if (!ends || term->role || term->is_strict || term->token < term[-1].token + 2 ||
-            !str_is_among(term->token[-1].text, "is are") ||
+            !str_is_among(term->before->text, "is are") ||
             !str_is_among(term->token[-2].text, "who that which"))
             continue;
         struct term *noun = term - 1 - (term - 1 > gist->terms && str_equal(term[-1].text, STR("that")));
@@ -202,7 +202,7 @@ static void unify_prevention(struct gist *gist) {
     while (negation + 1 < end && !str_equal(negation->text, STR("not")))
         negation++;
     if (negation + 1 == end || negation[1].role || negation[1].clause != first->clause ||
-        !str_is_among(negation->token[-1].text, "do does will"))
+        !str_is_among(negation->before->text, "do does will"))
         return;
     reword(first, STR("prevent"));
     negation[1].role = words_find_form(STR("from"));
@@ -216,7 +216,7 @@ static void unify_gerund_subject(struct gist *gist) {
     while (first > gist->terms && !first->starts_clause)
         first--;
     if (end - first < 2 || first->role || !first->is_asked || gist->is_open_question ||
-        !term_is_gerund(first) || str_is_among(first->token[-1].text, "a an the my this i are do"))
+        !term_is_gerund(first) || str_is_among(first->before->text, "a an the my this i are do"))
         return;
     /* "cooking oil" may be a kind of oil. */
     if (first[1].token == first->token + 1 &&

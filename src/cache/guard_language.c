@@ -53,5 +53,7 @@ bool turn_is_english(const struct turn *turn) {
         small += words_find_form(token->text)->part != PART_NONE;
         foreign_small += str_is_among(token->text, foreign);
     }
-    return known && known * 3 >= words && foreign_small <= small;
+    /* Only English opens a question with "do", however rare its other words. */
+    bool opens_with_do = str_equal(turn_token(turn, 0)->text, STR("do")) && !foreign_small;
+    return known && (known * 3 >= words || opens_with_do) && foreign_small <= small;
 }

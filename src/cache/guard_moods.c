@@ -52,7 +52,7 @@ bool moods_ask_purpose(const struct gist *a, const struct gist *b) {
 
 bool moods_ask_year(const struct gist *a, const struct gist *b) {
     return a->is_open_question && has_no_kind(a) && a->count && str_equal(a->terms[0].text, STR("year")) &&
-           a->asks_of_past && b->moods[MOOD_WHEN] == 1 && !gist_has_term(b, "year");
+           a->asks_of_past && !a->has_my && b->moods[MOOD_WHEN] == 1 && !gist_has_term(b, "year");
 }
 
 bool moods_ask_for_a_pick(const struct gist *gist) {
@@ -125,7 +125,7 @@ static bool will_is_optional(const struct gist *a, const struct gist *b) {
     /* "Will salt harm the lawn" asks what always happens. */
     if (plain->has_do && plain->count && plain->terms[0].is_asked &&
         gist_has_term(plain, "affect hurt harm damage ruin void") && !gist_has_term(plain, "you this that") &&
-        !plain->terms[0].is_name && !str_equal(plain->terms[0].token[-1].text, STR("the")))
+        !plain->terms[0].is_name && !str_equal(plain->terms[0].before->text, STR("the")))
         return true;
     return plain->has_do && (plain->is_open_question || a->is_conditional || b->is_conditional);
 }

@@ -48,7 +48,7 @@ static bool describes(const struct term *subject, const struct term *predicate, 
                       const struct term *noun, size_t len) {
     if (predicate->token <= subject->token || adjective->token + len != noun->token || predicate->is_strict)
         return false;
-    struct str link = predicate->token[-1].text;
+    struct str link = predicate->before->text;
     if (str_is_among(link, "is are"))
         return true;
     bool is_participle = predicate->is_past_form && str_equal(predicate->text, adjective->text);
@@ -140,17 +140,15 @@ static bool is_recipient(const struct term *bare, const struct term *gift, const
         return false;
     return str_is_among(bare[-1].text,
                         "give giving send sending teach teaching lend lending feed feeding offer show") &&
-           ((str_is_among(bare->token[-1].text, "my our") &&
-             str_is_among(marked->token[-1].text, "my our")) ||
-            str_is_among(gift->token[-1].text, "a an the my"));
+           ((str_is_among(bare->before->text, "my our") && str_is_among(marked->before->text, "my our")) ||
+            str_is_among(gift->before->text, "a an the my"));
 }
 
 /* "the longest river in Asia" in one text, "which river in Asia is the longest" in the other. */
 static bool is_ranked(const struct term *adjective, const struct term *predicate) {
     return adjective->starts_clause && !adjective->role && !predicate->starts_clause && predicate->is_state &&
            !predicate->role && form_ends_with(predicate->text, STR("est")) &&
-           str_equal(predicate->token[-1].text, STR("the")) &&
-           str_is_among(predicate->token[-2].text, "is are was were");
+           str_equal(predicate->before->text, STR("the"));
 }
 
 bool moves_explain(const struct run *p, const struct run *q, bool are_neighbours) {

@@ -76,7 +76,7 @@ static bool orders_a_sum(const struct gist *gist, const struct term *verb, const
         return false;
     if (str_equal(verb->text, STR("convert")))
         return gist_has_term(other, "amount");
-    return has_operator || (str_equal(verb->token[1].text, STR("the")) && has_marker(gist, "of"));
+    return has_operator || (str_equal(verb->after->text, STR("the")) && has_marker(gist, "of"));
 }
 
 /* "Do you offer a discount" is "is there a discount". */
@@ -88,7 +88,7 @@ static bool is_offer(const struct side *side, size_t i, const struct side *other
         return !term->starts_clause && str_equal(term[-1].text, STR("you"));
     /* A lone noun may be the model's own: "do you have a soul". */
     return str_equal(term->text, STR("you")) && !term->role && i + 2 < side->gist.count &&
-           str_is_among(term->token[1].text, "have offer provide");
+           str_is_among(term->after->text, "have offer provide");
 }
 
 /* "Which book would you recommend" is "recommend a book". */
@@ -164,7 +164,7 @@ bool needless_at(const struct side *side, size_t i, const struct side *other) {
     /* "Is rust something that is covered" is "is rust covered". */
     if (str_equal(term->text, STR("something")))
         return !is_last && !term->starts_clause && !term->role && term->is_state &&
-               gist->moods[MOOD_WHETHER] && str_is_among(term->token[1].text, "that i you");
+               gist->moods[MOOD_WHETHER] && str_is_among(term->after->text, "that i you");
     if (str_equal(term->text, STR("year")))
         return term->starts_clause && moods_ask_year(gist, &other->gist);
     /* "When is the best time to sow" is "when should I sow". */

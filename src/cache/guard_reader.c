@@ -49,6 +49,9 @@ struct str reader_sense(const struct reader *r, const struct str *forms, size_t 
         (str_is_among(forms[1], "i it they the a an my you their we") ||
          (!r->clause.words && !str_is_among(forms[1], "per every each more again upon or daily weekly"))))
         return STR("after");
+    if (str_equal(form, STR("like")) && !r->clause.words && r->next->kind == TOKEN_PAUSE &&
+        !r->gist->is_about_wording)
+        return STR("");
     if (str_equal(form, STR("when")) && r->clause.terms && r->next->kind == TOKEN_PAUSE)
         return STR("whenq");
     if (asks_what_is && str_equal(form, STR("used")) && count == 2 && str_equal(forms[1], STR("for")))
@@ -93,8 +96,8 @@ bool reader_sees_courtesy(const struct reader *r, struct str form) {
            (r->next->kind == TOKEN_PAUSE && str_is_among(form, "thanks cheers"));
 }
 
-bool reader_sees_embedded_question(const struct reader *r, const struct turn *turn) {
-    return !r->clause.words && r->token > turn->tokens &&
+bool reader_sees_embedded_question(const struct reader *r) {
+    return !r->clause.words && r->token > r->turn->tokens &&
            str_is_among(r->token[-1].text,
                         "know me wondering wonder curious ask check sure unsure idea out understand");
 }

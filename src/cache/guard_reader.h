@@ -25,6 +25,7 @@ struct mark {
 };
 
 struct reader {
+    const struct turn *turn;
     struct gist *gist;
     struct clause clause;
     struct mark mark;
@@ -48,7 +49,7 @@ bool reader_sees_identifier(const struct reader *r, const struct term *term);
 bool reader_sees_courtesy(const struct reader *r, struct str form);
 
 /* After "do you know" and the like, "if" and "when" ask. */
-bool reader_sees_embedded_question(const struct reader *r, const struct turn *turn);
+bool reader_sees_embedded_question(const struct reader *r);
 
 /* "I have a cat and I want a dog" is two clauses, as it would be with a full stop. */
 bool reader_sees_new_clause(const struct reader *r, const struct str *forms, size_t count);

@@ -163,7 +163,7 @@ static bool marks_object(const struct side *marked, const struct side *bare, siz
         is_had |= str_is_among(token->text, "has have had");
     return (term_has_role(term, "with using") && !is_had) ||
            (term_has_role(term, "for") && term[-1].is_state && !other[-1].is_state) ||
-           (term_has_role(term, "to") && str_is_among(term->token[-1].text, "a an the my"));
+           (term_has_role(term, "to") && str_is_among(term->before->text, "a an the my"));
 }
 
 static enum resemblance judge_roles(const struct side *a, const struct side *b) {

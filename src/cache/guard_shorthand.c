@@ -112,8 +112,10 @@ static size_t match_thousands(const struct token *model, const struct place *p) 
 
 /* Words that sound or look alike, and that grammar seldom allows between the same two neighbours. */
 static bool is_confused_with(const struct token *model, const struct place *p) {
-    static const char *const confusions[][2] = {{"to", "2"},        {"for", "4"},     {"from", "form"},
-                                                {"their", "there"}, {"does", "dose"}, {"whether", "weather"}};
+    static const char *const confusions[][2] = {{"to", "2"},           {"for", "4"},
+                                                {"from", "form"},      {"their", "there"},
+                                                {"does", "dose"},      {"affect affects", "effect effects"},
+                                                {"whether", "weather"}};
     const struct token *next = turn_token(p->turn, p->i + 1);
     if (!follow_the_same(p) || !precede_the_same(p, 1) || next->kind != TOKEN_WORD ||
         words_find_form(next->text)->part == PART_MARKER)

@@ -114,6 +114,8 @@ bool spelling_is_slip(struct str a, struct str b) {
 bool spelling_lacks_accents(struct str plain, struct str accented, bool is_careless) {
     /* Each letter of Latin-1 from "à" on has its plain one here. */
     static const char letters[] = "aaaaaa ceeeeiiii nooooo ouuuuy y";
+    if (str_equal(accented, STR("à"))) /* a verb without it, but never in the same sentence */
+        return str_equal(plain, STR("a"));
     bool is_short = accented.len < 5;
     while (plain.len && accented.len) {
         struct rune rune = utf8_decode(accented);

@@ -14,11 +14,14 @@ static const struct token ending = {.kind = TOKEN_PAUSE};
 
 static struct term *add_term(struct reader *r, struct str text) {
     struct gist *gist = r->gist;
+    size_t at = (size_t)(r->token - r->turn->tokens);
     r->overflowed |= gist->count == GUARD_MOST_TOKENS;
     struct term *term = r->overflowed ? &r->spare : &gist->terms[gist->count++];
     *term = (struct term){
         .text = text,
         .token = r->token,
+        .before = turn_token(r->turn, at - 1),
+        .after = turn_token(r->turn, at + 1),
         .word = &unlisted,
         .role = r->role,
         .starts_clause = !r->clause.terms,
@@ -138,6 +141,7 @@ static void add_word(struct reader *r, struct str form) {
     term->is_name = (is_written && r->token->is_capitalized) || term->word->traits & TRAIT_NAME;
     term->is_strict = term->is_name || term->word->traits & TRAIT_STRICT || form.len == 1 ||
                       (follows_number && form.len <= 3 && !term->word->text.len);
+    term->is_strict &= r->last_part != PART_QUESTION || !str_equal(form, STR("year")); /* it only asks when */
     term->is_light = term->word->traits & TRAIT_LIGHT && !term->is_strict;
     term->is_adverb =
         form.len > 5 && str_equal(str_after(form, form.len - 2), STR("ly")) && !term->is_name &&
@@ -299,10 +303,10 @@ static const struct token *lookahead(const struct turn *turn, size_t at) {
 }
 
 /* Reads the word at `at`, or the phrase that it starts. Returns how many tokens that was. */
-static size_t read_words(struct reader *r, const struct turn *turn, size_t at) {
+static size_t read_words(struct reader *r, size_t at) {
     struct str forms[MOST_PHRASE_WORDS], meaning;
     size_t count = 0;
-    for (const struct token *token = r->token; count < MOST_PHRASE_WORDS && at + count < turn->count;
+    for (const struct token *token = r->token; count < MOST_PHRASE_WORDS && at + count < r->turn->count;
          token++) {
         if (token->kind != TOKEN_WORD || token->is_capitalized)
             break;
@@ -312,7 +316,7 @@ static size_t read_words(struct reader *r, const struct turn *turn, size_t at) {
         end_clause(r);
         return 1;
     }
-    bool is_embedded = count && str_is_among(forms[0], "if when") && reader_sees_embedded_question(r, turn);
+    bool is_embedded = count && str_is_among(forms[0], "if when") && reader_sees_embedded_question(r);
     if (is_embedded)
         forms[0] = str_equal(forms[0], STR("if")) ? STR("whether") : STR("whenq");
     size_t len = count ? words_match_phrase(forms, count, !r->clause.words, &meaning) : 0;
@@ -320,8 +324,12 @@ static size_t read_words(struct reader *r, const struct turn *turn, size_t at) {
         meaning = is_embedded ? forms[0] : reader_sense(r, forms, count);
         len = 1;
     }
-    r->next = lookahead(turn, at + len);
-    r->clause.asks_how_to |= str_equal(meaning, STR("how i"));
+    r->next = lookahead(r->turn, at + len);
+    if (str_equal(meaning, STR("how i"))) {
+        if (r->clause.asks_how_to && !r->clause.terms)
+            return len; /* "tips on how to" */
+        r->clause.asks_how_to = true;
+    }
     while (meaning.len)
         read_form(r, str_take_until(&meaning, ' '));
     return len;
@@ -329,7 +337,7 @@ static size_t read_words(struct reader *r, const struct turn *turn, size_t at) {
 
 /* Reads the word at `at`, or the phrase that it starts, in a language whose grammar we do not know. Returns
  * how many tokens that was. */
-static size_t read_foreign(struct reader *r, const struct turn *turn, size_t at) {
+static size_t read_foreign(struct reader *r, size_t at) {
     static const char courtesies[] = "hola hallo bonjour salut ciao olá oi привет hi hello please gracias "
                                      "danke merci grazie obrigado obrigada спасибо thanks";
     static const char strict[] =
@@ -337,7 +345,7 @@ static size_t read_foreign(struct reader *r, const struct turn *turn, size_t at)
         "не нет без 不 没 沒 无 無 非 别 未 零 一 二 两 三 四 五 六 七 八 九 十 百 千 万 亿";
     struct str forms[MOST_PHRASE_WORDS], meaning = r->token->text;
     size_t count = 0;
-    for (; count < MOST_PHRASE_WORDS && at + count < turn->count && r->token[count].kind == TOKEN_WORD;
+    for (; count < MOST_PHRASE_WORDS && at + count < r->turn->count && r->token[count].kind == TOKEN_WORD;
          count++)
         forms[count] = r->token[count].text;
     bool is_alone =
@@ -354,14 +362,14 @@ static size_t read_foreign(struct reader *r, const struct turn *turn, size_t at)
     return len ? len : 1;
 }
 
-static bool is_variable(const struct reader *r, const struct turn *turn) {
+static bool is_variable(const struct reader *r) {
     const struct token *token = r->token;
     return token->text.len == 1 &&
-           (r->next->kind == TOKEN_SYMBOL || (token > turn->tokens && token[-1].kind == TOKEN_SYMBOL));
+           (r->next->kind == TOKEN_SYMBOL || (token > r->turn->tokens && token[-1].kind == TOKEN_SYMBOL));
 }
 
 bool gist_read(struct gist *gist, const struct turn *turn, bool is_english) {
-    struct reader r = {.gist = gist};
+    struct reader r = {.turn = turn, .gist = gist};
     gist->count = gist->speakers = 0;
     memset(gist->moods, 0, sizeof gist->moods);
     gist->is_open_question = gist->is_conditional = gist->has_do = gist->has_my = gist->has_must = false;
@@ -379,12 +387,12 @@ bool gist_read(struct gist *gist, const struct turn *turn, bool is_english) {
             bool is_colon = str_equal(r.token->text, STR(":"));
             r.is_after_colon |= is_colon && gist->count;
             r.is_verbatim |= is_colon && r.mentions;
-        } else if (r.token->kind != TOKEN_WORD || r.is_verbatim || is_variable(&r, turn)) {
+        } else if (r.token->kind != TOKEN_WORD || r.is_verbatim || is_variable(&r)) {
             add_literal(&r, r.token->text);
         } else if (is_english) {
-            len = read_words(&r, turn, i);
+            len = read_words(&r, i);
         } else {
-            len = read_foreign(&r, turn, i);
+            len = read_foreign(&r, i);
         }
     }
     read_pause(&r);

@@ -21,10 +21,11 @@ enum link {
 struct term {
     struct str text;
     const struct token *token;
-    const struct word *word; /* never NULL */
-    const struct word *role; /* the marker that comes before it, or NULL */
-    struct stem stem;        /* empty if it is literal */
-    bool is_literal;         /* it pairs only with the same text */
+    const struct token *before, *after; /* its neighbours as typed, never NULL */
+    const struct word *word;            /* never NULL */
+    const struct word *role;            /* the marker that comes before it, or NULL */
+    struct stem stem;                   /* empty if it is literal */
+    bool is_literal;                    /* it pairs only with the same text */
     bool is_name;
     bool is_exact; /* it may be an identifier, so no inflection, synonym or slip will do */
     bool is_plural;

@@ -101,6 +101,7 @@ const char *const english_compounds[] = {
     "come_up arise, come_loose loosen, fall_down fall_over topple, fall_ill get_sick get_ill",
     "run_away flee escape, run_low dwindle, blow_out extinguish, burn_out blow, dry_off dry, cool_off cool",
     "filter_out exclude, clean_out clear empty, clear_up heal, max_out exhaust",
+    "fall_behind lag, keep_up continue, give_back refund, put_together assemble",
     /* Things with a name of two words */
     "rain_jacket raincoat, swimming_costume bathing_suit swimsuit, running_shoes trainers sneakers",
     "hiking_boots walking_boots, wedding_ring wedding_band, wedding_dress wedding_gown",

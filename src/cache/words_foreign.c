@@ -34,6 +34,7 @@ const char *const foreign_phrases[] = {
     "autobús|bus|ônibus|autocarro=autobús, maleta|valija=maleta, gafas|anteojos=gafas",
     "barato|económico=barato, sencillo|sencilla=fácil, precio|coste|costo=precio, geladeira=nevera",
     "encomenda=pedido, trem|comboio=trem",
+    "hay|tengo q=debo, q=que, o que tenho que|de fazer para=como",
     /* French and Italian */
     "svp|stp=, s il vous|te plaît|plait=, merci beaucoup=, merci d avance=, ^bonjour|bonsoir=, est ce que=",
     "est ce qu=, puis je=je peux, ^est il possible de|d=je peux, comment puis je=comment",
@@ -85,10 +86,10 @@ const char *const foreign_phrases[] = {
     "как часто=how_often, как долго=how_long, каким образом=как, что нужно|надо сделать чтобы=как",
     "как можно|мне=как, по какой причине=почему, отчего=почему, необходимо=нужно, ^скажите|скажи|подскажи=",
     "стереть|убрать=удалить, починить=отремонтировать, поменять|сменить=изменить, доктор=врач",
-    "стоимость=цена, 为 何=为 什 么, 为 啥=为 什 么, 咋=怎 么, 哪 儿=哪 里, 能 不 能=可 以, 可 不 可 以=可 "
-    "以, 更 改=修 改, 移 除=删 除",
-    "办 法=方 法, 价 钱=价 格, 使 用=用, ど う や っ て=ど の よ う に, ど う し て=な ぜ, ど れ く ら い=ど "
-    "の く ら い",
+    "стоимость=цена, 为 何=为 什 么, 为 啥=为 什 么, 咋=怎 么, 哪 儿=哪 里",
+    "能 不 能=可 以, 可 不 可 以=可 以, 更 改=修 改, 移 除=删 除",
+    "办 法=方 法, 价 钱=价 格, 使 用=用, ど う や っ て=ど の よ う に, ど う し て=な ぜ",
+    "ど れ く ら い=ど の く ら い",
     /* Articles, which change with the gender of a synonym */
     "une|una=un, uma=um, eine|einen=ein",
     NULL,
