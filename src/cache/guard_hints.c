@@ -88,18 +88,22 @@ static bool needs_apostrophe(struct str sentence, size_t i) {
     return !str_is_among(word, "don doesn didn isn aren can What what That that Where where");
 }
 
+/* That of "I", or of a sentence's first word. Any other may make a name: "I like Turkey". */
+static bool is_idle_capital(struct str sentence, size_t i) {
+    if (!is_upper(sentence.at[i]) || (i && sentence.at[i - 1] != ' '))
+        return false;
+    return i < 2 || is_one_of(sentence.at[i - 2], ".?!") ||
+           (sentence.at[i] == 'I' && (i + 1 == sentence.len || is_one_of(sentence.at[i + 1], " '")));
+}
+
 size_t hint_match(const struct hint *hint, struct str text) {
     struct str model = hint->text;
     bool is_sentence = !hint->is_code && str_find(model, STR(" "));
-    /* Someone who types any capital means those that are left out: "I like turkey". */
-    bool is_careless = is_sentence;
-    for (size_t i = 0; i < MIN(model.len, text.len); i++)
-        is_careless &= !is_upper(text.at[i]);
     size_t at = 0;
     for (size_t i = 0; i < model.len; i++) {
         char c = model.at[i];
         if (at < text.len &&
-            (text.at[at] == c || ((i ? is_careless : is_sentence) && is_upper(c) && text.at[at] == c + 32)))
+            (text.at[at] == c || (is_sentence && is_idle_capital(model, i) && text.at[at] == c + 32)))
             at++;
         else if (hint->is_code ? !is_idle_space(model, i)
                                : !is_sentence || c != '\'' || needs_apostrophe(model, i))

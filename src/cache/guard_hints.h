@@ -20,7 +20,7 @@ struct hints {
 void hints_gather(struct hints *hints, struct str text);
 
 /* How many bytes at the start of `text` repeat the hint, or 0. Code may have lost the spaces around its
- * operators, and a sentence its capitals and apostrophes. */
+ * operators, and a sentence the capitals and apostrophes that make no other word. */
 size_t hint_match(const struct hint *hint, struct str text);
 
 /* Whether `careless` is the sentence, less some of its capitals, its apostrophes or its full stop. */

@@ -167,7 +167,7 @@ static void unify_operator(struct turn *turn, size_t at) {
         size_t len = match_words(turn, at, signs[i][0]);
         if (!len || !is_number(turn, at + len))
             continue;
-        if (signs[i][1][0] == '^' && is_word(turn, at + len + 1, "in"))
+        if (signs[i][1][0] == '^' && (turn->is_about_code || is_word(turn, at + len + 1, "in")))
             return; /* "in C", the sign is no power */
         turn_resize(turn, at, len, 1);
         turn->tokens[at] = (struct token){

@@ -28,6 +28,13 @@ static bool is_future_verb(struct str form) {
                               "change lose die happen fit kill void lower raise");
 }
 
+/* "once an hour", of three words or more */
+static bool is_frequency(const struct str *forms) {
+    return str_is_among(forms[1], "a an") &&
+           str_is_among(forms[2], "second minute hour day night week fortnight month quarter season term "
+                                  "semester year decade");
+}
+
 struct str reader_sense(const struct reader *r, const struct str *forms, size_t count) {
     struct str form = r->token->text;
     if (str_is_among(form, "do does") && r->next->kind == TOKEN_PAUSE && r->clause.terms &&
@@ -45,7 +52,7 @@ struct str reader_sense(const struct reader *r, const struct str *forms, size_t 
     if (str_equal(form, STR("then")) && r->clause.terms && r->last_part == PART_NONE && r->clause.has_be &&
         is_comparative(r->token[-1].text))
         return STR("than");
-    if (str_equal(form, STR("once")) && count > 2 &&
+    if (str_equal(form, STR("once")) && count > 2 && !is_frequency(forms) &&
         (str_is_among(forms[1], "i it they the a an my you their we") ||
          (!r->clause.words && !str_is_among(forms[1], "per every each more again upon or daily weekly"))))
         return STR("after");
@@ -66,9 +73,12 @@ struct str reader_sense(const struct reader *r, const struct str *forms, size_t 
     if (r->clause.has_be && r->clause.terms && r->last_part == PART_NONE &&
         (r->next->kind == TOKEN_PAUSE || token_is_part(r->next, PART_MARKER)))
         form = as_predicate(form);
+    /* "Keep it from rusting", but not "keep mail from my bank". */
     if (str_is_among(form, "stop keep"))
         for (size_t i = 2; i < count; i++)
-            if (str_equal(forms[i], STR("from")))
+            if (str_equal(forms[i], STR("from")) &&
+                form_ends_with(turn_token(r->turn, (size_t)(r->token - r->turn->tokens) + i + 1)->text,
+                               STR("ing")))
                 return STR("prevent");
     return form;
 }

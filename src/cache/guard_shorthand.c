@@ -84,6 +84,8 @@ static size_t match_fraction(const struct token *model, const struct place *p) {
 
 /* Likewise for listed initials, which may be plural: "VMs" and "virtual machines". */
 static size_t match_initials(const struct token *model, const struct place *p) {
+    if (str_equal(model->written, STR("us")) && !str_equal(turn_token(p->other, p->j - 1)->text, STR("the")))
+        return 0;
     struct str words = words_spell_out(model->text);
     bool is_plural = !words.len && form_ends_with(model->text, STR("s"));
     if (is_plural)

@@ -3,6 +3,7 @@
 #include "base/check.h"
 #include "base/utf8.h"
 #include "cache/guard_hints.h"
+#include "cache/guard_marks.h"
 #include "cache/words.h"
 
 struct scanner {
@@ -10,6 +11,7 @@ struct scanner {
     struct str text;
     size_t at;
     struct hints hints;
+    struct backdrop backdrop;
     unsigned unclosed; /* a bit for each kind of quotation mark that has no closer in the rest of the text */
     bool other_has_fence, other_has_emoji, is_translation;
     bool is_shouting, starts_sentence, overflowed;
@@ -138,16 +140,18 @@ static bool scan_quote(struct scanner *s) {
         while (close && marks[i].is_also_apostrophe &&
                is_letter(code_at(s, (size_t)(close - s->text.at) + marks[i].closer.len)))
             close = str_find(str_between(close + 1, str_end(rest)), marks[i].closer);
-        if (!close && marks[i].opener.len == 3 && marks[i].opener.at[0] == marks[i].opener.at[1])
-            close = str_end(rest); /* a fence that was left open */
+        bool is_fence = str_is_among(marks[i].opener, "``` ~~~");
+        if (!close && is_fence)
+            close = str_end(rest); /* it was left open */
         if (!close) {
             s->unclosed |= 1U << i;
             continue;
         }
-        /* Beside an operator or a bracket the marks are code too, and 'a' is not "a". */
-        if (is_one_of(code_at(s, s->at - 1), "(=[,") || previous(s)->kind == TOKEN_SYMBOL)
-            push(s, TOKEN_SYMBOL, marks[i].opener);
         struct str quoted = str_between(rest.at, close);
+        /* Beside an operator, a bracket or a command the marks are code too, and 'a' is not "a". */
+        if (is_one_of(code_at(s, s->at - 1), "(=[,") || previous(s)->kind == TOKEN_SYMBOL ||
+            (!is_fence && marks_quote_code(&s->backdrop, s->at, quoted)))
+            push(s, TOKEN_SYMBOL, marks[i].opener);
         bool is_lone_fence = str_equal(marks[i].opener, STR("```")) && !s->other_has_fence;
         if (is_lone_fence)
             quoted = fence_code(quoted);
@@ -286,7 +290,8 @@ static void scan_word(struct scanner *s) {
         end += rune.len;
     }
     bool is_option = code_at(s, start - 1) == '-' && is_one_of(code_at(s, start - 2), " -");
-    bool is_code = has_joint || is_option || is_one_of(code_at(s, start - 1), "\\$%./<=") ||
+    bool is_bits = str_is_among((struct str){s->text.at + start, end - start}, "Kb Mb Gb Tb"); /* not bytes */
+    bool is_code = has_joint || is_option || is_bits || is_one_of(code_at(s, start - 1), "\\$%./<=") ||
                    is_one_of(code_at(s, end), "([/=") || end - start > WORD_MOST_BYTES;
     struct token *token = take(s, is_code || has_digit ? TOKEN_IDENTIFIER : TOKEN_WORD, end);
     if (is_code)
@@ -342,7 +347,8 @@ static void scan_mark(struct scanner *s) {
 
     bool is_factorial = c == '!' && !is_space(before) && is_operand(previous(s));
     bool is_argument = is_space(before) && is_one_of(c, ".:") && run < s->at + 3; /* as in "cd .." */
-    bool is_between_words = is_one_of(c, ",?") && !is_operand(previous(s)) && word_follows(s, run);
+    bool is_between_words =
+        is_one_of(c, ",?") && run == end && !is_operand(previous(s)) && word_follows(s, run);
     bool is_smiley =
         c == ':' && is_space(before) && is_one_of(code_at(s, end), ")(D/") && is_space(code_at(s, end + 1));
     bool is_dash = (c == '-' || c == 0x2013) && is_space(before) && is_space(code_at(s, end)) &&
@@ -364,14 +370,22 @@ static void scan_mark(struct scanner *s) {
                        s->turn->count &&
                        (str_equal(previous(s)->text, STR("!")) || str_equal(previous(s)->text, STR("?")));
 
-    if (run > s->at && !is_factorial && !is_argument &&
-        (is_space(after) || is_syllable(after) || is_between_words))
+    bool is_foreign_pause = c > 0x7F && str_is_among(mark, pauses);
+    size_t marks_end = is_smiley ? end + 1 : MAX(run, end);
+    bool may_be_idle = run > s->at || is_dash || is_foreign_pause || is_conjunction;
+
+    if (may_be_idle && marks_are_subject(&s->backdrop, s->at, marks_end))
+        take(s, TOKEN_SYMBOL, marks_end);
+    else if (is_argument && !is_smiley)
+        take(s, TOKEN_SYMBOL, run - (code_at(s, run - 1) == '?'));
+    else if (run > s->at && !is_factorial && !is_smiley &&
+             (is_space(after) || is_syllable(after) || is_between_words))
         pause_until(s, run, c != ',' && c != ';');
     else if (is_smiley)
         pause_until(s, end + 1, true);
     else if (is_closing_emoji)
         pause_until(s, s->text.len, true);
-    else if (is_dash || is_friendly || (c > 0x7F && str_is_among(mark, pauses)))
+    else if (is_dash || is_friendly || is_foreign_pause)
         pause_until(s, end, true);
     else if (is_hyphen)
         s->at = end;
@@ -408,6 +422,8 @@ bool turn_split(struct turn *turn, struct str text, struct str other) {
     turn->count = 0;
     turn->text = text;
     fold(text, turn->folded);
+    s.backdrop = marks_read_backdrop((struct str){turn->folded, text.len});
+    turn->is_about_code = s.backdrop.is_about_code;
     s.is_translation = asks_to_translate(text) || asks_to_translate(other);
     hints_gather(&s.hints, other);
 

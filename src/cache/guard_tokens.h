@@ -31,6 +31,7 @@ struct turn {
     struct token tokens[GUARD_MOST_TOKENS];
     size_t count;
     struct str text;
+    bool is_about_code;
     char folded[GUARD_MOST_BYTES]; /* the text in lower case, and room for what replaces parts of it */
 };
 

@@ -24,6 +24,8 @@ const char *const english_shorthand[] = {
     "sm1=someone, tryna=trying to, outta=out of, lotta=many, needa=need to, dya=do you, whaddya=what do you",
     "w out=without, kthx|thanksss|thankss=thanks, helpp|helppp=help, soo|sooo=so",
     "heyy|heyyy|hii|hiii|helo=hi",
+    /* Alone, "var" may be a keyword or a folder */
+    "env|environment var=environment variable, env|environment vars=environment variables",
     /* Slips in small words */
     "teh|hte=the, waht|whta|wath=what, hwo=how, shoud|shuld|sholud|shld|shoudl=should, coud|cuold|cld=could",
     "woud|wuold|wld=would, wich|whcih=which, becuase|becasue|beacuse=because, wehre|wher=where, whne=when",
@@ -121,7 +123,7 @@ const char *const english_abbreviations[] = {
     "function func fn, image img, implementation impl, javascript js, kubernetes k8s",
     "memory mem, object obj, parameter param, performance perf, permission perm, pointer ptr",
     "property prop, python py, repository repo, response resp",
-    "synchronous sync, table tbl, typescript ts, utility util, variable var",
+    "synchronous sync, table tbl, typescript ts, utility util",
     "version ver, windows win, accessibility a11y, internationalization i18n",
     NULL,
 };

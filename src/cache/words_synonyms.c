@@ -462,7 +462,7 @@ const char *const english_synonyms[] = {
     "signal reception, software program app, extension plugin addon, update patch, backup copy",
     "virus malware, scam fraud, spam junk, hacker attacker, vulnerability flaw weakness",
     "function routine subroutine, code snippet, loop iteration, character char",
-    "boolean bool, variable var, column field, query request, server host, environment env",
+    "boolean bool, column field, query request, server host, environment env",
     "authentication auth, dependency requirement, performance speed, delay latency lag, output result",
     "value entry, duplicate dupe, whitespace space, newline linebreak, bracket parenthesis, syntax notation",
     "structure layout, format layout, template boilerplate, technique trick, process procedure",
