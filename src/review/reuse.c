@@ -143,7 +143,7 @@ static int compare_place(const void *place, const void *member) {
 }
 
 /* One that is not clean is kept too, to replace an earlier review's word that it was. A note may be about any
- * that was sent. */
+ * that was sent. Twins share a key, so a clean one would vouch for the other. */
 static void store_stanzas(const struct review *review, const struct review_file *file) {
     bool has_note = false;
     for (const struct finding *finding = file->findings; finding; finding = finding->next) {
@@ -157,7 +157,7 @@ static void store_stanzas(const struct review *review, const struct review_file 
     ARRAY_EACH (stanza, file->stanzas)
         if (!stanza->is_reused || stanza->has_finding)
             put_memo(review, file, &stanza->key, stanza->end - stanza->first,
-                     stanza->has_finding || has_note ? STR("doubted") : CLEAN);
+                     stanza->has_finding || has_note || stanza->has_twin ? STR("doubted") : CLEAN);
 }
 
 void reuse_store(const struct review *review, const struct review_file *file) {
@@ -308,16 +308,17 @@ static void take_memo(struct review *review, struct review_file *file, const str
 /* If every stanza is known but the file is not, one has gone or moved. The rest may have leant on it, so
  * they are all sent. */
 static void take_stanzas(struct review *review, struct review_file *file, struct freshness freshness) {
-    size_t reused = 0;
+    size_t reused = 0, known = 0;
     ARRAY_EACH (stanza, file->stanzas) {
         struct memo *memo = stanza->has_twin ? NULL : cache_find(review->cache, &stanza->key, freshness);
         stanza->is_reused = memo && str_equal(memo->texts[MEMO_ANSWER], CLEAN);
         reused += stanza->is_reused;
+        known += memo != NULL;
         if (stanza->is_reused)
             take_cost(file, memo);
         memo_drop(memo);
     }
-    if (reused && reused < file->stanzas.count)
+    if (reused && known < file->stanzas.count)
         file->is_seen = arena_alloc(&review->arena, file->diff->lines.count);
     if (!file->is_seen) {
         reuse_forgo(file);

@@ -332,16 +332,31 @@ def test_hunks_are_not_reused_after(weir, provider, cause):
     assert sent(provider, since) == set(changes.values()) and result["files"][0]["reused"] == 0
 
 
-def test_a_hunk_that_is_copied_or_dropped_is_reviewed(weir, provider):
-    def diff(*names):
-        text = "--- a/a.py\n+++ b/a.py\n"
-        for place, name in enumerate(names, 1):
-            text += f"@@ -{place}0 +{place}0 @@\n-old\n+{name * 1100}\n"
-        return text
+def stanzas(names):
+    """One for each letter, at lines 10, 20 and so on."""
+    text = "--- a/a.py\n+++ b/a.py\n"
+    for place, name in enumerate(names, 1):
+        text += f"@@ -{place}0 +{place}0 @@\n-old\n+{name * 1100}\n"
+    return text
 
+
+def test_a_hunk_that_is_copied_or_dropped_is_reviewed(weir, provider):
     provider.script = saying()
     series = {"ab": 0, "abc": 4, "abcb": 4, "ac": 0}
-    assert {names: review(weir, diff=diff(*names))["files"][0]["reused"] for names in series} == series
+    assert {names: review(weir, diff=stanzas(names))["files"][0]["reused"] for names in series} == series
+
+
+def test_a_clean_twin_does_not_vouch_for_one_with_a_finding(weir, provider):
+    provider.script = saying(finding("a.py", 10))
+    review(weir, diff=stanzas("aba"))
+    assert review(weir, diff=stanzas("abc"))["files"][0]["reused"] == 2
+    assert "a" * 1100 in sent(provider, 1)
+
+
+def test_a_dropped_hunk_has_the_rest_reviewed_though_one_had_a_finding(weir, provider):
+    provider.script = saying(finding("a.py", 10))
+    review(weir, diff=stanzas("abc"))
+    assert review(weir, diff=stanzas("ab"))["files"][0]["reused"] == 0
 
 
 @pytest.mark.parametrize(
