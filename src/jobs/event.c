@@ -47,6 +47,12 @@ void job_put_review(struct buf *out, struct keeper *keeper, const struct job *jo
 }
 
 struct str job_notes(const struct job *job) {
+    /* Why a review waits comes last, and is true only while it runs. */
+    const char *wait = job->kind == JOB_REVIEW && job->status != JOB_RUNNING
+                           ? str_find(job->notes, STR(",\"waiting\":"))
+                           : NULL;
+    if (wait)
+        return str_between(job->notes.at, wait);
     return job->notes.len || job->kind != JOB_REVIEW ? job->notes
                                                      : STR("\"progress\":0,\"prompt_tokens\":0,\"completion_"
                                                            "tokens\":0,\"held_tokens\":0,\"est_cost_usd\":0");

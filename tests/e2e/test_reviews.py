@@ -321,6 +321,10 @@ def test_a_wait_on_a_rate_limit_has_its_own_code(start, provider):
     job_id = ask_review(weir, diff=many_files(6)).json["id"]
     assert wait_for(lambda: job_of(weir, job_id).get("waiting_code")) == "rate_limit_exceeded"
     weir.request("POST", f"/v1/jobs/{job_id}/cancel")
+    result = ended(weir, job_id)
+    assert result["status"] == "cancelled" and result["prompt_tokens"] > 0
+    assert not {"waiting", "waiting_code"} & set(result)
+    assert b"waiting" not in weir.request("GET", f"/reviews/stream/{job_id}").body
 
 
 def test_the_token_limit_is_shared_among_parts_and_outlasts_a_crash(start, provider):
