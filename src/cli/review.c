@@ -81,7 +81,10 @@ static bool obtain(const struct review_options *options, struct str order, struc
     if (options->is_dry_run) {
         const struct json *plan = ok ? admin_ask(&admin, HTTP_POST, STR("/reviews"), order, fault) : NULL;
         ok = plan && (JSON_GET(plan, "calls") || FAIL(fault, FAULT_SETUP, "the server gave no estimate"));
-        buf_append(answer, ok ? plan->raw : STR(""));
+        if (ok)
+            buf_append(answer, plan->raw);
+        else
+            own_gateway_name_models(&admin, fault);
     } else if (ok) {
         ok = review_follow(&admin, order, answer, fault);
     } else {

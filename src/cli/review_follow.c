@@ -7,6 +7,7 @@
 
 #include "base/json_write.h"
 #include "cli/patience.h"
+#include "cli/review_gateway.h"
 #include "cli/terminal.h"
 #include "review/findings.h"
 #include "wire/sse.h"
@@ -301,7 +302,10 @@ void review_write_unordered(struct buf *review, const struct fault *fault) {
 bool review_follow(struct admin *admin, struct str order, struct buf *review, struct fault *fault) {
     struct follower follower = {{hear, has_had_enough}, admin, .spent = {"0"}};
     catch_signals();
-    bool ok = place_order(&follower, order, fault) && await_end(&follower, fault);
+    bool ok = place_order(&follower, order, fault);
+    if (!ok)
+        own_gateway_name_models(admin, fault);
+    ok = ok && await_end(&follower, fault);
     progress_break(&follower.progress);
 
     const struct json *job = follower.job.len ? json_read(admin->json, buf_str(&follower.job),

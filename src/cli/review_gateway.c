@@ -167,6 +167,31 @@ bool own_gateway_start(struct own_gateway *own, struct admin *admin, struct faul
     return ok;
 }
 
+void own_gateway_name_models(struct admin *admin, struct fault *fault) {
+    enum {
+        MOST_NAME_BYTES = 200 /* of a provider's hundred, the nearest have been suggested already */
+    };
+    const char *advice = strstr(fault->message, " GET /v1/models lists ");
+    if (!advice || !admin->own_key.len)
+        return;
+    const struct json *list = admin_ask(admin, HTTP_GET, STR("/v1/models"), STR(""), &(struct fault){0});
+    struct buf text = {0}, names = {0};
+    buf_append(&text, str_between(fault->message, advice));
+    JSON_EACH (model, JSON_GET(list, "data"))
+        buf_printf(&names, "%s%.*s", names.len ? ", " : "", STR_SHOWN(json_escaped(JSON_GET(model, "id"))));
+    if (names.len && names.len <= MOST_NAME_BYTES)
+        buf_printf(&text, " --model takes %.*s.", (int)names.len, names.at);
+    if (admin->options.config.len)
+        buf_printf(&text, " The models are those of %.*s.", STR_SHOWN(admin->options.config));
+    else
+        buf_append(&text, STR(" Each provider's key in the environment, such as OPENAI_API_KEY, brings that "
+                              "provider's models; any other needs --config."));
+    if (!text.failure)
+        fault_set(fault, fault->kind, NULL, "%.*s", (int)text.len, text.at);
+    buf_release(&text);
+    buf_release(&names);
+}
+
 void own_gateway_stop(struct own_gateway *own) {
     if (own->child > 0) {
         kill(own->child, SIGTERM);

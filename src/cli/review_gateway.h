@@ -20,6 +20,10 @@ struct own_gateway {
  * it. It forks, so there must be no other thread. own_gateway_stop must follow, even after a failure. */
 bool own_gateway_start(struct own_gateway *own, struct admin *admin, struct fault *fault);
 
+/* A refusal may point to GET /v1/models, which nobody can ask of a gateway with no port. If the admin's is
+ * such a one, this says instead where the models come from, and names them if they are few. */
+void own_gateway_name_models(struct admin *admin, struct fault *fault);
+
 /* Returns once the child has recorded all its spending, and gone. */
 void own_gateway_stop(struct own_gateway *own);
 

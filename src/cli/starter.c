@@ -79,8 +79,10 @@ static bool write_redirected(const struct redirection *row, struct buf *yaml, st
     if (problem)
         return FAIL(fault, FAULT_SETUP, "%s is not usable: %s", row->url_name, problem);
     struct buf url = {0};
-    buf_append(&url, (struct str){base.at, base.len - (base.at[base.len - 1] == '/')});
+    struct str query = base, stem = str_take_until(&query, '?');
+    buf_append(&url, (struct str){stem.at, stem.len - (stem.at[stem.len - 1] == '/')});
     buf_append(&url, str_from(row->suffix));
+    buf_append(&url, str_after(base, stem.len));
     buf_printf(yaml, "  %s: {provider: %s, api_key: \"${%s}\", all_models: true, base_url: ", row->provider,
                row->provider, row->key_name);
     json_write_string(yaml, buf_str(&url));

@@ -143,6 +143,13 @@ def test_the_environment_decides_the_model(changed, provider):
     assert plan["model"].startswith("gpt-") and plan["est_cost_usd"] > 0 and not provider.connections
 
 
+@pytest.mark.parametrize("option", ["--dry-run", "--format=json"])
+def test_an_unknown_model_is_answered_with_those_that_there_are(changed, option):
+    changed.options = []
+    said = "".join(changed.run("--model=nothing", option, status=1))
+    assert "--model takes simulated." in said and "OPENAI_API_KEY" in said and "GET /v1" not in said
+
+
 KEYS_AND_CALLS = {
     "OPENAI": "api.openai.com/v1/chat/completions",
     "ANTHROPIC": "api.anthropic.com/v1/messages",
@@ -185,6 +192,7 @@ def test_a_providers_key_is_enough(changed, provider, tmp_path, name):
     [
         ("OPENAI", "OPENAI_BASE_URL", "/v1/", "/v1/chat/completions"),
         ("ANTHROPIC", "ANTHROPIC_BASE_URL", "/", "/v1/messages"),
+        ("ANTHROPIC", "ANTHROPIC_BASE_URL", "/a/?b=1", "/a/v1/messages?b=1"),
         ("GEMINI", "GOOGLE_GEMINI_BASE_URL", "/a", "/a/v1beta/models/"),
         ("GROQ", "GROQ_BASE_URL", "", "/openai/v1/chat/completions"),
     ],
