@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/random.h"
+#include "store/embedded.h"
 #include "store/frame.h"
-#include "store/store.h"
 
 enum {
     CALLS_PER_FRAME = 20000,
@@ -39,8 +39,8 @@ static void add_call(struct buf *frame, const struct shape *shape, int64_t at_us
 static bool fill(struct store *store, const struct shape *shape, struct fault *fault) {
     int64_t step_us = shape->days * 86400000000 / shape->calls, now_us = calendar_now_us();
     uint64_t random = 1;
-    struct ledger *ledger = store_ledger(store, fault);
-    bool ok = ledger;
+    struct sql_ledger *ledger = &embedded_of(store)->ledger;
+    bool ok = true;
     for (int64_t left = shape->calls; ok && left;) {
         struct buf frame = {0};
         frame_begin(&frame);

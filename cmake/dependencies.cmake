@@ -24,6 +24,7 @@ weir_require(weir-dependencies "openssl>=3" libssl-dev openssl-devel)
 weir_require(weir-dependencies "libnghttp2>=1.50" libnghttp2-dev libnghttp2-devel)
 weir_require(weir-dependencies "simdjson>=3" libsimdjson-dev simdjson-devel)
 weir_require(weir-dependencies "sqlite3>=3.38" libsqlite3-dev sqlite-devel)
+weir_require(weir-dependencies "hiredis>=0.14" libhiredis-dev hiredis-devel)
 weir_require(weir-dependencies yaml-0.1 libyaml-dev libyaml-devel)
 weir_require(weir-dependencies "libxxhash>=0.8" libxxhash-dev xxhash-devel)
 

@@ -86,6 +86,14 @@ static bool check_body(const struct route *route, const struct http_reader *requ
            FAIL(fault, FAULT_BODY_TOO_LARGE, "A GET takes no body.");
 }
 
+static bool check_role(struct client *client, const struct route *route, struct fault *fault) {
+    bool is_for_operators = route->permission == ADMIN_KEY || (route->permission == ANYONE && !route->start);
+    return client_station(client)->gateway->first_config->role != ROLE_WORKER || is_for_operators ||
+           client->exchange.is_operator ||
+           FAIL(fault, FAULT_NOT_FOUND,
+                "This node only runs jobs. Send requests to one whose role is api or both.");
+}
+
 /* Sets the client's route if the request may go on. If not, and `refuses`, it answers. */
 static void admit_head(struct client *client, bool refuses) {
     const struct http_reader *request = &client->exchange.request;
@@ -96,9 +104,10 @@ static void admit_head(struct client *client, bool refuses) {
     client->dialect = route && route->dialect                              ? route->dialect
                       : http_header(request, STR("anthropic-version")).len ? &messages_dialect
                                                                            : NULL;
-    client->route =
-        route && authorize(client, route->permission, &fault) && check_body(route, request, &fault) ? route
-                                                                                                    : NULL;
+    client->route = route && check_role(client, route, &fault) &&
+                            authorize(client, route->permission, &fault) && check_body(route, request, &fault)
+                        ? route
+                        : NULL;
     if (client->route || !refuses)
         return;
     struct buf *head = client_start_fault(client, &fault);

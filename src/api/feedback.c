@@ -1,11 +1,12 @@
 /* What people make of a review's findings, and the quality that this shows. */
 #include "api/petition.h"
 #include "jobs/event.h"
+#include <stdlib.h>
 
 static const struct json *find_finding(struct inquiry *inquiry, const struct job *job, struct buf *space,
                                        struct fault *fault) {
     struct keeper *keeper = inquiry->keeper;
-    buf_append(space, job_has_ended(job) ? queue_result(&keeper->queue, job->id) : STR(""));
+    buf_append(space, job_has_ended(job) ? queue_result(keeper->queue, job->id) : STR(""));
     const struct json *result =
         space->len ? json_read(keeper->json, buf_str(space), JSON_REPLY_LIMITS, fault) : NULL;
     JSON_EACH (finding, JSON_GET(result, "findings"))
@@ -31,7 +32,7 @@ static bool read_verdict(struct inquiry *inquiry, bool *is_useful, struct fault 
 
 /* A later verdict on a finding replaces the earlier. Verdicts outlast their reviews. */
 bool mark_finding(struct inquiry *inquiry, struct fault *fault) {
-    struct sql *sql = &inquiry->keeper->queue.sql;
+    struct queue *queue = inquiry->keeper->queue;
     struct buf space = {0};
     struct job job;
     bool is_useful;
@@ -41,11 +42,14 @@ bool mark_finding(struct inquiry *inquiry, struct fault *fault) {
             ? find_finding(inquiry, &job, &space, fault)
             : NULL;
     if (finding) {
-        sqlite3_stmt *row = SQL_WITH(sql, "REPLACE INTO feedback VALUES (?1, ?2, ?3, ?5, ?6, ?4)", job.id,
-                                     count_of(JSON_GET(finding, "id")), job.project, is_useful);
-        struct str model = JSON_SAYS(JSON_GET(finding, "source"), "secrets") ? STR("") : job.name;
-        sql_bind_texts(row, 5, (struct str[]){model, json_escaped(JSON_GET(finding, "category"))}, 2);
-        sql_run(sql, row);
+        queue->annex->save_feedback(
+            queue, &(struct feedback){.job = job.id,
+                                      .finding = count_of(JSON_GET(finding, "id")),
+                                      .project = job.project,
+                                      .is_useful = is_useful,
+                                      .model = JSON_SAYS(JSON_GET(finding, "source"), "secrets") ? STR("")
+                                                                                                 : job.name,
+                                      .category = json_escaped(JSON_GET(finding, "category"))});
         buf_printf(&inquiry->out, "{\"verdict\":\"%s\"}", is_useful ? "useful" : "wrong");
     }
     buf_release(&space);
@@ -61,28 +65,56 @@ static void put_quality(struct buf *out, int64_t useful, int64_t all) {
         json_put_raw(out, "precision", STR("null"));
 }
 
+struct score {
+    struct str model, category;
+    int64_t useful, all;
+};
+
+static int compare_scores(const void *first, const void *second) {
+    const struct score *a = first, *b = second;
+    int order = str_compare(a->model, b->model);
+    return order ? order : str_compare(a->category, b->category);
+}
+
+/* There are only as many as models and categories. */
+static bool add_to_score(void *context, const struct feedback *feedback) {
+    struct buf *scores = context;
+    struct score fresh = {feedback->model, feedback->category, feedback->is_useful, 1},
+                 *known = (void *)scores->at;
+    for (size_t i = 0; i < scores->len / sizeof fresh; i++) {
+        if (compare_scores(&known[i], &fresh) == 0) {
+            known[i].useful += fresh.useful;
+            known[i].all++;
+            return true;
+        }
+    }
+    buf_append(scores, BYTES_OF(fresh));
+    return true;
+}
+
 bool answer_quality(struct inquiry *inquiry, struct fault *fault) {
     (void)fault;
-    struct sql *sql = &inquiry->keeper->queue.sql;
-    struct buf *out = &inquiry->out;
+    struct queue *queue = inquiry->keeper->queue;
+    struct buf *out = &inquiry->out, found = {0};
     int64_t useful = 0, all = 0;
-    sqlite3_stmt *row = SQL_WITH(sql,
-                                 "SELECT model, category, sum(is_useful), count(*) FROM feedback WHERE ?1 IN "
-                                 "(0, project) GROUP BY 1, 2",
-                                 inquiry_project(inquiry));
+    queue->annex->list_feedback(queue, inquiry_project(inquiry), add_to_score, &found);
+    ARRAY_OF(struct score) scores = {(void *)found.at, found.len / sizeof(struct score)};
+    if (scores.count)
+        qsort(scores.at, scores.count, sizeof *scores.at, compare_scores);
     json_open(out, NULL, '{');
     json_open(out, "data", '[');
-    while (sql_row(sql, row)) {
+    ARRAY_EACH (score, scores) {
         json_open(out, NULL, '{');
-        json_put_optional_text(out, "model", sql_text(row, 0));
-        json_put_text(out, "category", sql_text(row, 1));
-        put_quality(out, sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3));
+        json_put_optional_text(out, "model", score->model);
+        json_put_text(out, "category", score->category);
+        put_quality(out, score->useful, score->all);
         json_close(out, '}');
-        useful += sqlite3_column_int64(row, 2);
-        all += sqlite3_column_int64(row, 3);
+        useful += score->useful;
+        all += score->all;
     }
     json_close(out, ']');
     put_quality(out, useful, all);
     json_close(out, '}');
+    queue_release(queue, &found);
     return true;
 }

@@ -49,7 +49,12 @@ static void on_work(uv_work_t *work) {
     chore->ok = file_receive(chore->crew->keeper, upload->fd, upload->content_type,
                              &upload->petition.inquiry.arena, &upload->file, &chore->fault);
     close(upload->fd);
-    if (!chore->ok)
+    struct queue *queue = chore->crew->keeper->queue;
+    if (chore->ok && queue->sharing)
+        chore->ok =
+            queue->sharing->keep_content(queue, upload->petition.inquiry.key->parent->name, upload->file.id,
+                                         file_path(chore->crew->keeper, upload->file.id).text, &chore->fault);
+    if (!chore->ok || queue->sharing)
         unlink(file_path(chore->crew->keeper, upload->file.id).text);
 }
 
@@ -84,8 +89,10 @@ bool start_upload(struct client *client, struct fault *fault) {
 
 bool inquiry_find_file(struct inquiry *inquiry, struct str id, struct file *file, struct fault *fault) {
     int64_t number;
-    return (id_parse_as(FILE_PREFIX, id, &number) && file_find(inquiry->keeper, number, file) &&
-            inquiry_may_see(inquiry, file->project)) ||
+    bool is_id = id_parse_as(FILE_PREFIX, id, &number);
+    if (is_id)
+        keeper_locate(inquiry->keeper, number, true);
+    return (is_id && file_find(inquiry->keeper, number, file) && inquiry_may_see(inquiry, file->project)) ||
            FAIL(fault, FAULT_NOT_FOUND, "There is no uploaded file \"%.*s\".", STR_SHOWN(id));
 }
 
@@ -101,8 +108,9 @@ bool answer_file(struct inquiry *inquiry, struct fault *fault) {
     struct file file;
     bool wants_errors;
     if (find_output(inquiry, &job, &wants_errors)) {
-        file = (struct file){.bytes = batch_output_bytes(inquiry->keeper, &job, wants_errors),
-                             .name = wants_errors ? STR("errors.jsonl") : STR("output.jsonl")};
+        file = (struct file){
+            .bytes = inquiry->keeper->queue->annex->output_bytes(inquiry->keeper->queue, &job, wants_errors),
+            .name = wants_errors ? STR("errors.jsonl") : STR("output.jsonl")};
         write_file(&inquiry->out, inquiry->names[0], &file, job.at_ms / 1000, STR("batch_output"));
         return true;
     }
@@ -113,16 +121,9 @@ bool answer_file(struct inquiry *inquiry, struct fault *fault) {
 }
 
 static bool read_page(struct inquiry *inquiry, const struct file *file, struct fault *fault) {
-    int fd = open(file_path(inquiry->keeper, file->id).text, O_RDONLY | O_CLOEXEC);
-    ssize_t len = fd >= 0 && buf_reserve(&inquiry->out, PAGE_BYTES)
-                      ? pread(fd, inquiry->out.at, PAGE_BYTES, inquiry->cursor)
-                      : -1;
-    if (fd >= 0)
-        close(fd);
-    if (len <= 0)
+    if (!file_read(inquiry->keeper, file->id, inquiry->cursor, PAGE_BYTES, &inquiry->out))
         return FAIL(fault, FAULT_STORE, "Weir cannot read the file.");
-    inquiry->out.len = (size_t)len;
-    inquiry->cursor += len;
+    inquiry->cursor += (int64_t)inquiry->out.len;
     inquiry->has_more = inquiry->cursor < file->bytes;
     return true;
 }
@@ -136,8 +137,9 @@ bool answer_file_content(struct inquiry *inquiry, struct fault *fault) {
     if (!find_output(inquiry, &job, &wants_errors))
         return inquiry_find_file(inquiry, inquiry->names[0], &file, fault) &&
                read_page(inquiry, &file, fault);
-    inquiry->has_more =
-        batch_read_output(inquiry->keeper, &job, wants_errors, &inquiry->cursor, PAGE_BYTES, &inquiry->out);
+    struct queue *queue = inquiry->keeper->queue;
+    queue->annex->read_output(queue, &job, wants_errors, &inquiry->cursor, PAGE_BYTES, &inquiry->out);
+    inquiry->has_more = inquiry->out.len >= PAGE_BYTES;
     return true;
 }
 
@@ -154,6 +156,13 @@ bool remove_file(struct inquiry *inquiry, struct fault *fault) {
     return true;
 }
 
+static bool list_file(void *context, const struct file *file) {
+    struct page *page = context;
+    if (page_add(page, id_format_as(FILE_PREFIX, file->id)))
+        write_upload(&page->inquiry->out, file);
+    return !page->has_more;
+}
+
 bool answer_files(struct inquiry *inquiry, struct fault *fault) {
     struct listing_query query = {0};
     int64_t before = INT64_MAX;
@@ -161,19 +170,10 @@ bool answer_files(struct inquiry *inquiry, struct fault *fault) {
         return false;
     if (query.after.len && !id_parse_as(FILE_PREFIX, query.after, &before))
         return FAIL_FIELD(fault, "after", "\"after\" must be an id from this list.");
-    sqlite3_stmt *rows = SQL_WITH(&inquiry->keeper->queue.sql,
-                                  "SELECT * FROM files WHERE ?1 IN (0, project) AND id < ?2 ORDER BY id DESC",
-                                  inquiry_project(inquiry),
-                                  query.purpose.len && !str_equal(query.purpose, STR("batch")) ? 0 : before);
-    struct id_text first = {""}, last = {""};
-    struct file file;
-    bool has_more;
-    for (int64_t count = 0; (has_more = file_next(inquiry->keeper, rows, &file)) && count < query.limit;
-         count++) {
-        write_upload(&inquiry->out, &file);
-        last = id_format_as(FILE_PREFIX, file.id);
-        first = count ? first : last;
-    }
-    listing_close(&inquiry->out, str_from(first.text), str_from(last.text), has_more);
+    struct queue *queue = inquiry->keeper->queue;
+    struct page page = {inquiry, .room = query.limit};
+    if (!query.purpose.len || str_equal(query.purpose, STR("batch")))
+        queue->annex->list_files(queue, inquiry_project(inquiry), before, list_file, &page);
+    page_close(&page);
     return true;
 }

@@ -69,6 +69,7 @@ static void find_key(struct errand *errand) {
 static void on_key_found(struct errand *errand) {
     struct delivery *delivery = CONTAINER_OF(errand, struct delivery, errand);
     delivery->petition.chore.crew->pending--;
+    delivery->petition.chore.project = delivery->account;
     if (delivery->account)
         petition_send(&delivery->petition, store_and_answer);
     else

@@ -7,7 +7,8 @@
 
 int64_t inquiry_project(const struct inquiry *inquiry) {
     const struct lane *project =
-        inquiry->key ? lanes_find(&inquiry->keeper->lanes, inquiry->key->parent) : NULL;
+        inquiry->key ? lanes_open(&inquiry->keeper->lanes, inquiry->keeper->queue, inquiry->key->parent)
+                     : NULL;
     return project ? project->id : inquiry->key ? -1 : 0;
 }
 
@@ -18,8 +19,11 @@ bool inquiry_may_see(const struct inquiry *inquiry, int64_t project) {
 bool inquiry_find_job(struct inquiry *inquiry, struct str prefix, struct str id, unsigned kinds,
                       struct job *job, struct fault *fault) {
     int64_t number;
-    return (id_parse_as(prefix, id, &number) && queue_find(&inquiry->keeper->queue, number, job) &&
-            kinds >> job->kind & 1 && inquiry_may_see(inquiry, job->project)) ||
+    bool is_id = id_parse_as(prefix, id, &number);
+    if (is_id)
+        keeper_locate(inquiry->keeper, number, false);
+    return (is_id && queue_find(inquiry->keeper->queue, number, job) && kinds >> job->kind & 1 &&
+            inquiry_may_see(inquiry, job->project)) ||
            FAIL(fault, FAULT_NOT_FOUND, "There is no %s \"%.*s\".",
                 kinds == 1U << JOB_RESPONSE ? "background response"
                 : kinds == 1U << JOB_REVIEW ? "review"
@@ -28,13 +32,16 @@ bool inquiry_find_job(struct inquiry *inquiry, struct str prefix, struct str id,
                 STR_SHOWN(id));
 }
 
+static struct str prefix_of(struct str id) {
+    return str_starts_with(id, BATCH_PREFIX)      ? BATCH_PREFIX
+           : str_starts_with(id, RESPONSE_PREFIX) ? RESPONSE_PREFIX
+                                                  : JOB_PREFIX;
+}
+
 static bool find_job(struct inquiry *inquiry, struct job *job, struct fault *fault) {
     struct str id = inquiry->names[0];
-    return str_starts_with(id, BATCH_PREFIX)
-               ? inquiry_find_job(inquiry, BATCH_PREFIX, id, 1U << JOB_BATCH, job, fault)
-               : inquiry_find_job(inquiry,
-                                  str_starts_with(id, RESPONSE_PREFIX) ? RESPONSE_PREFIX : JOB_PREFIX, id,
-                                  CALLS, job, fault);
+    return inquiry_find_job(inquiry, prefix_of(id), id,
+                            str_starts_with(id, BATCH_PREFIX) ? 1U << JOB_BATCH : CALLS, job, fault);
 }
 
 void write_job(struct inquiry *inquiry, const struct job *job, bool has_result) {
@@ -61,7 +68,7 @@ void write_job(struct inquiry *inquiry, const struct job *job, bool has_result) 
         job_put_review(out, keeper, job);
     else if (has_result)
         job_put_result(out, "result",
-                       job->status == JOB_DONE ? queue_result(&keeper->queue, job->id) : STR(""));
+                       job->status == JOB_DONE ? queue_result(keeper->queue, job->id) : STR(""));
     job_put_result(out, "error", has_ended ? job->reason : STR(""));
     job_put_result(out, "reason", has_ended || job->status == JOB_RUNNING ? STR("") : reason);
     json_put_flag(out, "dead_letter", job->status == JOB_DEAD);
@@ -123,7 +130,7 @@ bool follow_job(struct inquiry *inquiry, const struct job *job, enum channel cha
     if (inquiry->cursor < 0 && channel == CHANNEL_RESPONSE)
         event_write_created(&inquiry->out, job);
     inquiry->cursor =
-        queue_read_log(&keeper->queue, job->id, channel, MAX(inquiry->cursor, 0), PAGE_BYTES, &inquiry->out);
+        queue_read_log(keeper->queue, job->id, channel, MAX(inquiry->cursor, 0), PAGE_BYTES, &inquiry->out);
     inquiry->has_more = inquiry->out.len >= PAGE_BYTES || !job_has_ended(job);
     if (!inquiry->has_more && inquiry->cursor <= last)
         event_write_last(&inquiry->out, keeper, job, channel);
@@ -135,7 +142,7 @@ bool follow_job(struct inquiry *inquiry, const struct job *job, enum channel cha
 static struct digest sign(const struct keeper *keeper, int64_t job, int64_t expires_ms) {
     char text[48];
     snprintf(text, sizeof text, "%lld.%lld", (long long)job, (long long)expires_ms);
-    return digest_sign(str_from(keeper->queue.secret.text), str_from(text));
+    return digest_sign(str_from(keeper->queue->secret.text), str_from(text));
 }
 
 bool issue_token(struct inquiry *inquiry, struct fault *fault) {
@@ -152,15 +159,14 @@ bool issue_token(struct inquiry *inquiry, struct fault *fault) {
 }
 
 static bool check_token(struct inquiry *inquiry, struct str token, struct fault *fault) {
-    struct job job;
     struct digest given;
-    int64_t expires_ms;
+    int64_t id, expires_ms;
     buf_append(&inquiry->headers,
                STR("access-control-allow-origin: *\r\n")); /* the token is all that lets a page in */
     bool is_good = str_to_count(str_take_until(&token, '.'), &expires_ms) && token.len == 2 * sizeof given &&
                    digest_parse(token.at, &given) && expires_ms > inquiry->keeper->now_ms &&
-                   find_job(inquiry, &job, fault);
-    struct digest wanted = is_good ? sign(inquiry->keeper, job.id, expires_ms) : (struct digest){0};
+                   id_parse_as(prefix_of(inquiry->names[0]), inquiry->names[0], &id);
+    struct digest wanted = is_good ? sign(inquiry->keeper, id, expires_ms) : (struct digest){0};
     return (is_good && digest_equal(&given, &wanted)) ||
            FAIL(fault, FAULT_BAD_KEY, "The token has expired, or is not for this job.");
 }

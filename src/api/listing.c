@@ -19,18 +19,30 @@ bool inquiry_read_listing(struct inquiry *inquiry, struct listing_query *query, 
     return inquiry_read_query(inquiry, parameters, query, fault);
 }
 
-void listing_close(struct buf *out, struct str first_id, struct str last_id, bool has_more) {
+bool page_add(struct page *page, struct id_text id) {
+    page->has_more = page->room-- == 0;
+    if (page->has_more)
+        return false;
+    page->first = page->first.text[0] ? page->first : id;
+    page->last = id;
+    return true;
+}
+
+void page_close(const struct page *page) {
+    struct buf *out = &page->inquiry->out;
     json_close(out, ']');
-    json_put_optional_text(out, "first_id", first_id);
-    json_put_optional_text(out, "last_id", last_id);
-    json_put_flag(out, "has_more", has_more);
+    json_put_optional_text(out, "first_id", str_from(page->first.text));
+    json_put_optional_text(out, "last_id", str_from(page->last.text));
+    json_put_flag(out, "has_more", page->has_more);
     json_close(out, '}');
 }
 
-/* An estimate is listed only while there is something to cancel. */
-#define WANTED                                                                                     \
-    "parent = 0 AND id < ?2 AND status BETWEEN ?3 AND ?4 AND ?5 >> kind & 1 AND NOT (kind = 2 AND" \
-    " status >= 4 AND EXISTS (SELECT * FROM batches WHERE job = id AND is_quote)) ORDER BY id DESC"
+static bool list_job(void *context, const struct job *job) {
+    struct page *page = context;
+    if (page_add(page, job_id(job)))
+        page->write_job(page->inquiry, job);
+    return !page->has_more;
+}
 
 bool list_jobs(struct inquiry *inquiry, unsigned kinds,
                void (*write)(struct inquiry *inquiry, const struct job *job), struct fault *fault) {
@@ -38,7 +50,7 @@ bool list_jobs(struct inquiry *inquiry, unsigned kinds,
                                                 {JOB_RUNNING, JOB_OPEN},       {JOB_DONE, JOB_DONE},
                                                 {JOB_FAILED, JOB_DEAD},        {JOB_DEAD, JOB_DEAD},
                                                 {JOB_CANCELLED, JOB_CANCELLED}};
-    struct queue *queue = &inquiry->keeper->queue;
+    struct queue *queue = inquiry->keeper->queue;
     struct listing_query query = {0};
     int64_t project = inquiry_project(inquiry), before = INT64_MAX;
     if (!inquiry_read_listing(inquiry, &query, fault))
@@ -46,19 +58,10 @@ bool list_jobs(struct inquiry *inquiry, unsigned kinds,
     if (query.after.len && !id_parse_as(JOB_PREFIX, query.after, &before) &&
         !id_parse_as(BATCH_PREFIX, query.after, &before))
         return FAIL_FIELD(fault, "after", "\"after\" must be an id from this list.");
-    sqlite3_stmt *rows =
-        SQL_WITH(&queue->sql,
-                 project ? "SELECT * FROM jobs INDEXED BY families WHERE project = ?1 AND " WANTED
-                         : "SELECT * FROM jobs WHERE " WANTED,
-                 project, before, ranges[query.status][0], ranges[query.status][1], kinds);
-    struct id_text first = {""}, last = {""};
-    struct job job;
-    bool has_more;
-    for (int64_t count = 0; (has_more = queue_next(queue, rows, &job)) && count < query.limit; count++) {
-        write(inquiry, &job);
-        last = job_id(&job);
-        first = count ? first : last;
-    }
-    listing_close(&inquiry->out, str_from(first.text), str_from(last.text), has_more);
+    struct page page = {inquiry, query.limit, .write_job = write};
+    queue->ops->list(
+        queue, (struct job_filter){project, before, ranges[query.status][0], ranges[query.status][1], kinds},
+        list_job, &page);
+    page_close(&page);
     return true;
 }

@@ -94,6 +94,7 @@ void *petition_new(struct client *client, size_t size, struct fault *fault) {
     petition->chore.run = on_run;
     petition->chore.done = on_done;
     petition->chore.crew = client_crew(client);
+    petition->chore.project = client->key;
     petition->client = client;
     petition->body = buf_take(&client->exchange.body);
     client->petition = petition;

@@ -72,7 +72,19 @@ struct listing_query {
 };
 
 bool inquiry_read_listing(struct inquiry *inquiry, struct listing_query *query, struct fault *fault);
-void listing_close(struct buf *out, struct str first_id, struct str last_id, bool has_more);
+
+/* Zero it, and set the first two. */
+struct page {
+    struct inquiry *inquiry;
+    int64_t room;
+    void (*write_job)(struct inquiry *inquiry, const struct job *job);
+    struct id_text first, last;
+    bool has_more;
+};
+
+/* Returns whether there is room to write one more. */
+bool page_add(struct page *page, struct id_text id);
+void page_close(const struct page *page);
 
 /* Lists the jobs of some kinds. */
 bool list_jobs(struct inquiry *inquiry, unsigned kinds,

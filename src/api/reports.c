@@ -149,7 +149,7 @@ static void write_report(struct buf *out, const struct report *report) {
 
 static bool audit_spend(struct inquiry *inquiry, struct ledger *ledger, struct fault *fault) {
     struct report *report = inquiry->plan;
-    bool ok = report_make(report, inquiry->gateway->store, ledger, fault);
+    bool ok = report_make(report, ledger, fault);
     if (ok)
         write_report(&inquiry->out, report);
     report_fini(report);
@@ -234,8 +234,7 @@ bool answer_anomalies(struct inquiry *inquiry, struct fault *fault) {
 
 static bool audit_unsettled(struct inquiry *inquiry, struct ledger *ledger, struct fault *fault) {
     struct attempt_list *list = open_list(inquiry, ledger);
-    store_scan_orphans(inquiry->gateway->store, &list->scan,
-                       list->cursor.len ? saturate((int128)list->cursor_id + ID_ATTEMPTS) : 0);
+    scan_orphans(&list->scan, list->cursor.len ? saturate((int128)list->cursor_id + ID_ATTEMPTS) : 0);
     return close_list(list, fault);
 }
 

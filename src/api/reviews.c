@@ -46,7 +46,7 @@ static bool store(struct application *application, struct fault *fault) {
 static bool store_and_answer(struct inquiry *inquiry, struct fault *fault) {
     struct application *application = CONTAINER_OF(inquiry, struct application, petition.inquiry);
     struct job *job = &application->job;
-    if (!(job->id ? queue_find(&inquiry->keeper->queue, job->id, job) ||
+    if (!(job->id ? queue_find(inquiry->keeper->queue, job->id, job) ||
                         FAIL(fault, FAULT_NOT_FOUND, "The review is no longer kept.")
                   : store(application, fault)))
         return false;

@@ -1,6 +1,10 @@
 #include "api/route.h"
 #include "api/petition.h"
 
+enum {
+    MOST_TRIES = 20 /* of a change that another node gets in ahead of */
+};
+
 #define ADMIN(method, path, function) \
     { method, STR_INIT("/admin" path), ADMIN_KEY, .answer = (function), .needs_clerk = true }
 
@@ -142,8 +146,23 @@ bool inquiry_init(struct inquiry *inquiry, const struct route *route, struct str
            FAIL_NO_MEMORY(fault);
 }
 
+/* In a cluster, an answer is given on what every node has done, and a change is in force on them all by then.
+ */
+static bool answer_as_clerk(struct inquiry *inquiry, const struct route *route, struct fault *fault) {
+    struct store *store = inquiry->gateway->store;
+    for (int tries = 1; !store_catch_up(store, fault) || !route->answer(inquiry, fault); tries++) {
+        if (fault->kind != FAULT_STORE_IN_USE || tries == MOST_TRIES)
+            return false;
+        inquiry->out.len = 0;
+    }
+    if (route->method != HTTP_GET && store_catch_up(store, &(struct fault){0}))
+        store_await_peers(store);
+    return true;
+}
+
 bool inquiry_answer(struct inquiry *inquiry, const struct route *route, struct fault *fault) {
-    return route->answer(inquiry, fault) && (!inquiry->out.failure || FAIL_NO_MEMORY(fault));
+    return (route->needs_clerk ? answer_as_clerk(inquiry, route, fault) : route->answer(inquiry, fault)) &&
+           (!inquiry->out.failure || FAIL_NO_MEMORY(fault));
 }
 
 static bool read_ledger(void *context, struct ledger *ledger, struct fault *fault) {

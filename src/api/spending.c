@@ -2,7 +2,6 @@
 #include "api/spending.h"
 
 #include "config/rules_json.h"
-#include "store/ledger.h"
 
 static const char *const scope_names[] = {"gateway", "project", "key"};
 
@@ -103,7 +102,7 @@ static void write_settlement(struct buf *out, const struct entry *entry) {
     json_put_count(out, "reasoning_tokens", usage->tokens[BUCKET_REASONING]);
 }
 
-void write_attempt(struct buf *out, const struct store *store, const struct label *label,
+void write_attempt(struct buf *out, struct store *store, const struct label *label,
                    const struct entry *entry) {
     CHECK((size_t)entry->ending < COUNT_OF(endings));
     bool is_orphan = entry->ending == ENDING_NONE && store_is_orphan(store, entry->id);
@@ -149,7 +148,7 @@ static int prominence(const struct entry *entry) {
                                               : entry->ending != ENDING_CANCELLED;
 }
 
-static void write_call(struct buf *out, const struct store *store, const struct lookup *lookup) {
+static void write_call(struct buf *out, struct store *store, const struct lookup *lookup) {
     const struct found_attempt *chief = NULL, *end = lookup->attempts + ID_ATTEMPTS;
     int128 pico_usd = 0;
     for (const struct found_attempt *each = lookup->attempts; each < end; each++) {

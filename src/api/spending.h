@@ -8,7 +8,7 @@
 /* With the budgets of the accounts from `lowest`, which is `account` or one under it, up to `account`. */
 void write_standing(struct buf *out, struct store *store, struct account *account, struct account *lowest);
 
-void write_attempt(struct buf *out, const struct store *store, const struct label *label,
+void write_attempt(struct buf *out, struct store *store, const struct label *label,
                    const struct entry *entry);
 
 /* A query of `project` alone, which fills a struct str. */

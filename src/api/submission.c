@@ -138,7 +138,7 @@ static void answer_for_call(struct inquiry *inquiry, const struct job *job) {
     bool waits = submission_of(inquiry)->wait_s && !submission_of(inquiry)->streams;
     if (waits && !job_has_ended(job) && keeper_await(keeper, job->id))
         return;
-    buf_append(&inquiry->out, waits && job_has_ended(job) ? queue_result(&keeper->queue, job->id) : STR(""));
+    buf_append(&inquiry->out, waits && job_has_ended(job) ? queue_result(keeper->queue, job->id) : STR(""));
     bool is_in_place = inquiry->out.len;
     buf_printf(&inquiry->headers, "%slocation: /v1/jobs/%s\r\n",
                is_in_place ? "content-" : "preference-applied: respond-async\r\n", job_id(job).text);
@@ -154,7 +154,7 @@ static bool store_and_answer(struct inquiry *inquiry, struct fault *fault) {
     struct keeper *keeper = inquiry->keeper;
     struct job *job = &submission->job, repeated;
     if (job->id) {
-        if (!queue_find(&keeper->queue, job->id, job))
+        if (!queue_find(keeper->queue, job->id, job))
             return FAIL(fault, FAULT_NOT_FOUND, "The job is no longer kept.");
     } else if (!jobs_find_repeated(keeper, inquiry->key, &submission->wishes, &repeated, fault)) {
         return false;

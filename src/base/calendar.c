@@ -28,10 +28,21 @@ void calendar_init(void) {
     tzset();
 }
 
-int64_t calendar_now_us(void) {
+static _Atomic int64_t followed_offset_us; /* from CLOCK_BOOTTIME; 0 while the system's own clock is used */
+
+static int64_t read_clock(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
+    clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+int64_t calendar_now_us(void) {
+    int64_t offset_us = followed_offset_us;
+    return offset_us + read_clock(offset_us ? CLOCK_BOOTTIME : CLOCK_REALTIME);
+}
+
+void calendar_follow(int64_t now_us) {
+    followed_offset_us = now_us - read_clock(CLOCK_BOOTTIME);
 }
 
 bool calendar_has_zone(const char *zone) {

@@ -28,6 +28,9 @@ void calendar_init(void);
 
 int64_t calendar_now_us(void);
 
+/* Sets the time by another machine's clock. From then on, no setting of this machine's moves it. */
+void calendar_follow(int64_t now_us);
+
 /* Whether the system knows a zone such as "Asia/Shanghai". */
 bool calendar_has_zone(const char *zone);
 

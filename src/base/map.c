@@ -28,6 +28,13 @@ static bool grow(struct map *map) {
     return true;
 }
 
+void *map_next(const struct map *map, size_t *slot) {
+    while (*slot < map->capacity)
+        if (map->slots[(*slot)++].value)
+            return map->slots[*slot - 1].value;
+    return NULL;
+}
+
 void *map_get(const struct map *map, struct str key) {
     return map->capacity ? find(map, key)->value : NULL;
 }
@@ -39,6 +46,15 @@ bool map_put(struct map *map, struct str key, void *value) {
     map->used += slot->key.at == NULL;
     *slot = (struct map_slot){key, value};
     return true;
+}
+
+void *map_find_or_add(struct map *map, struct arena *arena, struct str key, size_t size) {
+    void *value = map_get(map, key);
+    if (value)
+        return value;
+    key = arena_copy(arena, key);
+    value = arena_alloc(arena, size);
+    return key.at && value && map_put(map, key, value) ? value : NULL;
 }
 
 void *map_take(struct map *map, struct str key) {

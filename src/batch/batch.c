@@ -10,22 +10,11 @@ enum {
 };
 
 static void save(struct keeper *keeper, const struct batch *batch) {
-    sqlite3_stmt *statement =
-        sql_prepare_with(&keeper->queue.sql, "REPLACE INTO batches VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
-                         batch->numbers, COUNT_OF(batch->numbers));
-    sql_bind_texts(statement, 1 + COUNT_OF(batch->numbers), &batch->metadata, 1);
-    sql_run(&keeper->queue.sql, statement);
+    keeper->queue->annex->save_batch(keeper->queue, batch);
 }
 
 bool batch_find(struct keeper *keeper, int64_t id, struct batch *batch) {
-    sqlite3_stmt *query = SQL_WITH(&keeper->queue.sql, "SELECT * FROM batches WHERE job = ?", id);
-    if (!sql_row(&keeper->queue.sql, query))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(batch->numbers); i++)
-        batch->numbers[i] = sqlite3_column_int64(query, (int)i);
-    batch->metadata = queue_keep(&keeper->queue, sql_text(query, COUNT_OF(batch->numbers)));
-    sqlite3_reset(query);
-    return true;
+    return keeper->queue->annex->find_batch(keeper->queue, id, batch);
 }
 
 bool batch_submit(struct keeper *keeper, struct account *key, const struct wishes *wishes,
@@ -88,7 +77,7 @@ static void count_line(struct keeper *keeper, struct job *job, struct batch *bat
 static void on_line_moved(struct keeper *keeper, struct job *line, struct str *result) {
     struct job job;
     struct batch batch;
-    if (!queue_find(&keeper->queue, line->parent, &job) || !batch_find(keeper, job.id, &batch))
+    if (!queue_find(keeper->queue, line->parent, &job) || !batch_find(keeper, job.id, &batch))
         return;
     job.reason = result ? STR("") : line->reason;
     if (result)
@@ -103,15 +92,13 @@ static int64_t unfinished(const struct batch *batch) {
 }
 
 static void cancel_waiting_lines(struct keeper *keeper, const struct job *job) {
-    struct sql *sql = &keeper->queue.sql;
-    for (struct job line = {0};
-         queue_find(&keeper->queue,
-                    sql_run(sql, SQL_WITH(sql,
-                                          "SELECT id FROM jobs WHERE project = ? AND parent = ? AND id > ? "
-                                          "AND status < 2 ORDER BY id LIMIT 1",
-                                          job->project, job->id, line.id)),
-                    &line);)
-        job_cancel(keeper, &line);
+    struct buf ids = {0};
+    struct job line;
+    keeper->queue->ops->select(keeper->queue, SELECT_WAITING_LINES, job->id, &ids);
+    IDS_EACH (id, ids)
+        if (queue_find(keeper->queue, *id, &line) && line.status < JOB_RUNNING)
+            job_cancel(keeper, &line);
+    queue_release(keeper->queue, &ids);
 }
 
 /* What all batches together may still read in this round. */
@@ -138,9 +125,10 @@ static bool start_lines(struct keeper *keeper, struct job *job, struct batch *ba
     bool has_more = batch->fed < batch->total;
     if (!has_more || unfinished(batch) >= batch->concurrency)
         return has_more;
-    has_more = line_reader_open(&reader, keeper, batch) && queue_read_form(&keeper->queue, job->id, &form);
+    line_reader_open(&reader, keeper, batch);
+    has_more = keeper->queue->ops->read_form(keeper->queue, job->id, &form);
     for (size_t i = 0; has_more && i < COUNT_OF(form.texts); i++)
-        form.texts[i] = queue_keep(&keeper->queue, form.texts[i]);
+        form.texts[i] = queue_keep(keeper->queue, form.texts[i]);
     while (has_more && unfinished(batch) < batch->concurrency) {
         int64_t offset = batch->offset;
         batch->is_hungry = is_spent(ration) || !has_room(keeper, job, batch, &(struct fault){0});
@@ -160,72 +148,53 @@ static bool start_lines(struct keeper *keeper, struct job *job, struct batch *ba
 }
 
 static void end(struct keeper *keeper, struct job *job, const struct batch *batch) {
-    struct sql *sql = &keeper->queue.sql;
     bool is_whole = batch->fed == batch->total && !batch->cancelled_ms;
     if (!is_whole)
         job_set_reason(keeper, job, batch->cancelled_ms ? "cancelled" : "input_lost",
                        batch->cancelled_ms ? "The batch was cancelled."
                                            : "The batch's file could not be read to its end.");
-    sql_run(sql, SQL_WITH(sql, "UPDATE files SET used_ms = ? WHERE id = ?", keeper->now_ms, batch->file));
+    file_touch(keeper, batch->file);
     job_end(keeper, job, is_whole ? JOB_DONE : batch->cancelled_ms ? JOB_CANCELLED : JOB_FAILED, STR(""));
 }
 
-static void feed(struct keeper *keeper) {
-    struct sql *sql = &keeper->queue.sql;
+static void feed_batch(struct keeper *keeper, int64_t id, struct ration *ration) {
+    struct job job;
     struct batch batch;
-    struct ration ration = {MOST_FED, MOST_FED_BYTES};
     struct fault fault;
-    for (struct job job = {0};
-         !is_spent(&ration) &&
-         queue_find(&keeper->queue,
-                    sql_run(sql, SQL_WITH(sql,
-                                          "SELECT job FROM batches INDEXED BY hungry WHERE is_hungry AND job "
-                                          "> ? ORDER BY job LIMIT 1",
-                                          job.id)),
-                    &job) &&
-         batch_find(keeper, job.id, &batch);) {
-        if (batch.cancelled_ms) {
-            cancel_waiting_lines(keeper, &job);
-            if (!queue_find(&keeper->queue, job.id, &job) || !batch_find(keeper, job.id, &batch))
-                return;
-        }
-        if (!batch.cancelled_ms && batch.fed < batch.total && !has_room(keeper, &job, &batch, &fault)) {
-            if (!job.reason.len) {
-                job_set_reason(keeper, &job, fault_class_of(&fault)->code, fault.message);
-                job_move(keeper, &job, JOB_OPEN);
-            }
-            continue;
-        }
-        batch.is_hungry = false;
-        bool has_more = !batch.cancelled_ms && start_lines(keeper, &job, &batch, &ration);
-        batch.is_hungry &= has_more;
-        save(keeper, &batch);
-        if (has_more || unfinished(&batch))
+    if (!batch_find(keeper, id, &batch) || !batch.is_hungry || !queue_find(keeper->queue, id, &job) ||
+        job_has_ended(&job))
+        return;
+    if (batch.cancelled_ms) {
+        cancel_waiting_lines(keeper, &job);
+        if (!queue_find(keeper->queue, id, &job) || !batch_find(keeper, id, &batch))
+            return;
+    }
+    if (!batch.cancelled_ms && batch.fed < batch.total && !has_room(keeper, &job, &batch, &fault)) {
+        if (!job.reason.len) {
+            job_set_reason(keeper, &job, fault_class_of(&fault)->code, fault.message);
             job_move(keeper, &job, JOB_OPEN);
-        else
-            end(keeper, &job, &batch);
+        }
+        return;
     }
-    keeper->wants_another_round |= is_spent(&ration);
+    batch.is_hungry = false;
+    bool has_more = !batch.cancelled_ms && start_lines(keeper, &job, &batch, ration);
+    batch.is_hungry &= has_more;
+    save(keeper, &batch);
+    if (has_more || unfinished(&batch))
+        job_move(keeper, &job, JOB_OPEN);
+    else
+        end(keeper, &job, &batch);
 }
 
-const struct keeper_ops batch_ops = {on_line_moved, feed, files_prune};
-
-#define OUTPUT \
-    "FROM jobs JOIN results ON job = id WHERE project = ? AND parent = ? AND kind = 3 AND (status > 4) = ?"
-
-bool batch_read_output(struct keeper *keeper, const struct job *job, bool wants_errors, int64_t *cursor,
-                       size_t most_bytes, struct buf *out) {
-    sqlite3_stmt *query = SQL_WITH(&keeper->queue.sql, "SELECT id, body " OUTPUT " AND id > ? ORDER BY id",
-                                   job->project, job->id, wants_errors, *cursor);
-    while (out->len < most_bytes && sql_row(&keeper->queue.sql, query)) {
-        *cursor = sqlite3_column_int64(query, 0);
-        buf_append(out, sql_text(query, 1));
-    }
-    return out->len >= most_bytes;
+static bool feed(struct keeper *keeper) {
+    struct ration ration = {MOST_FED, MOST_FED_BYTES};
+    struct buf ids = {0};
+    keeper->queue->ops->select(keeper->queue, SELECT_HUNGRY_BATCHES, 0, &ids);
+    IDS_EACH (id, ids)
+        if (!is_spent(&ration))
+            feed_batch(keeper, *id, &ration);
+    queue_release(keeper->queue, &ids);
+    return is_spent(&ration);
 }
 
-int64_t batch_output_bytes(struct keeper *keeper, const struct job *job, bool wants_errors) {
-    struct sql *sql = &keeper->queue.sql;
-    return sql_run(sql, SQL_WITH(sql, "SELECT sum(length(CAST(body AS BLOB))) " OUTPUT, job->project, job->id,
-                                 wants_errors));
-}
+const struct keeper_ops batch_ops = {on_line_moved, feed, files_prune, files_end_round};

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "jobs/job.h"
+#include <fcntl.h>
 
 struct file_path file_path(const struct keeper *keeper, int64_t id) {
     struct file_path path;
@@ -18,14 +19,21 @@ bool files_prepare(struct keeper *keeper, struct fault *fault) {
     DIR *folder = opendir(keeper->files_dir);
     if (!folder)
         return FAIL(fault, FAULT_STORE, "cannot use %s: %s", keeper->files_dir, strerror(errno));
+    struct buf strays = {0};
     struct file file;
     int64_t id;
+    keeper->queue->ops->begin(keeper->queue);
     for (const struct dirent *each; (each = readdir(folder));)
-        if (id_parse_as(FILE_PREFIX, str_from(each->d_name), &id) && !file_find(keeper, id, &file) &&
-            !keeper->queue.sql.failure[0])
-            unlink(file_path(keeper, id).text);
+        if (id_parse_as(FILE_PREFIX, str_from(each->d_name), &id) &&
+            (keeper->queue->sharing || !file_find(keeper, id, &file)))
+            buf_append(&strays, BYTES_OF(id));
     closedir(folder);
-    return sql_check(&keeper->queue.sql, fault);
+    bool ok = queue_commit(keeper->queue, fault);
+    IDS_EACH (stray, strays)
+        if (ok)
+            unlink(file_path(keeper, *stray).text);
+    buf_release(&strays);
+    return ok;
 }
 
 static void count_bytes(struct keeper *keeper, const struct file *file, int sign) {
@@ -34,59 +42,79 @@ static void count_bytes(struct keeper *keeper, const struct file *file, int sign
 }
 
 bool file_add(struct keeper *keeper, struct account *key, struct file *file, struct fault *fault) {
-    const struct lane *project = lanes_open(&keeper->lanes, &keeper->queue, key->parent);
+    const struct lane *project = lanes_open(&keeper->lanes, keeper->queue, key->parent);
     if (!project)
         return FAIL_NO_MEMORY(fault);
     if (!jobs_have_room(keeper, project, 0, file->bytes, fault))
         return false;
     file->project = project->id;
-    sqlite3_stmt *statement = SQL_WITH(&keeper->queue.sql, "INSERT INTO files VALUES (?,?,?,?,?,?)", file->id,
-                                       file->project, file->bytes, file->lines, keeper->now_ms);
-    sql_bind_texts(statement, 6, &file->name, 1);
-    sql_run(&keeper->queue.sql, statement);
+    file->used_ms = keeper->now_ms;
+    keeper->queue->annex->save_file(keeper->queue, file);
     count_bytes(keeper, file, 1);
     return true;
 }
 
-bool file_next(struct keeper *keeper, sqlite3_stmt *query, struct file *file) {
-    if (!sql_row(&keeper->queue.sql, query))
-        return false;
-    *file = (struct file){sqlite3_column_int64(query, 0), sqlite3_column_int64(query, 1),
-                          sqlite3_column_int64(query, 2), sqlite3_column_int64(query, 3),
-                          sqlite3_column_int64(query, 4), queue_keep(&keeper->queue, sql_text(query, 5))};
-    return true;
-}
-
 bool file_find(struct keeper *keeper, int64_t id, struct file *file) {
-    sqlite3_stmt *query = SQL_WITH(&keeper->queue.sql, "SELECT * FROM files WHERE id = ?", id);
-    bool is_found = file_next(keeper, query, file);
-    sqlite3_reset(query);
-    return is_found;
+    return keeper->queue->annex->find_file(keeper->queue, id, file);
 }
 
-#define FILES_IN_USE "(SELECT file FROM jobs JOIN batches ON job = id WHERE status < 4 AND status = 3)"
+void file_touch(struct keeper *keeper, int64_t id) {
+    struct file file;
+    if (!file_find(keeper, id, &file))
+        return;
+    file.used_ms = keeper->now_ms;
+    keeper->queue->annex->save_file(keeper->queue, &file);
+}
+
+bool file_read(struct keeper *keeper, int64_t id, int64_t offset, size_t len, struct buf *out) {
+    size_t before = out->len;
+    if (keeper->queue->sharing) {
+        keeper->queue->sharing->read_content(keeper->queue, id, offset, len, out);
+        return out->len > before;
+    }
+    int fd = open(file_path(keeper, id).text, O_RDONLY | O_CLOEXEC);
+    ssize_t got = fd >= 0 && buf_reserve(out, len) ? pread(fd, out->at + before, len, offset) : 0;
+    if (fd >= 0)
+        close(fd);
+    out->len += got > 0 ? (size_t)got : 0;
+    return got > 0;
+}
+
+static bool is_in_use(struct keeper *keeper, const struct file *file) {
+    struct queue *queue = keeper->queue;
+    struct buf ids = {0};
+    struct batch batch;
+    bool is_read = false;
+    queue->ops->select(queue, SELECT_OPEN_BATCHES, 0, &ids);
+    IDS_EACH (id, ids)
+        is_read |= queue->annex->find_batch(queue, *id, &batch) && batch.file == file->id;
+    is_read |= ids.failure != BUF_OK;
+    queue_release(queue, &ids);
+    return is_read;
+}
 
 bool file_remove(struct keeper *keeper, const struct file *file, struct fault *fault) {
-    struct sql *sql = &keeper->queue.sql;
-    if (!sql_run(sql,
-                 SQL_WITH(sql, "DELETE FROM files WHERE id = ? AND id NOT IN " FILES_IN_USE " RETURNING 1",
-                          file->id)))
+    if (is_in_use(keeper, file))
         return FAIL(fault, FAULT_CONFLICT, "A batch that has not ended is reading this file.");
-    unlink(file_path(keeper, file->id).text);
+    keeper->queue->annex->remove_file(keeper->queue, file->id);
+    buf_append(&keeper->removed_files, BYTES_OF(file->id));
     count_bytes(keeper, file, -1);
     return true;
 }
 
 void files_prune(struct keeper *keeper, int64_t before_ms) {
-    struct sql *sql = &keeper->queue.sql;
+    struct buf ids = {0};
     struct file file;
-    while (
-        file_find(keeper,
-                  sql_run(sql, SQL_WITH(sql,
-                                        "SELECT id FROM files WHERE used_ms < ? AND id NOT IN " FILES_IN_USE
-                                        " LIMIT 1",
-                                        before_ms)),
-                  &file) &&
-        file_remove(keeper, &file, &(struct fault){0}))
-        continue;
+    keeper->queue->ops->select(keeper->queue, SELECT_IDLE_FILES, before_ms, &ids);
+    IDS_EACH (id, ids)
+        if (file_find(keeper, *id, &file) && file.used_ms < before_ms)
+            file_remove(keeper, &file, &(struct fault){0});
+    queue_release(keeper->queue, &ids);
+}
+
+void files_end_round(struct keeper *keeper, bool is_committed) {
+    IDS_EACH (id, keeper->removed_files)
+        if (is_committed)
+            unlink(file_path(keeper, *id).text);
+    buf_release(&keeper->removed_files);
 }

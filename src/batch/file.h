@@ -4,17 +4,9 @@
 
 #include "jobs/keeper.h"
 
-#define FILE_PREFIX STR("file-")
-
 enum {
     MOST_FILE_BYTES = 200 * 1024 * 1024,
     MOST_FILE_LINES = 50000,
-};
-
-struct file {
-    int64_t id; /* from port_new_id */
-    int64_t project, bytes, lines, used_ms;
-    struct str name;
 };
 
 struct file_path {
@@ -34,12 +26,17 @@ bool file_receive(const struct keeper *keeper, int fd, struct str content_type, 
 /* The rest are for the keeper's thread. */
 bool file_add(struct keeper *keeper, struct account *key, struct file *file, struct fault *fault);
 
-/* Reads the next row of a query for `* FROM files`. */
-bool file_next(struct keeper *keeper, sqlite3_stmt *query, struct file *file);
 bool file_find(struct keeper *keeper, int64_t id, struct file *file);
+
+/* Counts it as used just now. */
+void file_touch(struct keeper *keeper, int64_t id);
+
+/* Appends up to `len` bytes of its content, and says whether there were any. */
+bool file_read(struct keeper *keeper, int64_t id, int64_t offset, size_t len, struct buf *out);
 
 /* Fails if a batch is reading it. */
 bool file_remove(struct keeper *keeper, const struct file *file, struct fault *fault);
 void files_prune(struct keeper *keeper, int64_t before_ms);
+void files_end_round(struct keeper *keeper, bool is_committed);
 
 #endif

@@ -1,8 +1,7 @@
 #include "batch/line.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <unistd.h>
+#include <stdio.h>
 
 #include "jobs/event.h"
 
@@ -11,25 +10,18 @@ enum {
     LONGEST_CUSTOM_ID = 512,
 };
 
-bool line_reader_open(struct line_reader *reader, const struct keeper *keeper, const struct batch *batch) {
-    *reader = (struct line_reader){open(file_path(keeper, batch->file).text, O_RDONLY | O_CLOEXEC),
-                                   (size_t)keeper->config->server.limits.max_body_bytes, .at = batch->offset};
-    return reader->fd >= 0;
+void line_reader_open(struct line_reader *reader, struct keeper *keeper, const struct batch *batch) {
+    *reader = (struct line_reader){keeper, batch->file, (size_t)keeper->config->server.limits.max_body_bytes,
+                                   .at = batch->offset};
 }
 
 void line_reader_close(struct line_reader *reader) {
-    if (reader->fd >= 0)
-        close(reader->fd);
     buf_release(&reader->window);
 }
 
 static bool read_more(struct line_reader *reader) {
-    struct buf *window = &reader->window;
-    ssize_t len = buf_reserve(window, READ_BYTES) ? pread(reader->fd, window->at + window->len, READ_BYTES,
-                                                          reader->at + (int64_t)window->len)
-                                                  : 0;
-    window->len += len > 0 ? (size_t)len : 0;
-    return len > 0;
+    return file_read(reader->keeper, reader->file, reader->at + (int64_t)reader->window.len, READ_BYTES,
+                     &reader->window);
 }
 
 bool line_read(struct line_reader *reader, struct batch *batch, struct str *line) {
@@ -70,7 +62,7 @@ static bool check_line(struct keeper *keeper, const struct json *line, struct fo
     if (!json_escaped(id).len || id->raw.len > LONGEST_CUSTOM_ID + 2)
         return FAIL(fault, FAULT_BAD_REQUEST, "\"custom_id\" must be a string of 1 to %d bytes.",
                     LONGEST_CUSTOM_ID);
-    job->name = queue_keep(&keeper->queue, id->raw);
+    job->name = queue_keep(keeper->queue, id->raw);
     if (method && !str_equal_nocase(json_escaped(method), STR("POST")))
         return FAIL(fault, FAULT_BAD_REQUEST, "\"method\" must be POST.");
     if (is_elsewhere)
@@ -106,7 +98,7 @@ struct job line_add(struct keeper *keeper, const struct job *job, const struct b
     char name[LONGEST_CUSTOM_ID + 32];
     struct digest digest = {0};
     snprintf(name, sizeof name, "%" PRId64 "\n%s", job->id, ok ? line.name.at : "");
-    if (ok && queue_find_named(&keeper->queue, job->project, str_from(name), &digest))
+    if (ok && keeper->queue->ops->find_named(keeper->queue, job->project, str_from(name), &digest))
         ok = FAIL(&fault, FAULT_BAD_REQUEST, "An earlier line has the same \"custom_id\".");
     if (!ok) {
         char message[sizeof fault.message + 32];
@@ -117,7 +109,7 @@ struct job line_add(struct keeper *keeper, const struct job *job, const struct b
     line.at_ms = keeper->now_ms;
     job_add(keeper, &line, ok ? &form : NULL);
     if (ok)
-        queue_name(&keeper->queue, &line, str_from(name), &digest);
+        keeper->queue->ops->name(keeper->queue, &line, str_from(name), &digest);
     return line;
 }
 
@@ -142,7 +134,7 @@ void line_store_output(struct keeper *keeper, const struct job *line, struct str
         json_put_raw(&out, NULL, line->notes);
     buf_append(&out, STR("}\n"));
     if (out.failure)
-        sql_fail(&keeper->queue.sql, "out of memory");
-    queue_set_result(&keeper->queue, line->id, buf_str(&out));
+        queue_fail_for_memory(keeper->queue);
+    keeper->queue->ops->set_result(keeper->queue, line->id, buf_str(&out));
     buf_release(&out);
 }

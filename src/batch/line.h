@@ -5,14 +5,14 @@
 #include "batch/batch.h"
 
 struct line_reader {
-    int fd;
+    struct keeper *keeper;
+    int64_t file;
     size_t most_bytes;
     struct buf window; /* of the file, from `at` */
     int64_t at;
 };
 
-/* line_reader_close must follow, even after a failure. */
-bool line_reader_open(struct line_reader *reader, const struct keeper *keeper, const struct batch *batch);
+void line_reader_open(struct line_reader *reader, struct keeper *keeper, const struct batch *batch);
 void line_reader_close(struct line_reader *reader);
 
 /* The next, padded. One that is too long is empty, and a blank one's `at` is NULL. False at the file's

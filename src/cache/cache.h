@@ -1,10 +1,12 @@
 /* The cache's entries. All are in memory, where any thread may find them, and cache.db follows a moment
- * behind so that they outlast a restart. */
+ * behind so that they outlast a restart. In a cluster Redis does that, and every node reads what the others
+ * put there. */
 #ifndef WEIR_CACHE_CACHE_H
 #define WEIR_CACHE_CACHE_H
 
 #include "base/buf.h"
 #include "cache/index.h"
+#include "cluster/cluster.h"
 #include "config/config.h"
 #include "store/sql.h"
 
@@ -19,8 +21,8 @@ struct cache {
     int64_t bytes, max_bytes;
     struct list unsaved, sightings; /* which have yet to reach the disk */
     size_t sighting_count;
-    struct buf erased; /* likewise: the keys of memos that have gone */
-    bool has_scribe, is_closing;
+    struct buf erased; /* likewise: a struct erasure for each memo that has gone */
+    bool has_scribe, is_closing, is_called;
     _Atomic uint32_t eras[CACHE_ERAS]; /* purges so far, by a hash of the project; any thread may read them */
 
     struct vector_index index; /* it is locked after `lock` */
@@ -28,6 +30,7 @@ struct cache {
 
     pthread_mutex_t disk_lock; /* over `sql`; it is taken before `lock` */
     struct sql sql;
+    struct sharing *sharing; /* NULL outside a cluster; the disk lock is over it too */
     const char *data_dir;
     bool has_warned;
     pthread_t scribe;
@@ -35,11 +38,17 @@ struct cache {
 };
 
 /* Reads what an earlier run left. A file that can't be read is logged, and costs only its entries. NULL when
- * out of memory. `data_dir` is borrowed. */
-struct cache *cache_open(const char *data_dir, const struct config_cache *settings);
+ * out of memory. `data_dir` is borrowed, and `cluster` may be NULL. */
+struct cache *cache_open(const char *data_dir, struct cluster *cluster, const struct config_cache *settings);
+
+/* Copies the entries of one that was opened outside a cluster to Redis. It can only be closed afterwards. */
+bool cache_move(struct cache *cache, struct cluster *cluster, struct fault *fault);
 
 /* Every flight must be over. It does nothing to NULL. */
 void cache_close(struct cache *cache);
+
+/* In a cluster, on the clerk's thread: carries out the purges that other nodes have made. */
+bool cache_follow_purges(struct cache *cache, struct fault *fault);
 
 /* Removes entries until they fit. */
 void cache_set_bound(struct cache *cache, int64_t max_bytes);

@@ -6,7 +6,6 @@
 #include "base/calendar.h"
 #include "base/log.h"
 #include "cache/internal.h"
-#include "cache/vector.h"
 
 #define FILE_NAME "cache.db"
 #define FLUSH_EVERY_NS UINT64_C(500000000)
@@ -54,11 +53,6 @@ static bool open_file(struct cache *cache, struct fault *fault) {
 
 /* Write. */
 
-struct saving {
-    struct memo *memo;
-    const struct likeness *likeness;
-};
-
 static void save(struct sql *sql, struct saving saving) {
     const struct memo *memo = saving.memo;
     const struct likeness *likeness = saving.likeness;
@@ -75,60 +69,63 @@ static void save(struct sql *sql, struct saving saving) {
 }
 
 static void erase(struct sql *sql, struct str keys) {
-    for (; keys.len; keys = str_after(keys, sizeof(struct digest))) {
+    for (; keys.len; keys = str_after(keys, sizeof(struct erasure))) {
         sqlite3_stmt *row = sql_prepare(sql, "DELETE FROM memos WHERE key = ?");
         sql_bind_bytes(row, 1, (struct str){keys.at, sizeof(struct digest)});
         sql_run(sql, row);
     }
 }
 
-struct changes {
+struct backlog {
     struct buf erased;
     struct list sightings;
     size_t count;
     struct saving saved[SAVED_AT_ONCE];
 };
 
-static void take_changes(struct cache *cache, struct changes *changes) {
-    list_init(&changes->sightings);
-    changes->count = 0;
+static void take_backlog(struct cache *cache, struct backlog *backlog) {
+    list_init(&backlog->sightings);
+    backlog->count = 0;
     pthread_mutex_lock(&cache->lock);
-    changes->erased = buf_take(&cache->erased);
-    list_splice(&changes->sightings, &cache->sightings);
+    backlog->erased = buf_take(&cache->erased);
+    list_splice(&backlog->sightings, &cache->sightings);
     cache->sighting_count = 0;
-    for (struct list *link; changes->count < SAVED_AT_ONCE && (link = list_shift(&cache->unsaved));) {
+    for (struct list *link; backlog->count < SAVED_AT_ONCE && (link = list_shift(&cache->unsaved));) {
         struct memo *memo = CONTAINER_OF(link, struct memo, unsaved);
         memo->may_be_on_disk = true;
-        changes->saved[changes->count++] = (struct saving){memo_hold(memo), memo->likeness};
+        backlog->saved[backlog->count++] = (struct saving){memo_hold(memo), memo->likeness};
     }
     pthread_mutex_unlock(&cache->lock);
 }
 
-static bool write_changes(struct cache *cache, struct changes *changes, struct fault *fault) {
+static bool write_backlog(struct cache *cache, struct backlog *backlog, struct fault *fault) {
     struct sql *sql = &cache->sql;
     bool is_open = open_file(cache, fault);
     if (is_open) {
         sql_begin(sql);
-        erase(sql, buf_str(&changes->erased));
-        for (size_t i = 0; i < changes->count; i++)
-            save(sql, changes->saved[i]);
+        erase(sql, cache->sharing ? STR("") : buf_str(&backlog->erased));
+        for (size_t i = 0; i < backlog->count && !cache->sharing; i++)
+            save(sql, backlog->saved[i]);
     }
-    sightings_write(is_open ? sql : NULL, &changes->sightings);
+    sightings_write(is_open ? sql : NULL, &backlog->sightings);
     return is_open && sql_commit(sql, fault);
 }
 
 /* A removal that is forgotten only brings back an answer that was once right, and within its time. Purges
  * don't depend on them. */
 bool disk_flush(struct cache *cache, struct fault *fault) {
-    struct changes changes = {.count = SAVED_AT_ONCE};
+    struct backlog backlog = {.count = SAVED_AT_ONCE};
     bool ok = !file_exists(cache) || open_file(cache, fault);
-    while (changes.count == SAVED_AT_ONCE) {
-        take_changes(cache, &changes);
-        if (changes.count || changes.erased.len || !list_is_empty(&changes.sightings))
-            ok &= write_changes(cache, &changes, fault);
-        for (size_t i = 0; i < changes.count; i++)
-            memo_drop(changes.saved[i].memo);
-        buf_release(&changes.erased);
+    while (backlog.count == SAVED_AT_ONCE) {
+        take_backlog(cache, &backlog);
+        bool has_entries = backlog.count || backlog.erased.len;
+        if (has_entries && cache->sharing)
+            ok &= sharing_write(cache, buf_str(&backlog.erased), backlog.saved, backlog.count, fault);
+        if ((has_entries && !cache->sharing) || !list_is_empty(&backlog.sightings))
+            ok &= write_backlog(cache, &backlog, fault);
+        for (size_t i = 0; i < backlog.count; i++)
+            memo_drop(backlog.saved[i].memo);
+        buf_release(&backlog.erased);
     }
     return ok;
 }
@@ -139,6 +136,14 @@ sqlite3_stmt *disk_prepare_in_scope(struct cache *cache, const char *text, struc
     return statement;
 }
 
+void disk_purge_sightings(struct cache *cache, struct cache_scope scope) {
+    struct sql *sql = &cache->sql;
+    if (!sql->db)
+        return;
+    sql_run(sql, disk_prepare_in_scope(cache, "DELETE FROM sightings WHERE " IN_SCOPE, scope));
+    sql_run(sql, sql_prepare(sql, "PRAGMA wal_checkpoint(TRUNCATE)")); /* the log has copies of the text */
+}
+
 bool disk_purge(struct cache *cache, struct cache_scope scope, struct fault *fault) {
     struct sql *sql = &cache->sql;
     if (!disk_flush(cache, fault))
@@ -146,8 +151,7 @@ bool disk_purge(struct cache *cache, struct cache_scope scope, struct fault *fau
     if (!sql->db)
         return true;
     sql_run(sql, disk_prepare_in_scope(cache, "DELETE FROM memos WHERE " IN_SCOPE, scope));
-    sql_run(sql, disk_prepare_in_scope(cache, "DELETE FROM sightings WHERE " IN_SCOPE, scope));
-    sql_run(sql, sql_prepare(sql, "PRAGMA wal_checkpoint(TRUNCATE)")); /* the log has copies of the text */
+    disk_purge_sightings(cache, scope);
     return sql_check(sql, fault);
 }
 
@@ -161,7 +165,8 @@ static void remove_if_expired(struct cache *cache, struct memo *memo, void *now_
 static void flush_and_log(struct cache *cache) {
     struct fault fault;
     pthread_mutex_lock(&cache->disk_lock);
-    if (!disk_flush(cache, &fault) && !cache->has_warned) {
+    if (!(disk_flush(cache, &fault) && (!cache->sharing || sharing_read(cache, &fault))) &&
+        !cache->has_warned) {
         LOG(LOG_WARN, "%s; cached answers may not outlast a restart", fault.message);
         cache->has_warned = true;
     }
@@ -171,13 +176,18 @@ static void flush_and_log(struct cache *cache) {
 static void *run_scribe(void *context) {
     struct cache *cache = context;
     bool is_closing = false;
+    uint64_t sweep_ns = 0;
     for (size_t bucket = 0; !is_closing;) {
         pthread_mutex_lock(&cache->lock);
-        if (!cache->is_closing)
+        if (!cache->is_closing && !cache->is_called)
             uv_cond_timedwait(&cache->bell, &cache->lock, FLUSH_EVERY_NS);
         is_closing = cache->is_closing;
+        cache->is_called = false;
         pthread_mutex_unlock(&cache->lock);
-        bucket = shelf_walk(cache, bucket, remove_if_expired, &(int64_t){calendar_now_us() / 1000});
+        if (uv_hrtime() >= sweep_ns) {
+            sweep_ns = uv_hrtime() + FLUSH_EVERY_NS / 2;
+            bucket = shelf_walk(cache, bucket, remove_if_expired, &(int64_t){calendar_now_us() / 1000});
+        }
         flush_and_log(cache);
     }
     return NULL;
@@ -205,14 +215,10 @@ static void load_memo(struct cache *cache, sqlite3_stmt *row) {
     struct memo *memo = read_digest(row, 0, &key) ? memo_new(&key, numbers, texts) : NULL;
     if (!memo)
         return;
-    memo->may_be_on_disk = true;
-    shelf_add(cache, memo);
-    if (!list_is_linked(&memo->recency))
-        buf_append(&cache->erased, BYTES_OF(key));
     struct likeness likeness = {.turn = sql_text(row, COLUMN_TURN), .vector = sql_text(row, COLUMN_VECTOR)};
-    if (read_digest(row, COLUMN_SPACE, &likeness.space) && likeness.vector.len &&
-        likeness.vector.len % VECTOR_LANES == 0)
-        shelf_liken(cache, memo, &likeness);
+    if (!read_digest(row, COLUMN_SPACE, &likeness.space))
+        likeness.vector.len = 0;
+    shelf_restore(cache, memo, &likeness);
     memo_drop(memo);
 }
 
@@ -222,14 +228,10 @@ static bool load(struct cache *cache, struct fault *fault) {
         return false;
     for (sqlite3_stmt *row = sql_prepare(sql, "SELECT * FROM memos ORDER BY rowid"); sql_row(sql, row);)
         load_memo(cache, row);
-    bool ok = sql_check(sql, fault);
-    pthread_mutex_lock(&cache->lock);
-    scribe_summon(cache);
-    pthread_mutex_unlock(&cache->lock);
-    return ok;
+    return sql_check(sql, fault);
 }
 
-struct cache *cache_open(const char *data_dir, const struct config_cache *settings) {
+struct cache *cache_open(const char *data_dir, struct cluster *cluster, const struct config_cache *settings) {
     struct cache *cache = malloc(sizeof *cache);
     struct quota *quota = cache ? quota_new((size_t)MAX(settings->max_bytes, LEAST_FLIGHT_BYTES)) : NULL;
     if (!quota) {
@@ -246,22 +248,46 @@ struct cache *cache_open(const char *data_dir, const struct config_cache *settin
     list_init(&cache->sightings);
     vector_index_init(&cache->index);
     uv_cond_init(&cache->bell);
+    if (cluster && !sharing_open(cache, cluster)) {
+        cache_close(cache);
+        return NULL;
+    }
+    if (!cluster && !file_exists(cache))
+        return cache;
     struct fault fault;
-    if (file_exists(cache) && !load(cache, &fault))
-        LOG(LOG_WARN, "%s; the cache starts without what is in it. If it is damaged, remove it",
-            fault.message);
+    if (!(cluster ? sharing_read : load)(cache, &fault))
+        LOG(LOG_WARN, "%s; the cache starts without what is in it%s", fault.message,
+            cluster ? "" : ". If it is damaged, remove it");
+    pthread_mutex_lock(&cache->lock);
+    scribe_summon(cache);
+    pthread_mutex_unlock(&cache->lock);
     return cache;
 }
 
-void cache_close(struct cache *cache) {
-    if (!cache)
-        return;
+static void stop_scribe(struct cache *cache) {
     pthread_mutex_lock(&cache->lock);
     cache->is_closing = true;
     uv_cond_signal(&cache->bell);
     pthread_mutex_unlock(&cache->lock);
     if (cache->has_scribe)
         pthread_join(cache->scribe, NULL);
+    cache->has_scribe = false;
+}
+
+bool cache_move(struct cache *cache, struct cluster *cluster, struct fault *fault) {
+    stop_scribe(cache);
+    if (!sharing_open(cache, cluster))
+        return FAIL_NO_MEMORY(fault);
+    LIST_EACH (link, &cache->recency)
+        list_append(&cache->unsaved, &CONTAINER_OF(link, struct memo, recency)->unsaved);
+    return disk_flush(cache, fault);
+}
+
+void cache_close(struct cache *cache) {
+    if (!cache)
+        return;
+    stop_scribe(cache);
+    sharing_close(cache);
     cache_set_bound(cache, 0);
     sightings_write(NULL, &cache->sightings);
     sql_close(&cache->sql);

@@ -6,6 +6,7 @@
 
 #include "base/calendar.h"
 #include "cache/internal.h"
+#include "cache/vector.h"
 
 enum {
     BUCKETS_AT_ONCE = 2048
@@ -15,10 +16,18 @@ static void mark_unsaved(struct cache *cache, struct memo *memo) {
     if (!list_is_linked(&memo->unsaved))
         list_append(&cache->unsaved, &memo->unsaved);
     scribe_summon(cache);
+    if (cache->sharing) { /* other nodes are waiting for it */
+        cache->is_called = true;
+        uv_cond_signal(&cache->bell);
+    }
 }
 
 static bool is_shelved(const struct memo *memo) {
     return list_is_linked(&memo->recency);
+}
+
+void shelf_erase(struct cache *cache, const struct digest *key, struct str project) {
+    buf_append(&cache->erased, BYTES_OF(((struct erasure){*key, cache->sharing ? tag_of(project) : 0})));
 }
 
 void shelf_remove(struct cache *cache, struct memo *memo) {
@@ -29,7 +38,7 @@ void shelf_remove(struct cache *cache, struct memo *memo) {
     if (memo->likeness)
         vector_index_remove(&cache->index, memo);
     if (memo->may_be_on_disk)
-        buf_append(&cache->erased, BYTES_OF(memo->keyed.key));
+        shelf_erase(cache, &memo->keyed.key, memo->texts[MEMO_PROJECT]);
     memo_drop(memo);
 }
 
@@ -59,6 +68,15 @@ void shelf_liken(struct cache *cache, struct memo *memo, const struct likeness *
     }
     cache->bytes += memo_bytes(memo) - bare_bytes;
     make_fit(cache);
+}
+
+void shelf_restore(struct cache *cache, struct memo *memo, const struct likeness *likeness) {
+    memo->may_be_on_disk = true;
+    shelf_add(cache, memo);
+    if (!is_shelved(memo))
+        shelf_erase(cache, &memo->keyed.key, memo->texts[MEMO_PROJECT]);
+    if (likeness->vector.len && likeness->vector.len % VECTOR_LANES == 0)
+        shelf_liken(cache, memo, likeness);
 }
 
 static bool use(struct cache *cache, struct memo *memo, struct freshness freshness) {
@@ -168,13 +186,18 @@ struct cache_census cache_count(struct cache *cache, struct cache_scope scope) {
     return inspect_all(cache, scope, false);
 }
 
+struct cache_census shelf_purge(struct cache *cache, struct cache_scope scope) {
+    for (size_t i = 0; i < CACHE_ERAS; i++)
+        cache->eras[i] += !scope.project.len || i == era_place(scope.project);
+    return inspect_all(cache, scope, true);
+}
+
 bool cache_purge(struct cache *cache, struct cache_scope scope, struct cache_census *removed,
                  struct fault *fault) {
     pthread_mutex_lock(&cache->disk_lock);
-    for (size_t i = 0; i < CACHE_ERAS; i++)
-        cache->eras[i] += !scope.project.len || i == era_place(scope.project);
-    *removed = inspect_all(cache, scope, true);
-    bool ok = disk_purge(cache, scope, fault);
+    bool is_known = !cache->sharing || sharing_purge(cache, scope, fault);
+    *removed = shelf_purge(cache, scope);
+    bool ok = is_known && disk_purge(cache, scope, fault);
     pthread_mutex_unlock(&cache->disk_lock);
     return ok;
 }

@@ -140,13 +140,17 @@ static bool open_for_reports(struct admin *admin, const char *file, struct fault
 static bool open_gateway(struct admin *admin, struct fault *fault) {
     const char *data_dir = admin->options.data_dir.at, *file = admin->options.config.at;
     char path[PATH_MAX];
-    if (!(file && admin->needs_roster) && !has_file(data_dir, "ledger.db", path))
+    const struct node *root = file ? config_peek(file, &admin->arena, fault) : NULL;
+    if (file && !root)
+        return false;
+    bool needs_config = admin->needs_roster || node_member(root, "redis");
+    if (!(file && needs_config) && !has_file(data_dir, "ledger.db", path))
         return FAIL(fault, FAULT_SETUP,
                     "%s is not a data directory of Weir's; name one with --config, --data-dir or --url",
                     data_dir);
     if (!file && has_file(data_dir, STARTER_NAME, path))
         file = path;
-    if (!admin->needs_roster)
+    if (!needs_config)
         return open_for_reports(admin, file, fault);
     if (!file)
         return FAIL(fault, FAULT_USAGE,

@@ -25,7 +25,7 @@ struct command {
 };
 
 extern const struct command serve_command, check_command, mock_command, tokens_command, keys_command,
-    spend_command, jobs_command, batch_command, review_command, cache_command;
+    spend_command, jobs_command, batch_command, review_command, cache_command, cluster_command;
 
 /* Parses the arguments after a command's name, runs it, and returns the exit status. */
 int command_main(const struct command *command, int count, char **arguments);

@@ -5,8 +5,8 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-    &serve_command, &check_command, &mock_command,  &tokens_command, &keys_command,
-    &spend_command, &jobs_command,  &batch_command, &review_command, &cache_command};
+    &serve_command, &check_command, &mock_command,   &tokens_command, &keys_command,   &spend_command,
+    &jobs_command,  &batch_command, &review_command, &cache_command,  &cluster_command};
 
 static void print_usage(FILE *to) {
     fputs(

@@ -157,14 +157,18 @@ static bool open_when_free(struct gateway *gateway, struct fault *fault) {
 }
 
 static bool open_and_serve(struct serving *serving, struct config *config, struct fault *fault) {
-    bool ok = gateway_init(&serving->gateway, config, fault) && open_when_free(&serving->gateway, fault) &&
-              gateway_open_cache(&serving->gateway, fault) && serve(serving, fault);
+    bool ok = gateway_init(&serving->gateway, config, fault);
+    serving->gateway.loop_count = (size_t)config->threads;
+    ok = ok && open_when_free(&serving->gateway, fault) && gateway_open_cache(&serving->gateway, fault) &&
+         serve(serving, fault);
     keeper_close(serving->keeper);
     gateway_close(&serving->gateway);
     return ok;
 }
 
 bool serve_privately(struct config *config, int ready_fd, struct fault *fault) {
+    config->redis.url.len = 0; /* or it would take the cluster's jobs */
+    config->role = ROLE_BOTH;
     apply_options(config, &(struct options){.threads = 1});
     return open_and_serve(&(struct serving){.ready_fd = ready_fd}, config, fault);
 }

@@ -116,12 +116,16 @@ static const struct section server_section = {server_settings, .finish = finish_
 static const struct section admission_section = {.settings = admission_settings};
 static const struct section ledger_section = {.settings = ledger_settings};
 
+static const char *const role_names[] = {"both", "api", "worker", NULL};
+
 #define AT(field) offsetof(struct config, field)
 static const struct setting top_settings[] = {
     {"listen", SETTING_TEXT, AT(listen), .preset = "127.0.0.1:4000",
      .help = "Host and port. Port 0 takes any free one."},
     {"data_dir", SETTING_TEXT, AT(data_dir), .preset = DEFAULT_DATA_DIR,
      .help = "Where spending is recorded. One process uses it at a time."},
+    {"role", SETTING_CHOICE, AT(role), .preset = "both", .choices = role_names,
+     .help = "In a cluster, whether this node takes clients' requests, runs jobs, or does both."},
     {"threads", SETTING_COUNT, AT(threads), .least = 1, .most = SERVICE_MOST_THREADS,
      .help = "Event loops. One for each core if left out."},
     {"admin_key", SETTING_SECRET, AT(admin.secret),
@@ -144,6 +148,7 @@ static const struct setting top_settings[] = {
     {"server", SETTING_SECTION, AT(server), .of = &server_section},
     {"admission", SETTING_SECTION, AT(admission), .of = &admission_section},
     {"ledger", SETTING_SECTION, AT(ledger), .of = &ledger_section},
+    {"redis", SETTING_SECTION, AT(redis), .of = &redis_section},
     {"jobs", SETTING_SECTION, AT(jobs), .of = &jobs_section},
     {"cache", SETTING_SECTION, AT(cache), .of = &cache_section},
     {"upstreams", SETTING_MAP, AT(upstreams), .of = &upstream_section,
@@ -166,6 +171,8 @@ static bool finish_config(void *object, const struct node *node, struct settings
         (struct as_written){config->listen, config->data_dir, config->threads, config->server.limits};
     if (!url_split_listen_address(config->listen, &(struct str){0}, &(uint16_t){0}))
         return settings_fail(reader, node, "listen", "write this as host:port, such as 127.0.0.1:4000");
+    if (config->role != ROLE_BOTH && !config->redis.url.len)
+        return settings_fail(reader, node, "role", "this needs redis, so that another node can do the rest");
     if (config->dns_servers.len && !resolver_accepts_servers(config->dns_servers.at))
         return settings_fail(reader, node, "dns_servers",
                              "write this as address[:port], with commas between");
@@ -273,6 +280,7 @@ void config_free(struct config *config) {
             SSL_CTX_free(forge->origin.tls);
     SSL_CTX_free(config->system_tls);
     SSL_CTX_free(config->tls.context);
+    SSL_CTX_free(config->redis.server.tls);
     catalog_release(&config->catalog);
     map_release(&config->models_by_name);
     arena_release(&config->arena);

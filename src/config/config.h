@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/secret.h"
+#include "cluster/settings.h"
 #include "config/catalog.h"
 #include "net/origin.h"
 #include "net/server.h"
@@ -135,11 +136,18 @@ struct config_jobs {
     ARRAY_OF(struct webhook) webhooks;
 };
 
+/* What a node of a cluster does. */
+enum role {
+    ROLE_BOTH,
+    ROLE_API,
+    ROLE_WORKER,
+};
+
 struct config {
     struct str listen, data_dir, dns_servers, catalog_file, zone;
     bool providers_from_environment, watch;
     int64_t threads; /* or UNSET */
-    int log_level;
+    int log_level, role;
     struct key admin; /* it has a name only if it was given */
     struct config_tls {
         struct str cert_file, key_file;
@@ -157,6 +165,7 @@ struct config {
     struct config_ledger {
         int64_t max_backlog_bytes, retention_ms, state_retention_ms;
     } ledger;
+    struct config_redis redis;
     struct config_jobs jobs;
     struct config_review {
         struct str model, language, rules;
@@ -231,7 +240,8 @@ bool config_index_models(struct settings_reader *reader, const struct node *mode
 bool key_finish_secret(struct key *key, const struct node *node, const char *field,
                        struct settings_reader *reader);
 
-extern const struct section jobs_section, cache_section, caching_section, review_section, forge_section;
+extern const struct section jobs_section, redis_section, cache_section, caching_section, review_section,
+    forge_section;
 
 /* Gives a model its identity, and checks the models that its cache names. `models` is their node. */
 bool config_link_cache(struct settings_reader *reader, const struct node *models, struct model *model);
@@ -246,5 +256,7 @@ bool forge_allows(const struct forge *forge, struct str repository);
  */
 bool config_find_origin(struct settings_reader *reader, const struct node *node, const char *field,
                         struct str url, struct str ca_file, struct origin *origin);
+
+bool config_redis_equal(const struct config_redis *a, const struct config_redis *b);
 
 #endif

@@ -14,15 +14,18 @@ static void ask_for_files(struct trip *trip);
 /* A crash from here on must lose neither the review nor the record of its cost. */
 static void save(struct trip *trip, struct keeper *keeper, struct job *job) {
     const struct run *run = trip->run;
+    trip->is_cost_saved = true;
+    if (trip->chore.is_repeated && queue_result(keeper->queue, job->id).len)
+        return;
+    job->name = trip->review.terms.model->name;
     job->notes = buf_str(&run->notes);
     job->pico_usd = saturate((int128)job->pico_usd + run->pico_usd);
     lanes_count(&keeper->lanes, job, 1, -1);
     job->bytes += (int64_t)(run->result.len + trip->places.len); /* which stay even if it is cancelled */
     lanes_count(&keeper->lanes, job, 1, 1);
-    queue_save(&keeper->queue, job);
-    push_save(keeper, job->id, trip->review.terms.model->name,
+    queue_save(keeper->queue, job);
+    push_save(keeper, job->id,
               &(struct checkpoint){buf_str(&run->result), buf_str(&run->reason), buf_str(&trip->places)});
-    trip->is_cost_saved = true;
 }
 
 static void on_reviewed(struct review_sequel *sequel, enum run_outcome outcome, const struct fault *fault) {

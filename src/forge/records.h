@@ -1,4 +1,4 @@
-/* What jobs.db knows of pushes and forges. All of it is for the keeper's thread. */
+/* What the queue knows of pushes and forges. All of it is for the keeper's thread. */
 #ifndef WEIR_FORGE_RECORDS_H
 #define WEIR_FORGE_RECORDS_H
 
@@ -25,7 +25,7 @@ struct checkpoint {
     struct str result, reason, places;
 };
 
-void push_save(struct keeper *keeper, int64_t job_id, struct str model, const struct checkpoint *checkpoint);
+void push_save(struct keeper *keeper, int64_t job_id, const struct checkpoint *checkpoint);
 
 /* The texts last until the commit. The result is empty if there is none. */
 struct checkpoint push_load(struct keeper *keeper, int64_t job_id);

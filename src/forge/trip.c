@@ -76,9 +76,9 @@ static bool on_chore(struct chore *chore, struct keeper *keeper, struct fault *f
     if (trip->courier.rests_until_ms > keeper->now_ms)
         forge_rest(keeper, trip->forge->name, trip->courier.rests_until_ms);
     trip->rests_until_ms = forge_rests_until_ms(keeper, trip->forge->name);
-    if (trip->business && queue_find(&keeper->queue, run->job.id, &job) && run_holds_claim(run, &job))
+    if (trip->business && queue_find(keeper->queue, run->job.id, &job) && run_holds_claim(run, &job))
         trip->business(trip, keeper, &job);
-    trip->has_lost_claim = !queue_find(&keeper->queue, run->job.id, &job) || !run_holds_claim(run, &job);
+    trip->has_lost_claim = !queue_find(keeper->queue, run->job.id, &job) || !run_holds_claim(run, &job);
     return true;
 }
 
@@ -94,6 +94,8 @@ void trip_consult(struct trip *trip,
                   void (*business)(struct trip *trip, struct keeper *keeper, struct job *job), step *next) {
     trip->business = business;
     trip->next = next;
+    trip->chore.project = trip->run->key;
+    trip->chore.job_id = trip->run->job.id;
     crew_send(trip->run->crew, &trip->chore);
 }
 

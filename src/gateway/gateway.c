@@ -1,6 +1,8 @@
 #include "gateway/gateway.h"
 
 #include "base/log.h"
+#include "gateway/cooldown.h"
+#include "store/embedded.h"
 
 bool gateway_init(struct gateway *gateway, struct config *config, struct fault *fault) {
     size_t buffered_bytes = (size_t)config->server.max_buffered_bytes;
@@ -18,6 +20,31 @@ bool gateway_init(struct gateway *gateway, struct config *config, struct fault *
            FAIL_NO_MEMORY(fault);
 }
 
+static bool follow_peers(void *context, struct fault *fault) {
+    struct gateway *gateway = context;
+    return roster_follow(&gateway->roster, fault) &&
+           (!gateway->cache || cache_follow_purges(gateway->cache, fault));
+}
+
+/* Or its budgets would start again from nothing, and its revoked keys work. */
+static bool check_has_no_past(const char *data_dir, struct fault *fault) {
+    return !data_dir_has(data_dir, "ledger.db") || data_dir_has(data_dir, MOVED_MARK) ||
+           FAIL(fault, FAULT_SETUP,
+                "%s has spending and keys that Redis does not. Move them with \"weir cluster import\", or "
+                "give "
+                "another data_dir to start without them",
+                data_dir);
+}
+
+static struct store *join_cluster(struct gateway *gateway, const struct store_settings *settings,
+                                  struct fault *fault) {
+    if (!check_has_no_past(settings->data_dir, fault) ||
+        !(gateway->cluster = cluster_new(&gateway->first_config->redis, fault)))
+        return NULL;
+    cluster_hear(gateway->cluster, NEWS_OF_COOLDOWN, (struct hearing){cooldown_hear, gateway});
+    return cluster_open_store(gateway->cluster, settings, fault);
+}
+
 bool gateway_open(struct gateway *gateway, struct fault *fault) {
     const struct config *config = gateway->config;
     struct store_settings settings = {
@@ -27,21 +54,27 @@ bool gateway_open(struct gateway *gateway, struct fault *fault) {
         .max_backlog_bytes = config->ledger.max_backlog_bytes,
         .retention_ms = config->ledger.retention_ms,
         .state_retention_ms = config->ledger.state_retention_ms,
+        .loop_count = gateway->loop_count,
+        .follow = follow_peers,
+        .context = gateway,
     };
-    gateway->store = store_open(&settings, fault);
+    gateway->store =
+        config->redis.url.len ? join_cluster(gateway, &settings, fault) : store_open(&settings, fault);
     return gateway->store && roster_init(&gateway->roster, gateway->store, fault) &&
            roster_declare(&gateway->roster, config, fault);
 }
 
 bool gateway_open_cache(struct gateway *gateway, struct fault *fault) {
     const struct config *config = gateway->first_config;
-    return gateway->cache || (gateway->cache = cache_open(config->data_dir.at, &config->cache)) ||
+    return gateway->cache ||
+           (gateway->cache = cache_open(config->data_dir.at, gateway->cluster, &config->cache)) ||
            FAIL_NO_MEMORY(fault);
 }
 
 void gateway_close(struct gateway *gateway) {
-    cache_close(gateway->cache);
     store_close(gateway->store);
+    cache_close(gateway->cache);
+    cluster_free(gateway->cluster);
     roster_fini(&gateway->roster);
     quota_free(gateway->site.requests);
     quota_free(gateway->site.replies);
@@ -69,6 +102,8 @@ static void list_unheeded(const struct config *first, const struct config *next,
     note_unheeded(out, "admission",
                   first->admission.max_wait_ms == next->admission.max_wait_ms &&
                       first->admission.max_waiting == next->admission.max_waiting);
+    note_unheeded(out, "role", first->role == next->role);
+    note_unheeded(out, "redis", config_redis_equal(&first->redis, &next->redis));
     note_unheeded(out, "ledger", memcmp(&first->ledger, &next->ledger, sizeof next->ledger) == 0);
 }
 

@@ -4,6 +4,7 @@
 
 #include "cache/cache.h"
 #include "cache/shortcut.h"
+#include "cluster/store.h"
 #include "gateway/roster.h"
 #include "gateway/vitals.h"
 #include "mock/mock.h"
@@ -13,6 +14,8 @@ struct gateway {
     struct config *first_config;     /* whose settings for the process as a whole stay in force */
     _Atomic(struct config *) config; /* the clerk may use it freely; loops go through a view */
     pthread_mutex_t config_lock;     /* over taking a share in it */
+    size_t loop_count;               /* that it is to have; set it before gateway_open */
+    struct cluster *cluster;         /* NULL with the embedded store */
     struct store *store;
     struct cache *cache; /* NULL until gateway_open_cache */
     struct roster roster;
@@ -24,7 +27,7 @@ struct gateway {
 
 /* Takes over the config. gateway_close must follow, even after a failure. */
 bool gateway_init(struct gateway *gateway, struct config *config, struct fault *fault);
-/* Takes the data directory. After FAULT_STORE_IN_USE it may be called again. */
+/* Takes the data directory, or joins the cluster. After FAULT_STORE_IN_USE it may be called again. */
 bool gateway_open(struct gateway *gateway, struct fault *fault);
 /* After that, for a gateway that will take calls or has to show its cache. */
 bool gateway_open_cache(struct gateway *gateway, struct fault *fault);
@@ -91,11 +94,6 @@ void station_leave_view(struct station *station, struct view *view);
 
 /* NULL when out of memory. */
 struct tokenizer *station_tokenizer(struct station *station, enum encoding encoding);
-
-/* On the same scale as a station's. */
-static inline int64_t steady_now_ms(void) {
-    return (int64_t)(uv_hrtime() / 1000000);
-}
 
 static inline int64_t station_now_ms(const struct station *station) {
     return (int64_t)loop_now_ms(station->loop);

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "gateway/bill.h"
+#include "gateway/cooldown.h"
 
 enum {
     RECOUNT_MS = 10000,
@@ -78,9 +79,9 @@ static void judge_target(struct leg *leg) {
     bool is_throttled = leg->failure == FAILURE_THROTTLE;
     if (leg->attempt.started_ms && !leg->claim.is_free &&
         (is_throttled || (leg->failure == FAILURE_SERVER && leg->retry_after_ms > 0)))
-        visit_cool(&leg->visit,
-                   now_ms + (leg->retry_after_ms < 0 ? BLIND_COOLDOWN_MS
-                                                     : MIN(leg->retry_after_ms, LONGEST_COOLDOWN_MS)));
+        cooldown_start(leg->brief->station->gateway, leg->visit.target,
+                       leg->retry_after_ms < 0 ? BLIND_COOLDOWN_MS
+                                               : MIN(leg->retry_after_ms, LONGEST_COOLDOWN_MS));
     /* A caller can bring about an answer that can't be translated. */
     bool may_be_callers = leg->attempt.interpreter && leg->attempt.interpreter->problem;
     bool is_bad = leg->failure <= FAILURE_ACCOUNT && !is_throttled && !may_be_callers;

@@ -189,30 +189,11 @@ struct str gateway_rules_text(const struct rules *listed, const struct rules *de
     return rules_text(arena, &joined);
 }
 
-static bool take_listing(void *context, const struct listing *listing, struct fault *fault) {
-    struct roster *roster = context;
-    struct member *member = roster_member(roster, listing->project, listing->key);
-    if (!member || !(member->listed_rules = arena_copy(&roster->arena, listing->rules)).at)
-        return FAIL_NO_MEMORY(fault);
-    member->created_ms = listing->created_ms;
-    return true;
-}
-
-static bool take_secret(void *context, const struct listed_secret *secret, struct fault *fault) {
-    struct member *key = roster_member(context, secret->project, secret->key);
-    struct credential *credential = roster_credential(context, &secret->digest);
-    if (!key || !credential)
-        return FAIL_NO_MEMORY(fault);
-    credential_list(credential, key, secret->ends_ms);
-    return true;
-}
-
 bool roster_init(struct roster *roster, struct store *store, struct fault *fault) {
     *roster = (struct roster){store, .chains = calloc(CHAINS, sizeof *roster->chains)};
     if (!roster->chains || !(roster->gateway = roster_member(roster, STR(""), STR(""))))
         return FAIL_NO_MEMORY(fault);
-    return directory_read(store_directory(store),
-                          (struct directory_reader){take_listing, take_secret, roster}, fault);
+    return roster_follow(roster, fault);
 }
 
 void roster_fini(struct roster *roster) {

@@ -42,6 +42,7 @@ struct roster {
     struct store *store;
     _Atomic(struct credential *) *chains;
     struct member *gateway;
+    bool has_file;
     bool file_has_part[RULE_PARTS]; /* of the gateway's rules */
     struct credential *admin;
     struct map members; /* by address */
@@ -55,6 +56,9 @@ const struct credential *roster_authenticate(const struct roster *roster, struct
 /* Reads the directory. roster_fini must follow, even after a failure. */
 bool roster_init(struct roster *roster, struct store *store, struct fault *fault);
 void roster_fini(struct roster *roster);
+
+/* Takes in what other nodes have changed there. */
+bool roster_follow(struct roster *roster, struct fault *fault);
 
 /* Makes `config` the file, and gives every account its rules. It keeps no pointer into the config, and warns
  * of what the API made that the file now overrides. */
@@ -103,6 +107,9 @@ bool roster_remove(struct roster *roster, struct member *member, struct fault *f
 struct member *roster_member(struct roster *roster, struct str project, struct str key);
 struct credential *roster_credential(struct roster *roster, const struct digest *digest);
 const struct rules *member_read_rules(const struct member *member, struct str json, struct arena *arena,
+                                      struct fault *fault);
+/* The rules that are in force once a member is listed with these, in the roster's arena. */
+const struct rules *roster_keep_rules(struct roster *roster, const struct member *member, struct str json,
                                       struct fault *fault);
 /* The gateway's rules as JSON: each part that the file has is `declared`'s, and the rest are `listed`'s. */
 struct str gateway_rules_text(const struct rules *listed, const struct rules *declared,

@@ -40,9 +40,9 @@ bool roster_check_part(const struct roster *roster, const struct member *member,
 
 static void put_secret(struct roster *roster, struct member *key, struct credential *credential,
                        int64_t ends_ms) {
-    directory_put_secret(
-        store_directory(roster->store),
-        &(struct listed_secret){credential->digest, project_name(key), key_name(key), ends_ms});
+    struct directory *directory = store_directory(roster->store);
+    directory->ops->put_secret(
+        directory, &(struct listed_secret){credential->digest, project_name(key), key_name(key), ends_ms});
 }
 
 typedef void secret_ender(struct roster *roster, struct member *key, struct credential *credential,
@@ -66,7 +66,8 @@ static void end_secrets(struct roster *roster, struct member *member, int64_t en
 }
 
 static void remove_listings(struct directory *directory, const struct member *member) {
-    directory_remove(directory, project_name(member), key_name(member));
+    directory->ops->put(directory,
+                        &(struct listing){.project = project_name(member), .key = key_name(member)});
     LIST_EACH (link, &member->children)
         remove_listings(directory, CONTAINER_OF(link, struct member, link));
 }
@@ -89,21 +90,20 @@ static bool write_change(struct roster *roster, const struct change *change, int
                          struct fault *fault) {
     struct directory *directory = store_directory(roster->store);
     struct member *member = change->member;
-    directory_begin(directory);
+    directory->ops->begin(directory);
     if (change->rules.len)
-        directory_put(directory,
-                      &(struct listing){project_name(member), key_name(member), change->rules, created_ms});
+        directory->ops->put(
+            directory, &(struct listing){project_name(member), key_name(member), change->rules, created_ms});
     if (change->secrets_end_ms != NEVER)
         end_secrets(roster, member, change->secrets_end_ms, put_secret);
     if (change->new_secret)
         put_secret(roster, member, change->new_secret, NEVER);
     if (change->removes)
         remove_listings(directory, member);
-    return directory_commit(directory, fault);
+    return directory->ops->commit(directory, fault);
 }
 
-/* The rules that are in force once a member is listed with these, in the roster's arena. */
-static const struct rules *keep_rules(struct roster *roster, const struct member *member, struct str json,
+const struct rules *roster_keep_rules(struct roster *roster, const struct member *member, struct str json,
                                       struct fault *fault) {
     if (member != roster->gateway)
         return member_read_rules(member, json, &roster->arena, fault);
@@ -127,7 +127,7 @@ static bool apply(struct roster *roster, struct change change, struct fault *fau
     if (change.rules.len) {
         if (!(change.rules = arena_copy(&roster->arena, change.rules)).at)
             return FAIL_NO_MEMORY(fault);
-        if (!(new.rules = keep_rules(roster, member, change.rules, fault)) ||
+        if (!(new.rules = roster_keep_rules(roster, member, change.rules, fault)) ||
             !store_set_rules(roster->store, &new, 1, fault))
             return false;
     }

@@ -114,6 +114,7 @@ static void adopt_declarations(struct redraft *redraft, struct member *member) {
 
 static void adopt(struct redraft *redraft, struct credential *admin) {
     struct roster *roster = redraft->roster;
+    roster->has_file = true;
     adopt_declarations(redraft, roster->gateway);
     memcpy(roster->file_has_part, redraft->file_has_part, sizeof roster->file_has_part);
     if (roster->admin)

@@ -165,11 +165,13 @@ void visit_take_advice(struct visit *visit, const struct advice *advice, int64_t
     pthread_mutex_unlock(&vitals->lock);
 }
 
-void visit_cool(struct visit *visit, int64_t until_ms) {
-    struct vitals *vitals = visit->target->vitals;
+bool target_cool(const struct target *target, int64_t until_ms) {
+    struct vitals *vitals = target->vitals;
     pthread_mutex_lock(&vitals->lock);
+    bool is_longer = until_ms > vitals->pacer.cools_until_ms;
     pacer_cool(&vitals->pacer, until_ms);
     pthread_mutex_unlock(&vitals->lock);
+    return is_longer;
 }
 
 void visit_time(struct visit *visit, int64_t latency_ms, bool was_given_up, int64_t now_ms) {

@@ -48,6 +48,9 @@ struct checkup {
 
 struct checkup target_check(const struct target *target, int64_t now_ms);
 
+/* Returns whether that prolongs its rest. */
+bool target_cool(const struct target *target, int64_t until_ms);
+
 /* What bears on the bill for an attempt that the target did not report. */
 struct habits {
     bool has_reasoned;
@@ -75,7 +78,6 @@ int64_t visit_wait_ms(struct visit *visit, struct pace demand, int64_t now_ms);
 /* As the attempt is sent. */
 void visit_depart(struct visit *visit, int64_t now_ms);
 void visit_take_advice(struct visit *visit, const struct advice *advice, int64_t sent_ms, int64_t now_ms);
-void visit_cool(struct visit *visit, int64_t until_ms);
 
 /* The time to its first content; or, if it `was_given_up`, a time within which none came. Only the first
  * counts. */

@@ -3,6 +3,7 @@
 
 #include "base/random.h"
 #include "jobs/job.h"
+#include "jobs/peers.h"
 #include "jobs/run.h"
 
 enum {
@@ -31,7 +32,7 @@ static void count_run(struct keeper *keeper, const struct run *run, int sign) {
 
 static void claim(struct keeper *keeper, const struct lane *lane, struct job *job) {
     struct form form;
-    if (!queue_read_form(&keeper->queue, job->id, &form) || form.dialect >= DIALECT_COUNT ||
+    if (!keeper->queue->ops->read_form(keeper->queue, job->id, &form) || form.dialect >= DIALECT_COUNT ||
         form.action >= ACTIONS) {
         job_set_reason(keeper, job, "input_lost", "The job's input is not in the store.");
         job_end(keeper, job, JOB_FAILED, STR(""));
@@ -41,7 +42,7 @@ static void claim(struct keeper *keeper, const struct lane *lane, struct job *jo
     if (!run || !take_form(run, &form, job)) {
         if (run)
             run_free(run);
-        sql_fail(&keeper->queue.sql, "out of memory");
+        queue_fail_for_memory(keeper->queue);
         return;
     }
     job->run++;
@@ -54,19 +55,21 @@ static void claim(struct keeper *keeper, const struct lane *lane, struct job *jo
 }
 
 void runs_claim(struct keeper *keeper) {
-    struct lanes *lanes = &keeper->lanes;
+    struct queue *queue = keeper->queue;
     struct lane *lane;
     struct job job;
     int count = 0;
-    for (; count < MOST_CLAIMS && keeper->running < keeper->config->jobs.max_running &&
-           keeper->running_bytes < keeper->config->server.max_buffered_bytes &&
-           (lane = lanes_pick(lanes, keeper->now_ms));
+    for (; count < MOST_CLAIMS && keeper_has_room(keeper) &&
+           (lane = lanes_pick(&keeper->lanes, keeper->now_ms));
          count++) {
-        if (!queue_first(&keeper->queue, lane->id, &job)) { /* someone has removed it by hand */
-            lanes_recount(lanes, &keeper->queue);
-            break;
+        keeper_enter(keeper, lane->account);
+        if (lane->queued && queue->ops->take(queue, lane->id, &job)) {
+            claim(keeper, lane, &job);
+            continue;
         }
-        claim(keeper, lane, &job);
+        lane_set_aside(lane);
+        if (queue->sharing && lane->queued) /* those that this round has queued can be taken in the next */
+            peers_look_again(keeper, lane->project);
     }
     keeper->wants_another_round |= count == MOST_CLAIMS;
 }
@@ -107,6 +110,39 @@ bool run_holds_claim(const struct run *run, const struct job *job) {
     return job->status == JOB_RUNNING && job->run == run->job.run;
 }
 
+/* Returns whether it still has it. */
+static bool check_claim(struct keeper *keeper, struct run *run) {
+    struct job job;
+    keeper_enter(keeper, run->key);
+    bool is_found = queue_find(keeper->queue, run->job.id, &job);
+    if (is_found && !run_holds_claim(run, &job))
+        tell_to_stop(run);
+    return is_found && run_holds_claim(run, &job);
+}
+
+void runs_check_claims(struct keeper *keeper, int64_t job_id) {
+    LIST_EACH (link, &keeper->run_chains[job_id % JOB_CHAINS])
+        if (CONTAINER_OF(link, struct run, chain)->job.id == job_id)
+            check_claim(keeper, CONTAINER_OF(link, struct run, chain));
+}
+
+void runs_renew_claims(struct keeper *keeper) {
+    const struct queue_sharing *sharing = keeper->queue->sharing;
+    for (size_t i = 0; i < JOB_CHAINS && keeper->running; i++) {
+        LIST_EACH (link, &keeper->run_chains[i]) {
+            const struct job *job = &CONTAINER_OF(link, struct run, chain)->job;
+            sharing->expect(keeper->queue, job->project, job->id);
+        }
+    }
+    for (size_t i = 0; i < JOB_CHAINS && keeper->running; i++) {
+        LIST_EACH (link, &keeper->run_chains[i]) {
+            struct run *run = CONTAINER_OF(link, struct run, chain);
+            if (check_claim(keeper, run) && !run->crew->lease.has_lapsed)
+                sharing->renew(keeper->queue, run->job.id);
+        }
+    }
+}
+
 void runs_take_back(struct keeper *keeper, const struct crew *crew) {
     struct job job;
     for (size_t i = 0; i < JOB_CHAINS; i++) {
@@ -116,7 +152,8 @@ void runs_take_back(struct keeper *keeper, const struct crew *crew) {
                 continue;
             list_remove(link);
             list_append(&keeper->taken_back, link);
-            if (queue_find(&keeper->queue, run->job.id, &job) && run_holds_claim(run, &job))
+            keeper_enter(keeper, run->key);
+            if (queue_find(keeper->queue, run->job.id, &job) && run_holds_claim(run, &job))
                 job_take_back(keeper, &job, "lease_lapsed",
                               "The thread that ran the job stalled for longer than jobs.lease.");
         }
@@ -182,9 +219,9 @@ static void record_end(struct keeper *keeper, struct job *job, const struct run 
 static void add_cost(struct keeper *keeper, struct job *job, int64_t pico_usd) {
     struct job batch;
     job->pico_usd = saturate((int128)job->pico_usd + pico_usd);
-    if (job->kind == JOB_LINE && job_has_ended(job) && queue_find(&keeper->queue, job->parent, &batch)) {
+    if (job->kind == JOB_LINE && job_has_ended(job) && queue_find(keeper->queue, job->parent, &batch)) {
         batch.pico_usd = saturate((int128)batch.pico_usd + pico_usd);
-        queue_save(&keeper->queue, &batch);
+        queue_save(keeper->queue, &batch);
     }
 }
 
@@ -196,20 +233,23 @@ bool run_record(struct chore *report, struct keeper *keeper, struct fault *fault
         list_remove(&run->chain);
         count_run(keeper, run, -1);
     }
-    if (!queue_find(&keeper->queue, run->job.id, &job))
+    if (!queue_find(keeper->queue, run->job.id, &job))
         return true;
     bool may_write = run_holds_claim(run, &job);
-    for (unsigned channel = 0; channel < CHANNELS && may_write; channel++)
-        job_log_events(keeper, &job, channel, buf_str(&run->reported[channel].events),
-                       run->reported[channel].count);
+    bool may_be_stored = report->is_repeated && keeper->queue->sharing;
+    for (unsigned channel = 0; channel < CHANNELS && may_write; channel++) {
+        const struct log_batch *batch = &run->reported[channel];
+        if (!may_be_stored || job.last_events[channel] < batch->last)
+            job_log_events(keeper, &job, channel, buf_str(&batch->events), batch->count);
+    }
     if (may_write && run->reported_notes.len)
         job.notes = buf_str(&run->reported_notes);
-    if (run->reports_end)
+    if (run->reports_end && (may_write || !may_be_stored))
         add_cost(keeper, &job, run->pico_usd);
     if (may_write && run->reports_end) {
         record_end(keeper, &job, run);
     } else {
-        queue_save(&keeper->queue, &job);
+        queue_save(keeper->queue, &job);
         keeper_announce(keeper, job.id);
     }
     return true;

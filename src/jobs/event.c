@@ -38,7 +38,7 @@ void job_put_result(struct buf *out, const char *key, struct str result) {
 }
 
 void job_put_review(struct buf *out, struct keeper *keeper, const struct job *job) {
-    struct str result = job_has_ended(job) ? queue_result(&keeper->queue, job->id) : STR("");
+    struct str result = job_has_ended(job) ? queue_result(keeper->queue, job->id) : STR("");
     json_put_raw(
         out, NULL,
         result.len > 2
@@ -59,7 +59,7 @@ struct str job_notes(const struct job *job) {
 }
 
 const struct json *job_read_result(struct keeper *keeper, const struct job *job, struct buf *space) {
-    buf_append(space, job->status == JOB_DONE ? queue_result(&keeper->queue, job->id) : STR(""));
+    buf_append(space, job->status == JOB_DONE ? queue_result(keeper->queue, job->id) : STR(""));
     return space->len ? json_read(keeper->json, buf_str(space), JSON_REPLY_LIMITS, &(struct fault){0}) : NULL;
 }
 
@@ -119,7 +119,7 @@ void event_write_last(struct buf *out, struct keeper *keeper, const struct job *
             json_put_raw(out, NULL, job_notes(job));
             job_put_review(out, keeper, job);
         } else if (job->status == JOB_DONE) {
-            job_put_result(out, "result", queue_result(&keeper->queue, job->id));
+            job_put_result(out, "result", queue_result(keeper->queue, job->id));
         }
         if (job->status != JOB_DONE)
             job_put_result(out, "error", job->reason);

@@ -7,7 +7,6 @@
 #include "jobs/run.h"
 
 enum {
-    MOST_REQUEUED = 4096, /* in a tick */
     MOST_PRUNED = 512,
     RECORD_BYTES = 512,
     WEBHOOK_DELIVERIES = 12,
@@ -15,11 +14,12 @@ enum {
 
 bool jobs_find_repeated(struct keeper *keeper, const struct account *key, const struct wishes *wishes,
                         struct job *job, struct fault *fault) {
-    const struct lane *project = wishes->idempotency_key.len ? lanes_find(&keeper->lanes, key->parent) : NULL;
+    const struct lane *project = wishes->idempotency_key.len ? keeper_enter(keeper, key) : NULL;
     struct digest request;
-    int64_t id =
-        project ? queue_find_named(&keeper->queue, project->id, wishes->idempotency_key, &request) : 0;
-    if (!id || !queue_find(&keeper->queue, id, job))
+    int64_t id = project ? keeper->queue->ops->find_named(keeper->queue, project->id, wishes->idempotency_key,
+                                                          &request)
+                         : 0;
+    if (!id || !queue_find(keeper->queue, id, job))
         job->id = 0;
     return !job->id || digest_equal(&request, &wishes->request) ||
            FAIL(fault, FAULT_CONFLICT, "This Idempotency-Key was used for another request, which is %s.",
@@ -47,13 +47,13 @@ static int64_t size_of(const struct form *form) {
 
 void job_add(struct keeper *keeper, struct job *job, const struct form *form) {
     job->bytes = size_of(form);
-    queue_add(&keeper->queue, job, form);
+    keeper->queue->ops->add(keeper->queue, job, form);
     lanes_count(&keeper->lanes, job, 1, 1);
 }
 
 bool jobs_submit(struct keeper *keeper, struct account *key, const struct wishes *wishes,
                  const struct form *form, struct job *job, struct fault *fault) {
-    const struct lane *lane = lanes_open(&keeper->lanes, &keeper->queue, key);
+    const struct lane *lane = lanes_open(&keeper->lanes, keeper->queue, key);
     if (!lane)
         return FAIL_NO_MEMORY(fault);
     if (!jobs_have_room(keeper, lane->project, 1, size_of(form), fault))
@@ -64,7 +64,7 @@ bool jobs_submit(struct keeper *keeper, struct account *key, const struct wishes
     job->webhook = wishes->webhook;
     job_add(keeper, job, form);
     if (wishes->idempotency_key.len)
-        queue_name(&keeper->queue, job, wishes->idempotency_key, &wishes->request);
+        keeper->queue->ops->name(keeper->queue, job, wishes->idempotency_key, &wishes->request);
     return true;
 }
 
@@ -72,7 +72,7 @@ static void save_as(struct keeper *keeper, struct job *job, enum job_status stat
     lanes_count(&keeper->lanes, job, 1, -1);
     job->status = status;
     lanes_count(&keeper->lanes, job, 1, 1);
-    queue_save(&keeper->queue, job);
+    queue_save(keeper->queue, job);
     keeper_announce(keeper, job->id);
 }
 
@@ -85,7 +85,7 @@ void job_move(struct keeper *keeper, struct job *job, enum job_status status) {
 void job_set_reason(struct keeper *keeper, struct job *job, const char *code, const char *message) {
     struct buf text = {0};
     reason_write(&text, str_from(code), str_from(message));
-    job->reason = queue_keep(&keeper->queue, text.failure ? STR("") : buf_str(&text));
+    job->reason = queue_keep(keeper->queue, text.failure ? STR("") : buf_str(&text));
     buf_release(&text);
 }
 
@@ -96,14 +96,18 @@ static void set_bytes(struct keeper *keeper, struct job *job, int64_t bytes) {
 
 void job_log_events(struct keeper *keeper, struct job *job, enum channel channel, struct str events,
                     int64_t count) {
-    queue_log(&keeper->queue, job, channel, events, count);
-    set_bytes(keeper, job, job->bytes + (count ? (int64_t)events.len : 0));
+    if (!count)
+        return;
+    job->last_events[channel] += count;
+    keeper->queue->ops->log(keeper->queue, job->id, channel,
+                            &(struct log_piece){job->last_events[channel], count, events});
+    set_bytes(keeper, job, job->bytes + (int64_t)events.len);
 }
 
 /* Appends to a log, or fails the round: a log has no gaps. */
 static void log_one(struct keeper *keeper, struct job *job, enum channel channel, struct buf *event) {
     if (event->failure)
-        sql_fail(&keeper->queue.sql, "out of memory");
+        queue_fail_for_memory(keeper->queue);
     job_log_events(keeper, job, channel, buf_str(event), 1);
     buf_release(event);
 }
@@ -142,24 +146,30 @@ static void order_webhook(struct keeper *keeper, const struct job *job) {
     json_put_usd(&body, "cost_usd", job->pico_usd);
     buf_append(&body, STR("}}"));
     if (body.failure)
-        sql_fail(&keeper->queue.sql, "out of memory");
+        queue_fail_for_memory(keeper->queue);
     job_add(keeper, &notice, &(struct form){.body = buf_str(&body)});
     buf_release(&body);
+}
+
+static int64_t log_bytes(struct queue *queue, const struct job *job) {
+    return job->last_events[CHANNEL_OWN] || job->last_events[CHANNEL_RESPONSE]
+               ? queue->ops->log_bytes(queue, job->id)
+               : 0;
 }
 
 void job_end(struct keeper *keeper, struct job *job, enum job_status status, struct str result) {
     job->at_ms = keeper->now_ms;
     job->reason.len = status == JOB_DONE ? 0 : job->reason.len;
     bool keeps_form = status != JOB_DONE && !job->parent;
-    int64_t kept_bytes = keeps_form ? job->bytes : RECORD_BYTES + queue_log_bytes(&keeper->queue, job);
+    int64_t kept_bytes = keeps_form ? job->bytes : RECORD_BYTES + log_bytes(keeper->queue, job);
     set_bytes(keeper, job, kept_bytes + (int64_t)result.len);
     save_as(keeper, job, status);
     if (job->kind == JOB_LINE)
         keeper->ops->line_moved(keeper, job, &result);
     else if (result.len)
-        queue_set_result(&keeper->queue, job->id, result);
+        keeper->queue->ops->set_result(keeper->queue, job->id, result);
     if (!keeps_form)
-        queue_drop_form(&keeper->queue, job->id);
+        keeper->queue->ops->drop_form(keeper->queue, job->id);
     if (job->webhook.len)
         order_webhook(keeper, job);
 }
@@ -201,7 +211,7 @@ bool job_retry(struct keeper *keeper, struct job *job, struct account *key, stru
         return FAIL(fault, FAULT_CONFLICT,
                     "Only a call or a review that has failed or was cancelled can be retried.");
     const struct lane *lane =
-        key ? lanes_open(&keeper->lanes, &keeper->queue, key) : lanes_at(&keeper->lanes, job->owner);
+        key ? lanes_open(&keeper->lanes, keeper->queue, key) : lanes_at(&keeper->lanes, job->owner);
     if (!lane)
         return FAIL_NO_MEMORY(fault);
     if (!jobs_have_room(keeper, lane->project, 1, 0, fault))
@@ -213,7 +223,7 @@ bool job_retry(struct keeper *keeper, struct job *job, struct account *key, stru
         log_one(keeper, job, channel, &event);
     }
     job_log_restart(keeper, job);
-    queue_set_result(&keeper->queue, job->id, STR(""));
+    keeper->queue->ops->set_result(keeper->queue, job->id, STR(""));
     job->owner = lane->id;
     job->deliveries = job->deferrals = job->http_status = 0;
     job->reason.len = job->notes.len = 0;
@@ -221,39 +231,37 @@ bool job_retry(struct keeper *keeper, struct job *job, struct account *key, stru
     return true;
 }
 
-static bool find_by(struct keeper *keeper, sqlite3_stmt *query, struct job *job) {
-    return queue_find(&keeper->queue, sql_run(&keeper->queue.sql, query), job);
-}
-
 void jobs_requeue_due(struct keeper *keeper) {
+    struct buf ids = {0};
     struct job job;
-    for (int count = 0;
-         count < MOST_REQUEUED &&
-         find_by(keeper,
-                 SQL_WITH(&keeper->queue.sql,
-                          "SELECT id FROM jobs INDEXED BY delayed WHERE status = 1 AND at_ms <= ? LIMIT 1",
-                          keeper->now_ms),
-                 &job);
-         count++)
-        save_as(keeper, &job, JOB_QUEUED);
+    keeper->queue->ops->select(keeper->queue, SELECT_DUE, keeper->now_ms, &ids);
+    IDS_EACH (id, ids)
+        if (queue_find(keeper->queue, *id, &job) && job.status == JOB_DELAYED)
+            save_as(keeper, &job, JOB_QUEUED);
+    queue_release(keeper->queue, &ids);
 }
 
-/* Having the lock on the data directory proves that whoever ran these is dead, so no lease is waited out. */
-void jobs_recover(struct keeper *keeper) {
+void jobs_recover(struct keeper *keeper, const char *code, const char *message) {
+    struct buf ids = {0};
     struct job job;
-    while (find_by(
-        keeper,
-        sql_prepare(&keeper->queue.sql, "SELECT id FROM jobs WHERE status < 4 AND status = 2 LIMIT 1"), &job))
-        job_take_back(keeper, &job, "crashed", "Weir stopped without warning while the job ran.");
+    keeper->queue->ops->select(keeper->queue, SELECT_LOST, keeper->config->jobs.lease_ms, &ids);
+    IDS_EACH (id, ids)
+        if (queue_find(keeper->queue, *id, &job) && job.status == JOB_RUNNING)
+            job_take_back(keeper, &job, code, message);
+    queue_release(keeper->queue, &ids);
 }
 
 bool jobs_prune(struct keeper *keeper, int64_t before_ms) {
+    struct buf ids = {0};
     struct job job;
     int64_t pruned = 0;
-    for (int64_t count; pruned < MOST_PRUNED && (count = queue_prune(&keeper->queue, before_ms, &job));
-         pruned += count)
+    keeper->queue->ops->select(keeper->queue, SELECT_EXPIRED, before_ms, &ids);
+    IDS_EACH (id, ids) {
+        if (pruned >= MOST_PRUNED || !queue_find(keeper->queue, *id, &job) || !job_has_ended(&job))
+            continue;
+        pruned += keeper->queue->ops->remove(keeper->queue, &job);
         lanes_count(&keeper->lanes, &job, 1, -1);
-    if (pruned)
-        queue_shrink(&keeper->queue);
+    }
+    queue_release(keeper->queue, &ids);
     return pruned >= MOST_PRUNED;
 }

@@ -59,7 +59,9 @@ void job_cancel_for(struct keeper *keeper, struct job *job, const char *code, co
 bool job_retry(struct keeper *keeper, struct job *job, struct account *key, struct fault *fault);
 
 void jobs_requeue_due(struct keeper *keeper);
-void jobs_recover(struct keeper *keeper);
+
+/* Takes back those whose claims are lost. */
+void jobs_recover(struct keeper *keeper, const char *code, const char *message);
 
 /* Removes some of those that ended before a time, and says whether there may be more. */
 bool jobs_prune(struct keeper *keeper, int64_t before_ms);

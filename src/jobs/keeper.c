@@ -3,13 +3,17 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "cluster/queue.h"
 #include "jobs/job.h"
+#include "jobs/peers.h"
 #include "jobs/run.h"
+#include "store/queue_sql.h"
 
 enum {
     TICK_MS = 100,
     PRUNE_EVERY_MS = 1000,
     FAILURE_REST_MS = 250,
+    LONGEST_TURN_MS = 3000,
     MOST_CHORES = 4096, /* in a round */
 };
 
@@ -25,7 +29,7 @@ bool keeper_await(struct keeper *keeper, int64_t job_id) {
     struct chore *chore = keeper->chore;
     if (!has_patience(keeper, chore, steady_now_ms()))
         return false;
-    chore->awaited = job_id;
+    chore->job_id = job_id;
     list_append(&keeper->awaiting_chains[job_id % JOB_CHAINS], &chore->chain);
     list_append(&keeper->awaiting, &chore->awaiting);
     return true;
@@ -44,8 +48,42 @@ static void wake(struct keeper *keeper, struct chore *chore) {
 
 void keeper_announce(struct keeper *keeper, int64_t job_id) {
     LIST_EACH (link, &keeper->awaiting_chains[job_id % JOB_CHAINS])
-        if (CONTAINER_OF(link, struct chore, chain)->awaited == job_id)
+        if (CONTAINER_OF(link, struct chore, chain)->job_id == job_id)
             wake(keeper, CONTAINER_OF(link, struct chore, chain));
+}
+
+void keeper_announce_all(struct keeper *keeper) {
+    LIST_EACH (link, &keeper->awaiting)
+        wake(keeper, CONTAINER_OF(link, struct chore, awaiting));
+}
+
+struct lane *keeper_enter(struct keeper *keeper, const struct account *account) {
+    struct lane *lane = lanes_open(&keeper->lanes, keeper->queue, account);
+    if (lane && keeper->queue->sharing)
+        keeper->queue->sharing->enter(keeper->queue, lane->project->id);
+    return lane ? lane->project : NULL;
+}
+
+void keeper_locate(struct keeper *keeper, int64_t id, bool is_file) {
+    const struct queue_sharing *sharing = keeper->queue->sharing;
+    if (!sharing || keeper->chore->project)
+        return;
+    int64_t project = sharing->locate(keeper->queue, id, is_file);
+    if (project)
+        keeper_enter(keeper, keeper->chore->project = lanes_at(&keeper->lanes, project)->account);
+}
+
+bool keeper_has_room(const struct keeper *keeper) {
+    return keeper->gateway->first_config->role != ROLE_API &&
+           keeper->running < keeper->config->jobs.max_running &&
+           keeper->running_bytes < keeper->config->server.max_buffered_bytes && leases_any_held(keeper);
+}
+
+bool keeper_prune(struct keeper *keeper) {
+    int64_t before_ms = keeper->now_ms - keeper->config->jobs.retention_ms;
+    bool has_more = jobs_prune(keeper, before_ms);
+    keeper->ops->prune(keeper, before_ms);
+    return has_more;
 }
 
 static void tick(struct keeper *keeper, int64_t steady_ms) {
@@ -55,13 +93,12 @@ static void tick(struct keeper *keeper, int64_t steady_ms) {
             wake(keeper, CONTAINER_OF(link, struct chore, awaiting));
     if (!keeper->is_draining)
         leases_tick(keeper, TICK_MS);
-    jobs_requeue_due(keeper);
     lanes_tick(&keeper->lanes, keeper->now_ms);
-    if (steady_ms < keeper->prune_ms)
+    if (keeper->queue->sharing)
         return;
-    int64_t before_ms = keeper->now_ms - keeper->config->jobs.retention_ms;
-    keeper->prune_ms = jobs_prune(keeper, before_ms) ? 0 : steady_ms + PRUNE_EVERY_MS;
-    keeper->ops->prune(keeper, before_ms);
+    jobs_requeue_due(keeper);
+    if (steady_ms >= keeper->prune_ms)
+        keeper->prune_ms = keeper_prune(keeper) ? 0 : steady_ms + PRUNE_EVERY_MS;
 }
 
 static void do_chores(struct keeper *keeper) {
@@ -69,6 +106,8 @@ static void do_chores(struct keeper *keeper) {
     for (int count = 0; count < MOST_CHORES && (link = list_shift(&keeper->to_do)); count++) {
         struct chore *chore = keeper->chore = chore_of(link);
         list_append(&keeper->done, &chore->task.link);
+        if (chore->project)
+            keeper_enter(keeper, chore->project);
         chore->ok = chore->run(chore, keeper, &chore->fault);
     }
 }
@@ -88,6 +127,7 @@ static void return_chores(struct keeper *keeper, bool is_committed) {
             continue;
         stop_awaiting(chore);
         if (!is_committed && chore->insists && !keeper->is_draining) {
+            chore->is_repeated = true;
             list_append(&again, link);
             continue;
         }
@@ -107,28 +147,38 @@ static void begin_round(struct keeper *keeper) {
     }
     keeper->now_ms = calendar_now_us() / 1000;
     keeper->wants_another_round = false;
-    sql_begin(&keeper->queue.sql);
-    if (keeper->is_failing)
-        lanes_recount(&keeper->lanes, &keeper->queue);
+    keeper->queue->turn_ms =
+        MIN(keeper->config->jobs.lease_ms / 4, LONGEST_TURN_MS); /* or their claims would lapse */
+    keeper->queue->ops->begin(keeper->queue);
 }
 
 static void work_round(struct keeper *keeper) {
-    bool is_draining = keeper->is_draining;
+    bool is_draining = keeper->is_draining, is_shared = keeper->queue->sharing;
     int64_t steady_ms = steady_now_ms();
     begin_round(keeper);
     if (steady_ms >= keeper->tick_ms)
         tick(keeper, steady_ms);
+    if (is_shared)
+        peers_begin_round(keeper);
     do_chores(keeper);
-    keeper->ops->feed(keeper);
-    if (!is_draining && leases_any_held(keeper))
+    if (is_shared)
+        peers_feed(keeper);
+    else
+        keeper->wants_another_round |= keeper->ops->feed(keeper);
+    if (!is_draining && keeper_has_room(keeper))
         runs_claim(keeper);
+    if (is_shared)
+        peers_end_round(keeper);
 
     struct fault fault;
-    bool is_committed = queue_commit(&keeper->queue, &fault);
+    bool is_committed = queue_commit(keeper->queue, &fault);
     if (is_committed == keeper->is_failing)
         LOG(is_committed ? LOG_INFO : LOG_ERROR, "%s",
             is_committed ? "jobs can be recorded again" : fault.message);
     keeper->is_failing = !is_committed;
+    if (is_shared && !is_committed)
+        peers_hear(keeper, STR(""));
+    keeper->ops->end_round(keeper, is_committed);
     runs_write_off(keeper, is_committed);
     runs_hand_out(keeper, is_committed);
     return_chores(keeper, is_committed);
@@ -143,7 +193,7 @@ static void *keep(void *context) {
         work_round(keeper);
         uv_mutex_lock(&keeper->lock);
         if (list_is_empty(&keeper->inbox) && list_is_empty(&keeper->to_do) && !keeper->wants_another_round &&
-            !keeper->is_closing)
+            !keeper->news.len && !keeper->is_closing)
             uv_cond_timedwait(&keeper->bell, &keeper->lock,
                               (uint64_t)MAX(keeper->tick_ms - steady_now_ms(), 1) * 1000000);
         list_splice(&keeper->to_do, &keeper->inbox);
@@ -151,6 +201,24 @@ static void *keep(void *context) {
         uv_mutex_unlock(&keeper->lock);
     }
     return NULL;
+}
+
+static bool open_queue(struct keeper *keeper, struct fault *fault) {
+    struct gateway *gateway = keeper->gateway;
+    struct queue_watcher *watcher = &keeper->lanes.watcher;
+    keeper->queue = gateway->cluster
+                        ? redis_queue_open(gateway->cluster, cluster_secret(gateway->store), watcher, fault)
+                        : sql_queue_open(gateway->first_config->data_dir.at, watcher, fault);
+    if (!keeper->queue)
+        return false;
+    begin_round(keeper);
+    if (gateway->cluster) {
+        peers_hear(keeper, STR(""));
+        cluster_hear(gateway->cluster, NEWS_OF_JOBS, (struct hearing){peers_hear, keeper});
+    } else { /* having the lock on the data directory proves that whoever ran them is dead */
+        jobs_recover(keeper, "crashed", "Weir stopped without warning while the job ran.");
+    }
+    return queue_commit(keeper->queue, fault);
 }
 
 struct keeper *keeper_open(struct gateway *gateway, const struct keeper_ops *ops, struct fault *fault) {
@@ -162,7 +230,8 @@ struct keeper *keeper_open(struct gateway *gateway, const struct keeper_ops *ops
     const char *data_dir = gateway->first_config->data_dir.at;
     keeper->gateway = gateway;
     keeper->ops = ops;
-    snprintf(keeper->files_dir, sizeof keeper->files_dir, "%s/files", data_dir);
+    snprintf(keeper->files_dir, sizeof keeper->files_dir, "%s/%s", data_dir,
+             gateway->cluster ? "uploads" : "files");
     uv_random(NULL, NULL, &keeper->random, sizeof keeper->random, 0, NULL);
     uv_mutex_init(&keeper->lock);
     uv_cond_init(&keeper->bell);
@@ -174,14 +243,9 @@ struct keeper *keeper_open(struct gateway *gateway, const struct keeper_ops *ops
         list_init(&keeper->awaiting_chains[i]);
         list_init(&keeper->run_chains[i]);
     }
-    if (((keeper->json = json_reader_new()) || FAIL_NO_MEMORY(fault)) &&
-        queue_open(&keeper->queue, data_dir, fault)) {
-        begin_round(keeper);
-        lanes_load(&keeper->lanes, &keeper->queue, gateway->store);
-        jobs_recover(keeper);
-        if (queue_commit(&keeper->queue, fault))
-            return keeper;
-    }
+    lanes_init(&keeper->lanes, gateway->store);
+    if (((keeper->json = json_reader_new()) || FAIL_NO_MEMORY(fault)) && open_queue(keeper, fault))
+        return keeper;
     keeper_close(keeper);
     return NULL;
 }
@@ -199,6 +263,8 @@ void keeper_drain(struct keeper *keeper) {
 void keeper_close(struct keeper *keeper) {
     if (!keeper)
         return;
+    if (keeper->gateway->cluster)
+        cluster_hear(keeper->gateway->cluster, NEWS_OF_JOBS, (struct hearing){0});
     uv_mutex_lock(&keeper->lock);
     keeper->is_closing = true;
     uv_cond_signal(&keeper->bell);
@@ -206,7 +272,8 @@ void keeper_close(struct keeper *keeper) {
     if (keeper->has_thread)
         pthread_join(keeper->thread, NULL);
     lanes_fini(&keeper->lanes);
-    queue_close(&keeper->queue);
+    queue_close(keeper->queue);
+    buf_release(&keeper->news);
     json_reader_free(keeper->json);
     config_drop(keeper->config);
     uv_cond_destroy(&keeper->bell);
@@ -223,6 +290,7 @@ static void on_post(struct task *task) {
 
 void crew_send(struct crew *crew, struct chore *chore) {
     chore->crew = crew;
+    chore->is_repeated = false;
     crew->pending++;
     list_append(&crew->outbox, &chore->task.link);
     loop_defer_output(crew->station->loop, &crew->post);

@@ -29,13 +29,17 @@ struct crew {
     atomic_size_t pending; /* chores and runs */
 };
 
-/* Zero it, and set the first three as needed. */
+/* Zero it, and set the first five as needed. */
 struct chore {
     /* On the keeper's thread. It is run again after keeper_await, or if it insists. */
     bool (*run)(struct chore *chore, struct keeper *keeper, struct fault *fault);
     void (*done)(struct chore *chore);
-    bool insists; /* on being run until its round is committed, unless Weir stops */
+    bool insists;                  /* on being run until its round is committed, unless Weir stops */
+    const struct account *project; /* or a key of it: whose jobs it is about, if that is known */
+    int64_t job_id;                /* likewise */
 
+    bool is_repeated; /* a round that it was run in has failed, and in a cluster may have been stored even so
+                       */
     bool ok;
     struct fault fault;
     int64_t patient_until_ms; /* by the steady clock */
@@ -44,14 +48,14 @@ struct chore {
     struct crew *crew;
     struct task task;
     struct list chain, awaiting;
-    int64_t awaited;
 };
 
 /* What a layer above does in each round. */
 struct keeper_ops {
     void (*line_moved)(struct keeper *keeper, struct job *line, struct str *result);
-    void (*feed)(struct keeper *keeper);
+    bool (*feed)(struct keeper *keeper); /* returns whether it has more to do at once */
     void (*prune)(struct keeper *keeper, int64_t before_ms);
+    void (*end_round)(struct keeper *keeper, bool is_committed);
 };
 
 struct keeper {
@@ -66,13 +70,15 @@ struct keeper {
     uv_mutex_t lock;
     uv_cond_t bell;
     struct list inbox;
+    struct buf news; /* from other nodes */
+    bool has_missed_news;
     bool is_closing;
     pthread_t thread;
     bool has_thread;
 
     /* The rest is the thread's. */
     struct config *config;
-    struct queue queue;
+    struct queue *queue;
     struct lanes lanes;
     struct json_reader *json;
     int64_t now_ms;      /* by the calendar */
@@ -81,10 +87,11 @@ struct keeper {
     struct list starting, taken_back; /* runs, until the commit */
     struct list awaiting_chains[JOB_CHAINS], run_chains[JOB_CHAINS];
     int64_t running, running_bytes; /* a job that is cancelled counts until its run ends */
-    int64_t tick_ms, prune_ms;
+    int64_t tick_ms, prune_ms, renew_ms;
+    struct buf removed_files; /* ids, until the commit */
     size_t next_crew;
     uint64_t random;
-    bool wants_another_round, is_failing;
+    bool wants_another_round, is_failing, owes_announcement;
 };
 
 /* As the clerk. It puts the jobs that a crash cut off back in the queue. */
@@ -97,9 +104,21 @@ void keeper_drain(struct keeper *keeper);
 /* Every crew must be closed. It does nothing to NULL. */
 void keeper_close(struct keeper *keeper);
 
+/* In a chore that did not know its project. Each turns to the project of an account, or of a job or a file,
+ * and the first returns its lane; or NULL if the queue has failed. */
+struct lane *keeper_enter(struct keeper *keeper, const struct account *account);
+void keeper_locate(struct keeper *keeper, int64_t id, bool is_file);
+
+/* Whether it could start another job. */
+bool keeper_has_room(const struct keeper *keeper);
+
+/* Removes some of what has expired, and says whether there may be more. */
+bool keeper_prune(struct keeper *keeper);
+
 /* In a chore: has it run again when a job changes, or its patience ends. False if that has ended. */
 bool keeper_await(struct keeper *keeper, int64_t job_id);
 void keeper_announce(struct keeper *keeper, int64_t job_id);
+void keeper_announce_all(struct keeper *keeper);
 
 /* crew_close must follow, even after a failure, once it isn't busy. */
 bool crew_open(struct crew *crew, struct keeper *keeper, struct station *station, size_t index,

@@ -15,35 +15,62 @@ struct lane *lanes_at(const struct lanes *lanes, int64_t id) {
     return ((struct lane **)(void *)lanes->by_id.at)[id - 1];
 }
 
-struct lane *lanes_find(const struct lanes *lanes, const struct account *account) {
-    uintptr_t address = (uintptr_t)account;
-    return map_get(&lanes->by_address, BYTES_OF(address));
+static struct lanes *lanes_of(struct queue_watcher *watcher) {
+    return CONTAINER_OF(watcher, struct lanes, watcher);
 }
 
-static struct lane *add(struct lanes *lanes, struct queue *queue, struct account *account) {
+static bool on_owner_made(struct queue_watcher *watcher, const struct owner *owner) {
+    struct lanes *lanes = lanes_of(watcher);
+    struct account *account = store_account(lanes->store, owner->project_name, owner->key_name);
     struct lane *lane =
         account && buf_reserve(&lanes->by_id, sizeof(struct lane *)) ? calloc(1, sizeof *lane) : NULL;
     if (lane)
-        *lane = (struct lane){
-            lane_count(lanes) + 1, account, (uintptr_t)account,
-            .project = account_scope(account) == SCOPE_KEY ? lanes_find(lanes, account->parent) : lane};
-    if (!lane || !lane->project || !map_put(&lanes->by_address, BYTES_OF(lane->address), lane)) {
+        *lane = (struct lane){owner->id, account, (uintptr_t)account,
+                              .project = owner->key_name.len ? lanes_at(lanes, owner->project) : lane};
+    if (!lane || !map_put(&lanes->by_address, BYTES_OF(lane->address), lane)) {
         free(lane);
-        sql_fail(&queue->sql, "out of memory");
-        return NULL;
+        return false;
     }
+    list_init(&lane->members);
+    list_append(&lane->project->members, &lane->member);
     lanes->by_id.len += sizeof(struct lane *);
     ((struct lane **)(void *)lanes->by_id.at)[lane->id - 1] = lane;
-    return lane;
+    return true;
 }
 
-void lanes_load(struct lanes *lanes, struct queue *queue, struct store *store) {
+void lane_set_aside(struct lane *lane) {
+    list_remove(&lane->link);
+}
+
+static void forget_counts(struct lane *lane) {
+    lane->own = (struct load){.served_in = lane->own.served_in};
+    lane->all = (struct load){.served_in = lane->all.served_in};
+    lane->queued = lane->stored_bytes = 0;
+    lane_set_aside(lane);
+}
+
+static void on_recounting(struct queue_watcher *watcher, int64_t project_id) {
+    struct lanes *lanes = lanes_of(watcher);
+    for (int64_t id = 1; !project_id && id <= lane_count(lanes); id++)
+        forget_counts(lanes_at(lanes, id));
+    if (!project_id)
+        return;
+    struct lane *project = lanes_at(lanes, project_id);
+    LIST_EACH (link, &project->members)
+        forget_counts(CONTAINER_OF(link, struct lane, member));
+    if (!list_is_linked(&project->entered))
+        list_append(&lanes->entered, &project->entered);
+}
+
+static void on_counted(struct queue_watcher *watcher, const struct job *like, int64_t count) {
+    lanes_count(lanes_of(watcher), like, count, 1);
+}
+
+void lanes_init(struct lanes *lanes, struct store *store) {
+    *lanes = (struct lanes){{on_owner_made, on_recounting, on_counted}, .store = store};
     list_init(&lanes->ready);
-    sqlite3_stmt *query = sql_prepare(&queue->sql, "SELECT project, key FROM owners ORDER BY id");
-    while (sql_row(&queue->sql, query))
-        add(lanes, queue, store_account(store, sql_text(query, 0), sql_text(query, 1)));
-    lanes->stored_count = lane_count(lanes);
-    lanes_recount(lanes, queue);
+    list_init(&lanes->watched);
+    list_init(&lanes->entered);
 }
 
 void lanes_fini(struct lanes *lanes) {
@@ -55,20 +82,14 @@ void lanes_fini(struct lanes *lanes) {
     map_release(&lanes->by_address);
 }
 
-struct lane *lanes_open(struct lanes *lanes, struct queue *queue, struct account *account) {
-    struct lane *lane = lanes_find(lanes, account);
-    if (!lane && (account_scope(account) != SCOPE_KEY || lanes_open(lanes, queue, account->parent)))
-        lane = add(lanes, queue, account);
-    while (lanes->stored_count < lane_count(lanes)) {
-        const struct lane *next = lanes_at(lanes, ++lanes->stored_count);
-        sqlite3_stmt *statement = SQL_WITH(&queue->sql, "REPLACE INTO owners VALUES (?,?,?)", next->id);
-        sql_bind_texts(statement, 2,
-                       (struct str[]){next->project->account->name,
-                                      next == next->project ? STR("") : next->account->name},
-                       2);
-        sql_run(&queue->sql, statement);
-    }
-    return lane;
+struct lane *lanes_open(struct lanes *lanes, struct queue *queue, const struct account *account) {
+    struct lane *lane = map_get(&lanes->by_address, BYTES_OF((uintptr_t){(uintptr_t)account}));
+    if (lane)
+        return lane;
+    const struct owner *owner = account_scope(account) == SCOPE_KEY
+                                    ? queue_owner(queue, account->parent->name, account->name)
+                                    : queue_owner(queue, account->name, STR(""));
+    return owner ? lanes_at(lanes, owner->id) : NULL;
 }
 
 void lanes_count(struct lanes *lanes, const struct job *job, int64_t count, int sign) {
@@ -76,38 +97,18 @@ void lanes_count(struct lanes *lanes, const struct job *job, int64_t count, int 
     lane->project->stored_bytes += sign * job->bytes;
     if (job_has_ended(job))
         return;
-    int64_t running = job->status == JOB_RUNNING ? sign * count : 0;
     struct load *loads[] = {&lane->own, &lane->project->all};
     for (size_t i = 0; i < COUNT_OF(loads); i++) {
         loads[i]->unfinished += sign * count;
-        loads[i]->running += running;
+        loads[i]->running += job->status == JOB_RUNNING ? sign * count : 0;
+        loads[i]->delayed += job->status == JOB_DELAYED ? sign * count : 0;
+        loads[i]->open += job->status == JOB_OPEN ? sign * count : 0;
     }
     lane->queued += job->status == JOB_QUEUED ? sign * count : 0;
     if (!lane->queued)
         list_remove(&lane->link);
     else if (!list_is_linked(&lane->link))
         list_append(&lanes->ready, &lane->link);
-}
-
-void lanes_recount(struct lanes *lanes, struct queue *queue) {
-    struct sql *sql = &queue->sql;
-    lanes->stored_count = sql_run(sql, sql_prepare(sql, "SELECT max(id) FROM owners"));
-    for (int64_t id = 1; id <= lane_count(lanes); id++) {
-        struct lane *lane = lanes_at(lanes, id);
-        lane->own = lane->all = (struct load){0};
-        lane->queued = lane->stored_bytes = 0;
-        list_remove(&lane->link);
-    }
-    sqlite3_stmt *query = sql_prepare(
-        sql, "SELECT owner, status, sum(bytes), count(*) FROM jobs WHERE status < 4 GROUP BY status, owner"
-             " UNION ALL SELECT project, 4, sum(bytes), 0 FROM jobs WHERE status >= 4 GROUP BY project"
-             " UNION ALL SELECT project, 4, sum(bytes), 0 FROM files GROUP BY project");
-    while (sql_row(sql, query))
-        lanes_count(lanes,
-                    &(struct job){.owner = sqlite3_column_int64(query, 0),
-                                  .status = sqlite3_column_int64(query, 1),
-                                  .bytes = sqlite3_column_int64(query, 2)},
-                    sqlite3_column_int64(query, 3), 1);
 }
 
 static bool is_lighter(const struct load *a, const struct load *b) {

@@ -42,8 +42,8 @@ static void report(struct run *run) {
         struct log_batch *fresh = &run->fresh[channel];
         run->has_lost_events |= fresh->events.failure != BUF_OK;
         buf_release(&run->reported[channel].events);
-        run->reported[channel] =
-            (struct log_batch){buf_take(&fresh->events), run->has_lost_events ? 0 : fresh->count};
+        run->reported[channel] = (struct log_batch){
+            buf_take(&fresh->events), run->has_lost_events ? 0 : fresh->count, run->job.last_events[channel]};
         fresh->count = 0;
     }
     run->reported_notes.len = 0;
@@ -321,6 +321,8 @@ void run_start(struct task *start) {
     run->report.run = run_record;
     run->report.done = on_reported;
     run->report.insists = true;
+    run->report.project = run->key;
+    run->report.job_id = run->job.id;
     if (run->job.kind == JOB_WEBHOOK || run->job.kind == JOB_REVIEW) {
         (run->job.kind == JOB_WEBHOOK ? webhook_start : run->crew->keeper->start_review)(run);
         return;

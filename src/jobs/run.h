@@ -20,7 +20,7 @@ enum run_outcome {
 
 struct log_batch {
     struct buf events;
-    int64_t count;
+    int64_t count, last;
 };
 
 struct run {
@@ -62,6 +62,10 @@ struct run {
 void runs_claim(struct keeper *keeper);
 void runs_hand_out(struct keeper *keeper, bool is_committed);
 void runs_cancel(struct keeper *keeper, int64_t job_id);
+
+/* In a cluster. Each stops the runs, of one job or of all, that another node has cancelled or taken back. */
+void runs_check_claims(struct keeper *keeper, int64_t job_id);
+void runs_renew_claims(struct keeper *keeper);
 
 /* Puts a crew's jobs back in the queue. Once that has been committed their runs are written off: they are
  * told to stop, and give up their places at once, since their loop may never answer. */

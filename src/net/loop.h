@@ -45,6 +45,11 @@ static inline uint64_t loop_now_ms(const struct loop *loop) {
     return uv_now(&loop->uv);
 }
 
+/* On the same scale as a loop's, from any thread. */
+static inline int64_t steady_now_ms(void) {
+    return (int64_t)(uv_hrtime() / 1000000);
+}
+
 /* Runs `task` once at the end of this turn, however often it is asked for. */
 static inline void loop_defer(struct loop *loop, struct task *task) {
     if (!list_is_linked(&task->link))

@@ -56,6 +56,14 @@ struct account {
         const struct ticket *ticket;
         int64_t tokens;
     } promised; /* from its bucket, to the first ticket of a round that waits for it */
+
+    /* In a cluster, where `held`, `in_flight` and the throttles are every node's, as this one last heard. */
+    int64_t own_slots;
+    bool is_kept_elsewhere; /* for another node's ticket that has waited long */
+    struct {
+        uint64_t docket;
+        size_t place;
+    } stake;
 };
 
 #define ACCOUNT_EACH(each, lowest) for (struct account * (each) = (lowest); (each); (each) = (each)->parent)
@@ -68,6 +76,11 @@ enum scope {
 
 static inline enum scope account_scope(const struct account *account) {
     return !account->parent ? SCOPE_GATEWAY : account->parent->parent ? SCOPE_KEY : SCOPE_PROJECT;
+}
+
+/* All that its meters have ever been charged. */
+static inline int128 account_settled(const struct account *account, enum unit unit) {
+    return tally_in(&account->spent, unit) + account->unsettled[unit];
 }
 
 /* `name` is borrowed. */

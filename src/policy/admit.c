@@ -55,7 +55,7 @@ static bool has_spent_share(const struct account *account, int64_t millionths) {
 }
 
 static bool is_kept_for_another(const struct account *account, uint64_t round) {
-    return account->yields_in == round;
+    return account->yields_in == round || account->is_kept_elsewhere;
 }
 
 static bool budgets_have_room(struct ticket *ticket, int64_t cap, struct moment now, uint64_t round) {
@@ -76,11 +76,16 @@ static bool budgets_have_room(struct ticket *ticket, int64_t cap, struct moment 
     return true;
 }
 
+static int128 day_tokens_left(const struct ticket *ticket, int64_t now_ms) {
+    const struct account *project = ticket->key->parent;
+    return ticket->day_limit->limit - (project->day >= now_ms / UTC_DAY_MS ? project->day_tokens : 0);
+}
+
 /* Like a rate limit, it goes by the tokens that are expected, and not by their bound. */
 static enum verdict check_day_limit(struct ticket *ticket, struct moment now) {
     struct account *project = ticket->key->parent;
     int64_t day = now.wall_ms / UTC_DAY_MS;
-    int128 left = ticket->day_limit->limit - (project->day >= day ? project->day_tokens : 0);
+    int128 left = day_tokens_left(ticket, now.wall_ms);
     bool fits_alone = ticket->expected_tokens <= left;
     if (fits_alone && (ticket->is_trial || project->held[UNIT_TOKENS] + ticket->expected_tokens <= left))
         return VERDICT_GRANTED;
@@ -102,6 +107,19 @@ static int64_t kept_from(const struct ticket *ticket, int64_t limit) {
 
 static int64_t demand(const struct ticket *ticket, enum flow flow) {
     return flow == FLOW_TOKENS ? ticket->expected_tokens : !ticket->is_repeat && !ticket->is_let_in;
+}
+
+/* The part of its demand that a bucket must hold. */
+static int64_t need(const struct ticket *ticket, enum flow flow) {
+    return demand(ticket, flow) - (flow == FLOW_TOKENS ? ticket->guessed_tokens : 0);
+}
+
+static bool is_limited(const struct ticket *ticket, const struct rate *rate, enum flow flow) {
+    return rate->per_minute != UNSET && !(flow == FLOW_REQUESTS && ticket->is_let_in);
+}
+
+static int64_t left_for_others(const struct ticket *ticket, const struct rate *rate, int64_t taken) {
+    return MAX(MIN(kept_from(ticket, rate->burst), rate->burst - taken), 0);
 }
 
 static int64_t promised_to_another(const struct account *account, const struct ticket *ticket,
@@ -136,11 +154,11 @@ static bool rates_have_room(struct ticket *ticket, uint64_t round) {
     ACCOUNT_EACH (account, ticket->key) {
         for (unsigned flow = 0; flow < FLOW_COUNT; flow++) {
             const struct rate *rate = &account->rules->limits.rates[flow];
-            if (rate->per_minute == UNSET || (flow == FLOW_REQUESTS && ticket->is_let_in))
+            if (!is_limited(ticket, rate, flow))
                 continue;
-            int64_t needed = demand(ticket, flow) - (flow == FLOW_TOKENS ? ticket->guessed_tokens : 0);
+            int64_t needed = need(ticket, flow);
             int64_t ahead = flow == FLOW_TOKENS ? promised_to_another(account, ticket, round) : 0;
-            ahead += MAX(MIN(kept_from(ticket, rate->burst), rate->burst - needed - ahead), 0);
+            ahead += left_for_others(ticket, rate, needed + ahead);
             int64_t wait_ms = needed > rate->burst
                                   ? NEVER
                                   : throttle_wait_ms(&account->throttles[flow], rate, ahead + needed);
@@ -163,7 +181,8 @@ static bool rates_have_room(struct ticket *ticket, uint64_t round) {
 static bool slots_have_room(struct ticket *ticket) {
     ACCOUNT_EACH (account, ticket->key) {
         int64_t parallel = account->rules->limits.parallel;
-        if (parallel != UNSET && account->in_flight >= parallel - kept_from(ticket, parallel)) {
+        if (parallel != UNSET &&
+            (account->in_flight >= parallel - kept_from(ticket, parallel) || account->is_kept_elsewhere)) {
             ticket->obstacle = (struct obstacle){
                 .kind = OBSTACLE_PARALLEL, .account = account, .left = parallel, .clears_in_ms = NEVER};
             return false;
@@ -177,13 +196,9 @@ static void take(struct ticket *ticket, int64_t cap, struct moment now) {
     ticket->at_ms = now.wall_ms;
     for (unsigned unit = 0; unit < UNIT_COUNT; unit++)
         ticket->held.in[unit] = saturate(ticket_bound(ticket, unit, cap));
-    ACCOUNT_EACH (account, ticket->key) {
-        account->in_flight += !ticket->takes_no_slot;
-        for (unsigned unit = 0; unit < UNIT_COUNT; unit++)
-            account->held[unit] += ticket->held.in[unit];
-        for (unsigned flow = 0; flow < FLOW_COUNT; flow++)
-            throttle_take(&account->throttles[flow], demand(ticket, flow));
-    }
+    struct footprint footprint = ticket_footprint(ticket);
+    ACCOUNT_EACH (account, ticket->key)
+        account_add_footprint(account, &footprint);
 }
 
 enum verdict admit(struct ticket *ticket, struct moment now, uint64_t round) {
@@ -224,14 +239,63 @@ struct release release_of(const struct ticket *ticket, struct tally used) {
                             ticket->at_ms, used,         ticket->takes_no_slot};
 }
 
+struct footprint ticket_footprint(const struct ticket *ticket) {
+    return (struct footprint){{ticket->held.in[UNIT_USD], ticket->held.in[UNIT_TOKENS],
+                               !ticket->takes_no_slot, (int128)demand(ticket, FLOW_REQUESTS) * MINUTE_MS,
+                               (int128)demand(ticket, FLOW_TOKENS) * MINUTE_MS}};
+}
+
+static void lower(int128 *room, int128 to) {
+    *room = MIN(*room, to);
+}
+
+struct footprint ticket_room(const struct ticket *ticket, const struct account *account) {
+    struct footprint room = BOUNDLESS_FOOTPRINT;
+    const struct limits *limits = &account->rules->limits;
+    ARRAY_EACH (meter, account->meters) {
+        enum unit unit = meter->budget->unit;
+        if (ticket->held.in[unit])
+            lower(&room.in[unit], account_settled(account, unit) + meter_left(meter) - ticket->held.in[unit]);
+    }
+    if (ticket->day_limit && account == ticket->key->parent)
+        lower(&room.in[UNIT_TOKENS], account_settled(account, UNIT_TOKENS) +
+                                         day_tokens_left(ticket, ticket->at_ms) - ticket->expected_tokens);
+    if (limits->parallel != UNSET && !ticket->takes_no_slot)
+        room.in[FOOTPRINT_SLOTS] = limits->parallel - kept_from(ticket, limits->parallel) - 1;
+    for (unsigned flow = 0; flow < FLOW_COUNT; flow++) {
+        const struct rate *rate = &limits->rates[flow];
+        int64_t needed = need(ticket, flow);
+        if (!ticket->is_repeat && is_limited(ticket, rate, flow))
+            room.in[FOOTPRINT_BUCKETS + flow] =
+                (int128)(rate->burst - needed - left_for_others(ticket, rate, needed)) * MINUTE_MS;
+    }
+    return room;
+}
+
+struct footprint release_footprint(const struct release *release) {
+    int128 tokens = tally_in(&release->used, UNIT_TOKENS);
+    return (struct footprint){{release->used.pico_usd - release->held.in[UNIT_USD],
+                               tokens - release->held.in[UNIT_TOKENS], -!release->took_no_slot, 0,
+                               (tokens - release->expected_tokens) * MINUTE_MS}};
+}
+
+void account_add_footprint(struct account *account, const struct footprint *footprint) {
+    account->in_flight += (int64_t)footprint->in[FOOTPRINT_SLOTS];
+    for (unsigned unit = 0; unit < UNIT_COUNT; unit++)
+        account->held[unit] += footprint->in[unit];
+    for (unsigned flow = 0; flow < FLOW_COUNT; flow++) {
+        int128 missing = account->throttles[flow].missing + footprint->in[FOOTPRINT_BUCKETS + flow];
+        account->throttles[flow].missing = MAX(missing, 0);
+    }
+}
+
 void release_apply(const struct release *release, struct moment now) {
-    int64_t unused_tokens = release->expected_tokens - (int64_t)tally_in(&release->used, UNIT_TOKENS);
+    struct footprint change = release_footprint(release);
+    for (unsigned unit = 0; unit < UNIT_COUNT; unit++)
+        change.in[unit] -= tally_in(&release->used, unit);
     ACCOUNT_EACH (account, release->key) {
         account_advance(account, now);
-        account->in_flight -= !release->took_no_slot;
-        for (unsigned unit = 0; unit < UNIT_COUNT; unit++)
-            account->held[unit] -= release->held.in[unit];
-        throttle_take(&account->throttles[FLOW_TOKENS], -unused_tokens);
+        account_add_footprint(account, &change);
     }
     account_charge(release->key, release->at_ms, &release->used);
 }

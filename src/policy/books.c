@@ -123,6 +123,10 @@ void books_wake(struct books *books, void *context) {
 
 void books_ask(struct books *books, struct ticket *ticket) {
     ticket->asked_ms = books->now.steady_ms;
+    books_ask_again(books, ticket);
+}
+
+void books_ask_again(struct books *books, struct ticket *ticket) {
     ticket->verdict = judge(books, ticket);
     const struct obstacle *obstacle = &ticket->obstacle;
     bool lacks_tokens = (obstacle->kind == OBSTACLE_RATE || obstacle->kind == OBSTACLE_BURST) &&

@@ -29,6 +29,9 @@ void books_wake(struct books *books, void *context);
 /* Sets the verdict. A ticket that waits must last until it is decided or withdrawn. */
 void books_ask(struct books *books, struct ticket *ticket);
 
+/* The same for one that keeps the time at which it first asked. */
+void books_ask_again(struct books *books, struct ticket *ticket);
+
 /* Gives a waiting ticket its verdict if its time is up, without calling `decided`. This is needed because
  * books_wake looks only at the first few of each key's tickets. */
 void books_expire(struct books *books, struct ticket *ticket);

@@ -12,12 +12,6 @@ struct throttle {
     int64_t at_ms;
 };
 
-/* A negative count gives back. */
-static inline void throttle_take(struct throttle *throttle, int64_t count) {
-    int128 missing = throttle->missing + (int128)count * MINUTE_MS;
-    throttle->missing = MAX(missing, 0);
-}
-
 static inline void throttle_advance(struct throttle *throttle, const struct rate *rate, int64_t now_ms) {
     int128 missing = throttle->missing - (int128)(now_ms - throttle->at_ms) * rate->per_minute;
     *throttle = (struct throttle){MAX(missing, 0), now_ms};

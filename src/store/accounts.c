@@ -1,32 +1,33 @@
-/* The embedded store's accounts, and how they learn their past from the ledger. */
+/* A store's accounts, and how they learn their past from the ledger. */
 #include <stdlib.h>
 
-#include "store/embedded.h"
-
-struct account_path {
-    char text[2 * LABEL_PART_BYTES + 1];
-};
+#include "store/internal.h"
 
 /* No name holds a line break. */
 static struct str path_of(struct account_path *space, struct str project, struct str key) {
-    int len = snprintf(space->text, sizeof space->text, "%.*s\n%.*s", (int)project.len, project.at,
-                       (int)key.len, key.len ? key.at : "");
-    return (struct str){space->text, MIN((size_t)len, sizeof space->text - 1)};
+    char *end = mempcpy(space->text, project.at, MIN(project.len, LABEL_PART_BYTES));
+    *end++ = '\n';
+    return str_between(space->text, key.len ? mempcpy(end, key.at, MIN(key.len, LABEL_PART_BYTES)) : end);
 }
 
-struct account *store_find_account(struct store *store, struct str project, struct str key) {
+struct str account_path(struct account_path *space, const struct account *account) {
+    return account_scope(account) == SCOPE_KEY ? path_of(space, account->parent->name, account->name)
+                                               : path_of(space, account->name, STR(""));
+}
+
+static struct account *find_account(struct store *store, struct str project, struct str key) {
     struct account_path space;
     return project.len ? map_get(&store->accounts, path_of(&space, project, key)) : &store->books.gateway;
 }
 
-struct account *store_account(struct store *store, struct str project, struct str key) {
-    struct account *account = store_find_account(store, project, key);
+static struct account *make_account(struct store *store, struct str project, struct str key) {
+    struct account *account = find_account(store, project, key);
     if (account)
         return account;
 
     struct account_path space;
     struct str path = path_of(&space, project, key);
-    struct account *parent = store_account(store, key.len ? project : key, STR(""));
+    struct account *parent = make_account(store, key.len ? project : key, STR(""));
     path = arena_copy(&store->account_space, path);
     account = arena_alloc(&store->account_space, sizeof *account);
     if (!parent || !path.at || !account)
@@ -36,10 +37,31 @@ struct account *store_account(struct store *store, struct str project, struct st
     return map_put(&store->accounts, path, account) ? account : NULL;
 }
 
+struct account *store_find_account(struct store *store, struct str project, struct str key) {
+    pthread_mutex_lock(&store->accounts_lock);
+    struct account *account = find_account(store, project, key);
+    pthread_mutex_unlock(&store->accounts_lock);
+    return account;
+}
+
+struct account *store_account(struct store *store, struct str project, struct str key) {
+    pthread_mutex_lock(&store->accounts_lock);
+    struct account *account = make_account(store, project, key);
+    pthread_mutex_unlock(&store->accounts_lock);
+    return account;
+}
+
+struct account *store_payer(struct store *store, struct str record, struct entry *entry,
+                            struct label *label) {
+    struct str encoded;
+    return record_decode(record, entry, &encoded) && label_decode(encoded, label)
+               ? store_account(store, label->parts[LABEL_PROJECT], label->parts[LABEL_KEY])
+               : NULL;
+}
+
 void store_free_accounts(struct store *store) {
-    for (size_t i = 0; i < store->accounts.capacity; i++)
-        if (store->accounts.slots[i].value)
-            account_fini(store->accounts.slots[i].value);
+    MAP_EACH (struct account, account, &store->accounts)
+        account_fini(account);
     account_fini(&store->books.gateway);
     map_release(&store->accounts);
     arena_release(&store->account_space);
@@ -76,29 +98,6 @@ static struct account *payer_of(struct scan *scan, struct scanned_label *label) 
     return label->memo;
 }
 
-static bool load_total(struct scan *scan, struct scanned_label *label, int64_t at_ms,
-                       const struct tally *tally) {
-    account_charge(payer_of(scan, label), MIN(at_ms, history_of(scan)->start_ms), tally);
-    return label->memo;
-}
-
-static bool load_orphan(struct scan *scan, struct scanned_label *label, const struct entry *hold) {
-    account_mark_unsettled(payer_of(scan, label), hold->at_ms, hold->held, 1);
-    return label->memo;
-}
-
-bool store_load_accounts(struct store *store, struct fault *fault) {
-    struct history history = {
-        {.ledger = &store->ledger, .tally = load_total, .entry = load_orphan}, store, {0}, 0};
-    store->last_old_id = ledger_last_id(&store->ledger);
-    history.start_ms =
-        store_now().wall_ms / UTC_DAY_MS * UTC_DAY_MS; /* accounts count today's tokens apart */
-    scan_sums(&history.scan, (struct window){0, history.start_ms}, DETAIL_PLAIN);
-    scan_sums(&history.scan, (struct window){history.start_ms, NEVER}, DETAIL_PLAIN);
-    scan_holds(&history.scan, 0, INT64_MAX);
-    return scan_finish(&history.scan, fault);
-}
-
 static int64_t start_of(const struct meter *meter) {
     return meter->budget->rolling_ms == UNSET ? meter->window.start_ms : ROLLING;
 }
@@ -124,6 +123,8 @@ static bool draft_tally(struct scan *scan, struct scanned_label *label, int64_t 
 static bool draft_orphan(struct scan *scan, struct scanned_label *label, const struct entry *hold) {
     ACCOUNT_EACH (account, payer_of(scan, label)) {
         struct draft *draft = draft_of(history_of(scan), account);
+        for (unsigned unit = 0; draft && unit < UNIT_COUNT; unit++)
+            draft->in_ledger[unit] += hold->held.in[unit];
         for (size_t i = 0; draft && i < draft->ruling.rules->budgets.count; i++)
             meter_charge(&draft->meters[i], hold->at_ms, hold->held.in[draft->meters[i].budget->unit]);
     }
@@ -147,9 +148,11 @@ static int64_t earliest_start(const struct history *history, bool rolling, int64
 /* One pass for each distinct window, however many accounts share it. */
 static bool read_history(struct history *history, struct fault *fault) {
     struct scan *scan = &history->scan;
+    struct store *store = history->store;
     if (history->drafts.used == 0)
         return true;
-    if (!(scan->ledger = store_ledger(history->store, fault)))
+    if (!(scan->ledger = store_ledger(store, fault)) ||
+        (store->ops->keep_still && !store->ops->keep_still(store, true, fault)))
         return false;
 
     history->start_ms = NO_METERS;
@@ -160,8 +163,11 @@ static bool read_history(struct history *history, struct fault *fault) {
     history->start_ms = ROLLING;
     if (since_ms != NEVER)
         scan_recent(scan, since_ms);
-    store_scan_orphans(history->store, scan, 0);
-    return scan_finish(scan, fault);
+    scan_orphans(scan, 0);
+    bool ok = scan_finish(scan, fault);
+    return (!store->ops->keep_still ||
+            store->ops->keep_still(store, false, ok ? fault : &(struct fault){0})) &&
+           ok;
 }
 
 static bool has_past(struct store *store, const struct account *account) {
@@ -198,11 +204,12 @@ static void adopt(struct draft *draft, struct moment now) {
     ARRAY_EACH (meter, account->meters) {
         enum unit unit = meter->budget->unit;
         meter_advance(meter, now.wall_ms);
-        meter_charge(meter, now.wall_ms, tally_in(&account->spent, unit) - draft->in_ledger[unit]);
+        meter_charge(meter, now.wall_ms, account_settled(account, unit) - draft->in_ledger[unit]);
     }
 }
 
-bool store_set_rules(struct store *store, const struct ruling *rulings, size_t count, struct fault *fault) {
+static bool set_rules(struct store *store, const struct ruling *rulings, size_t count, bool measures_anew,
+                      struct fault *fault) {
     struct history history = {.scan = {.tally = draft_tally, .entry = draft_orphan}, .store = store};
     struct draft *drafts = calloc(count, sizeof *drafts);
     store_lock_books(store, store_now());
@@ -212,7 +219,7 @@ bool store_set_rules(struct store *store, const struct ruling *rulings, size_t c
     for (size_t i = 0; ok && i < count; i++) {
         struct draft *draft = &drafts[i];
         *draft = (struct draft){.ruling = rulings[i], .address = (uintptr_t)rulings[i].account};
-        if (measures_the_same(rulings[i].account->rules, rulings[i].rules))
+        if (!measures_anew && measures_the_same(rulings[i].account->rules, rulings[i].rules))
             continue;
         draft->meters = meters_new(rulings[i].rules, now_ms);
         ok = draft->meters;
@@ -236,7 +243,64 @@ bool store_set_rules(struct store *store, const struct ruling *rulings, size_t c
     return ok;
 }
 
+bool store_set_rules(struct store *store, const struct ruling *rulings, size_t count, struct fault *fault) {
+    return set_rules(store, rulings, count, false, fault);
+}
+
+static bool load_total(struct scan *scan, struct scanned_label *label, int64_t at_ms,
+                       const struct tally *tally) {
+    struct history *history = history_of(scan);
+    pthread_mutex_lock(&history->store->books_lock);
+    account_charge(payer_of(scan, label), MIN(at_ms, history->start_ms), tally);
+    pthread_mutex_unlock(&history->store->books_lock);
+    return label->memo;
+}
+
+static bool load_orphan(struct scan *scan, struct scanned_label *label, const struct entry *hold) {
+    struct store *store = history_of(scan)->store;
+    pthread_mutex_lock(&store->books_lock);
+    account_mark_unsettled(payer_of(scan, label), hold->at_ms, hold->held, 1);
+    pthread_mutex_unlock(&store->books_lock);
+    return label->memo;
+}
+
+/* Its meters are wrong from then on, so it is listed if it has any. */
+static void forget_past(struct account *account, struct buf *metered) {
+    struct ruling ruling = {account, account->rules};
+    account->spent = (struct tally){0};
+    account->day = 0;
+    account->day_tokens = account->unsettled[UNIT_USD] = account->unsettled[UNIT_TOKENS] = 0;
+    if (account->meters.count)
+        buf_append(metered, BYTES_OF(ruling));
+}
+
+bool store_load_accounts(struct store *store, struct fault *fault) {
+    struct buf metered = {0};
+    pthread_mutex_lock(&store->books_lock);
+    pthread_mutex_lock(&store->accounts_lock);
+    forget_past(&store->books.gateway, &metered);
+    MAP_EACH (struct account, account, &store->accounts)
+        forget_past(account, &metered);
+    pthread_mutex_unlock(&store->accounts_lock);
+    pthread_mutex_unlock(&store->books_lock);
+
+    struct history history = {
+        {.ledger = store->ledger, .tally = load_total, .entry = load_orphan}, store, {0}, 0};
+    history.start_ms =
+        store_now().wall_ms / UTC_DAY_MS * UTC_DAY_MS; /* accounts count today's tokens apart */
+    scan_sums(&history.scan, (struct window){0, history.start_ms}, DETAIL_PLAIN);
+    scan_sums(&history.scan, (struct window){history.start_ms, NEVER}, DETAIL_PLAIN);
+    scan_orphans(&history.scan, 0);
+    bool ok = scan_finish(&history.scan, fault) && (!metered.failure || FAIL_NO_MEMORY(fault)) &&
+              (!metered.len ||
+               set_rules(store, (void *)metered.at, metered.len / sizeof(struct ruling), true, fault));
+    buf_release(&metered);
+    return ok;
+}
+
 void store_read_standing(struct store *store, struct account *account, struct standing *standing) {
+    if (store->ops->refresh)
+        store->ops->refresh(store, account);
     store_lock_books(store, store_now());
     account_advance(account, store->books.now);
     *standing = (struct standing){

@@ -5,16 +5,12 @@ static const char *const format_steps[] = {
     "CREATE TABLE secrets (digest PRIMARY KEY, project, key, ends_ms) WITHOUT ROWID;",
 };
 
-bool directory_open(struct directory *directory, const char *data_dir, struct fault *fault) {
-    return sql_open(&directory->sql, data_dir, "directory.db", format_steps, COUNT_OF(format_steps), fault);
+static struct sql *sql_of(struct directory *directory) {
+    return &CONTAINER_OF(directory, struct sql_directory, base)->sql;
 }
 
-void directory_close(struct directory *directory) {
-    sql_close(&directory->sql);
-}
-
-bool directory_read(struct directory *directory, struct directory_reader reader, struct fault *fault) {
-    struct sql *sql = &directory->sql;
+static bool read_all(struct directory *directory, struct directory_reader reader, struct fault *fault) {
+    struct sql *sql = sql_of(directory);
     bool ok = true;
     for (sqlite3_stmt *row = sql_prepare(sql, "SELECT * FROM listings"); ok && sql_row(sql, row);) {
         struct listing listing = {sql_text(row, 0), sql_text(row, 1), sql_text(row, 2),
@@ -32,8 +28,8 @@ bool directory_read(struct directory *directory, struct directory_reader reader,
     return sql_check(sql, fault) && ok;
 }
 
-void directory_begin(struct directory *directory) {
-    sql_begin(&directory->sql);
+static void begin(struct directory *directory) {
+    sql_begin(sql_of(directory));
 }
 
 static void put_row(struct sql *sql, const char *text, const struct str texts[3], int64_t number) {
@@ -43,24 +39,30 @@ static void put_row(struct sql *sql, const char *text, const struct str texts[3]
     sql_run(sql, statement);
 }
 
-void directory_put(struct directory *directory, const struct listing *listing) {
-    put_row(&directory->sql, "REPLACE INTO listings VALUES (?, ?, ?, ?)",
+static void put_listing(struct directory *directory, const struct listing *listing) {
+    if (!listing->rules.len) {
+        sqlite3_stmt *statement =
+            sql_prepare(sql_of(directory), "DELETE FROM listings WHERE project = ? AND key = ?");
+        sql_bind_texts(statement, 1, (struct str[]){listing->project, listing->key}, 2);
+        sql_run(sql_of(directory), statement);
+        return;
+    }
+    put_row(sql_of(directory), "REPLACE INTO listings VALUES (?, ?, ?, ?)",
             (struct str[]){listing->project, listing->key, listing->rules}, listing->created_ms);
 }
 
-void directory_put_secret(struct directory *directory, const struct listed_secret *secret) {
+static void put_secret(struct directory *directory, const struct listed_secret *secret) {
     struct digest_text digest = digest_format(&secret->digest);
-    put_row(&directory->sql, "REPLACE INTO secrets VALUES (?, ?, ?, ?)",
+    put_row(sql_of(directory), "REPLACE INTO secrets VALUES (?, ?, ?, ?)",
             (struct str[]){str_from(digest.text), secret->project, secret->key}, secret->ends_ms);
 }
 
-void directory_remove(struct directory *directory, struct str project, struct str key) {
-    sqlite3_stmt *statement =
-        sql_prepare(&directory->sql, "DELETE FROM listings WHERE project = ? AND key = ?");
-    sql_bind_texts(statement, 1, (struct str[]){project, key}, 2);
-    sql_run(&directory->sql, statement);
+static bool commit(struct directory *directory, struct fault *fault) {
+    return sql_commit(sql_of(directory), fault);
 }
 
-bool directory_commit(struct directory *directory, struct fault *fault) {
-    return sql_commit(&directory->sql, fault);
+bool directory_open(struct sql_directory *directory, const char *data_dir, struct fault *fault) {
+    static const struct directory_ops ops = {read_all, begin, put_listing, put_secret, commit};
+    directory->base.ops = &ops;
+    return sql_open(&directory->sql, data_dir, "directory.db", format_steps, COUNT_OF(format_steps), fault);
 }

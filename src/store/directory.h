@@ -22,14 +22,6 @@ struct listed_secret {
     int64_t ends_ms; /* NEVER, a time, or SECRET_REVOKED */
 };
 
-struct directory {
-    struct sql sql;
-};
-
-/* directory_close must follow, even after a failure. */
-bool directory_open(struct directory *directory, const char *data_dir, struct fault *fault);
-void directory_close(struct directory *directory);
-
 /* What they are given lasts only until they return. */
 struct directory_reader {
     bool (*listing)(void *context, const struct listing *listing, struct fault *fault);
@@ -37,13 +29,29 @@ struct directory_reader {
     void *context;
 };
 
-bool directory_read(struct directory *directory, struct directory_reader reader, struct fault *fault);
+struct directory {
+    const struct directory_ops *ops;
+};
 
-/* The changes between the first and the last of these reach the disk together, or not at all. */
-void directory_begin(struct directory *directory);
-void directory_put(struct directory *directory, const struct listing *listing);
-void directory_put_secret(struct directory *directory, const struct listed_secret *secret);
-void directory_remove(struct directory *directory, struct str project, struct str key);
-bool directory_commit(struct directory *directory, struct fault *fault);
+struct directory_ops {
+    /* Gives the listings and then the secrets: at least those that another node has changed since it was last
+     * read. One that was removed has no rules. */
+    bool (*read)(struct directory *directory, struct directory_reader reader, struct fault *fault);
+
+    /* The changes between the first and the last of these are stored together, or not at all. The last fails
+     * with FAULT_STORE_IN_USE if another node has made a change that has not been read. */
+    void (*begin)(struct directory *directory);
+    void (*put)(struct directory *directory, const struct listing *listing); /* with no rules, it removes */
+    void (*put_secret)(struct directory *directory, const struct listed_secret *secret);
+    bool (*commit)(struct directory *directory, struct fault *fault);
+};
+
+struct sql_directory {
+    struct directory base;
+    struct sql sql;
+};
+
+/* sql_close must follow, even after a failure. */
+bool directory_open(struct sql_directory *directory, const char *data_dir, struct fault *fault);
 
 #endif

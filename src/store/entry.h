@@ -3,12 +3,15 @@
 #define WEIR_STORE_ENTRY_H
 
 #include "policy/account.h"
+#include "policy/provenance.h"
 #include "policy/usage.h"
 
-/* An id is a time in microseconds, then a loop's number, then the attempt's number within its call. */
+/* An id is a time in microseconds, then a loop's number, then the attempt's number within its call. In a
+ * cluster the loop's number is a seat, which takes the low bits of the time as well. */
 enum {
     ID_ATTEMPT_BITS = 5,
     ID_LOOP_BITS = 6,
+    ID_SEAT_BITS = 10,
     ID_TIME_SHIFT = ID_ATTEMPT_BITS + ID_LOOP_BITS,
     ID_ATTEMPTS = 1 << ID_ATTEMPT_BITS,
 };
@@ -16,6 +19,10 @@ enum {
 /* The first id that could be made at a time. */
 static inline int64_t id_at(int64_t at_ms) {
     return at_ms * 1000 << ID_TIME_SHIFT;
+}
+
+static inline int64_t id_seat(int64_t id) {
+    return id >> ID_ATTEMPT_BITS & ((1 << ID_SEAT_BITS) - 1);
 }
 
 struct id_text {
@@ -48,10 +55,10 @@ enum ending {
     ENDING_CRASHED, /* and an admin resolved its hold */
 };
 
-/* In place of an ending: the record is no attempt, and its id is the mark of some state that one was given.
- */
+/* In place of an ending, for a record that is no attempt. */
 enum {
-    RECORD_OF_MARK = 100
+    RECORD_OF_MARK = 100, /* its id is the mark of some state that one was given */
+    RECORD_OF_VOID,       /* a cluster's hold that nobody waited for, and so was never used */
 };
 
 enum {
@@ -88,6 +95,11 @@ struct label {
     struct str parts[LABEL_PARTS];
 };
 
+static inline struct provenance label_provenance(const struct label *label) {
+    return provenance_of(label->parts[LABEL_PROJECT], label->parts[LABEL_UPSTREAM],
+                         label->parts[LABEL_UPSTREAM_MODEL]);
+}
+
 enum {
     ENTRY_FIELDS = 18
 };
@@ -119,10 +131,16 @@ static inline struct str entry_cache_name(int64_t flags) {
                                   : STR("miss");
 }
 
+static inline struct entry entry_voiding(int64_t id, struct amount held) {
+    return (struct entry){.id = id, .ending = RECORD_OF_VOID, .held = held};
+}
+
 struct tally entry_tally(const struct entry *entry);
 
 void label_encode(struct buf *out, const struct label *label);
 bool label_decode(struct str encoded, struct label *label);
+
+#define RECORD_MOST_BYTES (2 + UINT16_MAX)
 
 /* Appends a record of the journal. */
 void record_encode(struct buf *out, const struct entry *entry, const struct label *label);

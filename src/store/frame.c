@@ -14,8 +14,12 @@ void frame_begin(struct buf *frame) {
     buf_append(frame, BYTES_OF(blank));
 }
 
+struct str frame_contents(const struct buf *frame) {
+    return str_after(buf_str(frame), MIN(frame->len, sizeof(struct frame_head)));
+}
+
 void frame_seal(struct buf *frame) {
-    struct str contents = str_after(buf_str(frame), sizeof(struct frame_head));
+    struct str contents = frame_contents(frame);
     uint32_t len = htole32((uint32_t)contents.len);
     struct frame_head head = {len, ~len, htole64(XXH3_64bits(contents.at, contents.len))};
     memcpy(frame->at, &head, sizeof head);

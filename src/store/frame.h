@@ -14,4 +14,7 @@ void frame_seal(struct buf *frame);
 /* Takes a whole, intact frame off the front of `bytes`. */
 bool frame_take(struct str *bytes, struct str *contents);
 
+/* Of a frame that is being written, or of an empty buffer. */
+struct str frame_contents(const struct buf *frame);
+
 #endif

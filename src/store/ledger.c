@@ -8,22 +8,6 @@ enum {
     PRUNED_AT_ONCE = 100000,
 };
 
-const int64_t ledger_span_ms[LEDGER_SPANS] = {CALENDAR_SLOT_MS, LEDGER_HOUR_MS, LEDGER_DAY_MS,
-                                              32 * LEDGER_DAY_MS};
-
-bool ledger_has_span(enum detail detail, int64_t span_ms) {
-    return detail != DETAIL_USER || span_ms != LEDGER_HOUR_MS;
-}
-
-enum detail label_coarsen(struct label *label) {
-    struct str *parts = label->parts;
-    enum detail detail = parts[LABEL_USER].len  ? DETAIL_USER
-                         : parts[LABEL_TAG].len ? DETAIL_TAG
-                                                : DETAIL_PLAIN;
-    parts[detail == DETAIL_USER ? LABEL_USER : LABEL_TAG].len = 0;
-    return detail;
-}
-
 /* In the order of an entry's fields. */
 #define ENTRY_COLUMNS                                                                                    \
     "(id INTEGER PRIMARY KEY, ending, flags, at_ms, duration_ms, http_status, pico_usd, held_pico_usd, " \
@@ -63,51 +47,51 @@ struct known_label {
 
 /* A transaction's worth of records. */
 struct batch {
-    struct ledger *ledger;
+    struct sql_ledger *ledger;
     sqlite3_stmt *add_attempt;
     struct map holds; /* not yet settled, by id; each points at the front of its record */
     int64_t
         last_hold_id; /* in the table: after a crash, a hold that it has comes again with its settlement */
 };
 
-static void forget_labels(struct ledger *ledger) {
+static void forget_labels(struct sql_ledger *ledger) {
     map_release(&ledger->labels);
     arena_release(&ledger->label_space);
     list_init(&ledger->unsummed);
 }
 
-static bool read_pruned(struct ledger *ledger, struct fault *fault) {
-    ledger->pruned_ms = sql_run(&ledger->sql, sql_prepare(&ledger->sql, "SELECT before_ms FROM pruned"));
+static bool read_pruned(struct sql_ledger *ledger, struct fault *fault) {
+    ledger->base.pruned_ms = sql_run(&ledger->sql, sql_prepare(&ledger->sql, "SELECT before_ms FROM pruned"));
     return sql_check(&ledger->sql, fault);
 }
 
-bool ledger_open(struct ledger *ledger, const char *data_dir, struct fault *fault) {
-    *ledger = (struct ledger){0};
+bool ledger_open(struct sql_ledger *ledger, const char *data_dir, struct fault *fault) {
+    *ledger = (struct sql_ledger){.base.ops = &sql_ledger_ops};
     list_init(&ledger->unsummed);
     return sql_open(&ledger->sql, data_dir, "ledger.db", format_steps, COUNT_OF(format_steps), fault) &&
            read_pruned(ledger, fault);
 }
 
-bool ledger_open_reader(struct ledger *ledger, const struct ledger *writer, struct fault *fault) {
-    *ledger = (struct ledger){0};
+bool ledger_open_reader(struct sql_ledger *ledger, const struct sql_ledger *writer, struct fault *fault) {
+    *ledger = (struct sql_ledger){.base.ops = &sql_ledger_ops};
     return sql_open_reader(&ledger->sql, &writer->sql, fault);
 }
 
-bool ledger_begin_reading(struct ledger *ledger, struct fault *fault) {
+bool ledger_begin_reading(struct sql_ledger *ledger, struct fault *fault) {
     sql_begin_reading(&ledger->sql);
     return read_pruned(ledger, fault);
 }
 
-void ledger_close(struct ledger *ledger) {
+void ledger_close(struct sql_ledger *ledger) {
     forget_labels(ledger);
     sql_close(&ledger->sql);
 }
 
-int64_t ledger_last_id(struct ledger *ledger) {
+int64_t ledger_last_id(struct sql_ledger *ledger) {
     return sql_run(&ledger->sql, SQL_WITH(&ledger->sql,
                                           "SELECT max(ifnull((SELECT max(id) FROM attempts), 0),"
                                           " ifnull((SELECT max(id) FROM holds), 0), ?)",
-                                          id_at(ledger->pruned_ms)));
+                                          id_at(ledger->base.pruned_ms)));
 }
 
 static int64_t run_with_label(struct sql *sql, const char *text, const struct label *label) {
@@ -129,7 +113,7 @@ static int64_t label_id(struct sql *sql, const struct label *label) {
 }
 
 /* NULL after a failure. */
-static struct known_label *know_label(struct ledger *ledger, struct str encoded) {
+static struct known_label *know_label(struct sql_ledger *ledger, struct str encoded) {
     struct known_label *known = map_get(&ledger->labels, encoded);
     if (known)
         return known;
@@ -152,31 +136,29 @@ static struct known_label *know_label(struct ledger *ledger, struct str encoded)
     return known;
 }
 
-static void write_sums(struct ledger *ledger, struct known_label *label) {
-    const struct tally *tally = &label->unsummed;
+static void write_sums(struct sql_ledger *ledger, struct known_label *label) {
+    int64_t sum[SUM_FIELDS];
+    sum_from_tally(sum, label->id, &label->unsummed);
     for (size_t i = 0; i < LEDGER_SPANS; i++) {
         if (!ledger_has_span(label->detail, ledger_span_ms[i]))
             continue;
-        sql_run(&ledger->sql,
-                SQL_WITH(
-                    &ledger->sql,
-                    "INSERT INTO sums VALUES (?, ?, ?, ?, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, NULL)"
-                    " ON CONFLICT DO UPDATE SET"
-                    " micro_usd = micro_usd + ?5, pico_usd = pico_usd + ?6, calls = calls + ?7,"
-                    " input_tokens = input_tokens + ?8, output_tokens = output_tokens + ?9,"
-                    " cache_hits = cache_hits + ?10, saved_micro_usd = saved_micro_usd + ?11,"
-                    " saved_pico_usd = saved_pico_usd + ?12",
-                    label->detail, ledger_span_ms[i], label->slot_ms - label->slot_ms % ledger_span_ms[i],
-                    label->id, saturate(tally->pico_usd / PICO_PER_MICRO),
-                    (int64_t)(tally->pico_usd % PICO_PER_MICRO), tally->calls, tally->input_tokens,
-                    tally->output_tokens, tally->cache_hits, saturate(tally->saved_pico_usd / PICO_PER_MICRO),
-                    (int64_t)(tally->saved_pico_usd % PICO_PER_MICRO)));
+        sqlite3_stmt *upsert =
+            SQL_WITH(&ledger->sql,
+                     "INSERT INTO sums VALUES (?, ?, ?, ?, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, NULL)"
+                     " ON CONFLICT DO UPDATE SET"
+                     " micro_usd = micro_usd + ?5, pico_usd = pico_usd + ?6, calls = calls + ?7,"
+                     " input_tokens = input_tokens + ?8, output_tokens = output_tokens + ?9,"
+                     " cache_hits = cache_hits + ?10, saved_micro_usd = saved_micro_usd + ?11,"
+                     " saved_pico_usd = saved_pico_usd + ?12",
+                     label->detail, ledger_span_ms[i], label->slot_ms - label->slot_ms % ledger_span_ms[i]);
+        sql_bind_numbers(upsert, 4, sum, SUM_FIELDS);
+        sql_run(&ledger->sql, upsert);
     }
     label->unsummed = (struct tally){0};
     list_remove(&label->link);
 }
 
-static void add_to_sums(struct ledger *ledger, struct known_label *label, const struct entry *entry) {
+static void add_to_sums(struct sql_ledger *ledger, struct known_label *label, const struct entry *entry) {
     struct tally tally = entry_tally(entry);
     int64_t slot_ms = entry->at_ms - entry->at_ms % CALENDAR_SLOT_MS;
     for (; label; label = label->coarser) {
@@ -192,13 +174,13 @@ static void add_to_sums(struct ledger *ledger, struct known_label *label, const 
 /* The row that would show a record to be a repeat may have been pruned. By then its attempt was in the
  * ledger, so it is news only if its hold is still open. Ids only rise, so a clock that was put back is told
  * apart by them. */
-static bool was_pruned(struct ledger *ledger, const struct entry *entry) {
-    return entry->at_ms < ledger->pruned_ms && entry->id < id_at(ledger->pruned_ms) &&
+static bool was_pruned(struct sql_ledger *ledger, const struct entry *entry) {
+    return entry->at_ms < ledger->base.pruned_ms && entry->id < id_at(ledger->base.pruned_ms) &&
            !sql_run(&ledger->sql, SQL_WITH(&ledger->sql, "SELECT 1 FROM holds WHERE id = ?", entry->id));
 }
 
 /* Returns the label if the row is new. */
-static struct known_label *insert(struct ledger *ledger, sqlite3_stmt *statement, struct str record,
+static struct known_label *insert(struct sql_ledger *ledger, sqlite3_stmt *statement, struct str record,
                                   struct entry *entry) {
     struct str encoded;
     if (!record_decode(record, entry, &encoded)) {
@@ -214,7 +196,7 @@ static struct known_label *insert(struct ledger *ledger, sqlite3_stmt *statement
     return sqlite3_changes(ledger->sql.db) ? label : NULL;
 }
 
-static void take_mark(struct ledger *ledger, struct str record) {
+static void take_mark(struct sql_ledger *ledger, struct str record) {
     struct entry entry;
     struct str encoded;
     struct known_label *label = record_decode(record, &entry, &encoded) ? know_label(ledger, encoded) : NULL;
@@ -261,7 +243,7 @@ static void keep_open_holds(struct batch *batch, const char *end) {
     }
 }
 
-bool ledger_fill(struct ledger *ledger, struct str frames, struct fault *fault) {
+bool ledger_fill(struct sql_ledger *ledger, struct str frames, struct fault *fault) {
     struct sql *sql = &ledger->sql;
     sql_begin(sql);
     struct batch batch = {ledger,
@@ -301,7 +283,7 @@ static int prune_users(struct sql *sql, int64_t before_ms) {
     return sqlite3_changes(sql->db);
 }
 
-bool ledger_prune(struct ledger *ledger, int64_t before_ms, struct fault *fault) {
+bool ledger_prune(struct sql_ledger *ledger, int64_t before_ms, struct fault *fault) {
     struct sql *sql = &ledger->sql;
     before_ms = MAX(before_ms - before_ms % CALENDAR_SLOT_MS, 0);
     if (before_ms == ledger->swept_ms)
@@ -310,16 +292,16 @@ bool ledger_prune(struct ledger *ledger, int64_t before_ms, struct fault *fault)
     int removed = prune_attempts(sql, before_ms);
     if (removed < PRUNED_AT_ONCE)
         removed += prune_users(sql, before_ms);
-    int64_t pruned_ms = removed ? MAX(before_ms, ledger->pruned_ms) : ledger->pruned_ms;
+    int64_t pruned_ms = removed ? MAX(before_ms, ledger->base.pruned_ms) : ledger->base.pruned_ms;
     if (removed)
         sql_run(sql, SQL_WITH(sql, "UPDATE pruned SET before_ms = ?", pruned_ms));
     bool ok = sql_commit(sql, fault);
-    ledger->pruned_ms = ok ? pruned_ms : ledger->pruned_ms;
+    ledger->base.pruned_ms = ok ? pruned_ms : ledger->base.pruned_ms;
     ledger->swept_ms = ok && removed >= PRUNED_AT_ONCE ? 0 : before_ms;
     return ok;
 }
 
-bool ledger_prune_marks(struct ledger *ledger, int64_t before_ms, struct fault *fault) {
+bool ledger_prune_marks(struct sql_ledger *ledger, int64_t before_ms, struct fault *fault) {
     struct sql *sql = &ledger->sql;
     if (sql_run(sql,
                 SQL_WITH(sql, "SELECT 1 FROM marks WHERE at_ms < ? LIMIT 1", before_ms - CALENDAR_SLOT_MS)))

@@ -68,7 +68,7 @@ static bool find_span(struct sql *sql, int64_t now_ms, struct span *span) {
     return false;
 }
 
-bool ledger_pack(struct ledger *ledger, int64_t now_ms, bool *has_more, struct fault *fault) {
+bool ledger_pack(struct sql_ledger *ledger, int64_t now_ms, bool *has_more, struct fault *fault) {
     struct sql *sql = &ledger->sql;
     struct span span;
     *has_more = find_span(sql, now_ms, &span);

@@ -2,7 +2,7 @@
  * that an agent's next turn need not wait for the clerk. */
 #include <stdlib.h>
 
-#include "store/embedded.h"
+#include "store/internal.h"
 
 enum {
     RECENT_SETS = 1 << 14,
@@ -50,14 +50,8 @@ bool store_recall(struct store *store, uint64_t mark, struct provenance *provena
 }
 
 bool store_trace(struct store *store, uint64_t mark, struct provenance *provenance, struct fault *fault) {
-    struct sql *sql = &store->ledger.sql;
-    *provenance = (struct provenance){0};
-    sqlite3_stmt *row = SQL_WITH(
-        sql, "SELECT project, upstream, upstream_model FROM marks JOIN labels ON id = label WHERE mark = ?",
-        (int64_t)mark);
-    while (sql_row(sql, row))
-        *provenance = provenance_of(sql_text(row, 0), sql_text(row, 1), sql_text(row, 2));
-    if (!sql_check(sql, fault))
+    *provenance = store->ledger->ops->trace(store->ledger, mark);
+    if (!store->ledger->ops->check(store->ledger, fault))
         return false;
     store_remember(store, mark, *provenance, false);
     return true;

@@ -1,39 +1,12 @@
-/* One loop's dealings with the embedded store: one lock and one write for all the calls of a turn. */
-#include <errno.h>
+/* One loop's dealings with its store: one lock and one record for all the calls of a turn. */
 #include <stdlib.h>
 
-#include "base/log.h"
-#include "store/embedded.h"
 #include "store/frame.h"
+#include "store/internal.h"
 
 enum {
-    MOST_RELEASES = 64,
     WAIT_CHECK_MS = 100,
     WRITE_RETRY_MS = 250,
-    KEPT_FRAME_BYTES = 64 * 1024,
-};
-
-struct port {
-    struct store *store;
-    struct loop *loop;
-    int64_t id_base, last_id_us;
-    struct task turn;
-    struct timer timer;
-    bool timer_fired;
-
-    struct list asked, answering;
-    struct release releases[MOST_RELEASES];
-    size_t release_count;
-    size_t errand_count;
-
-    struct lane lane;
-    struct buf frame; /* settlements stay in it until they are written */
-    bool failing;
-
-    /* Under the books' lock, since any loop may decide a waiting claim. */
-    struct list waiting, decided;
-    struct task wake;
-    bool wake_posted;
 };
 
 static struct claim *claim_of(struct list *link) {
@@ -53,55 +26,67 @@ static void unlock_books(struct port *port) {
     pthread_mutex_unlock(&port->store->books_lock);
 }
 
-void port_on_decided(struct ticket *ticket, void *deciding_port) {
-    struct claim *claim = CONTAINER_OF(ticket, struct claim, ticket);
+void port_conclude(struct claim *claim, struct port *deciding_port) {
     struct port *owner = claim->port;
-    move(claim, &owner->decided);
+    move(claim, claim->ticket.verdict == VERDICT_WAIT ? &owner->waiting : &owner->decided);
     if (owner != deciding_port && !owner->wake_posted) {
         owner->wake_posted = true;
         loop_post(owner->loop, &owner->wake);
     }
 }
 
-static void apply_releases(struct port *port) {
-    for (size_t i = 0; i < port->release_count; i++)
-        release_apply(&port->releases[i], port->store->books.now);
-    port->release_count = 0;
+void port_route(struct claim *claim, struct port *deciding_port) {
+    const struct store_ops *ops = claim->port->store->ops;
+    list_remove(&claim->link);
+    if (!ops->refer || !ops->refer(claim))
+        port_conclude(claim, deciding_port);
 }
 
+void port_on_decided(struct ticket *ticket, void *deciding_port) {
+    port_route(CONTAINER_OF(ticket, struct claim, ticket), deciding_port);
+}
+
+/* Its record must be in the frame already, as a cluster takes the two together. */
 static void queue_release(struct port *port, const struct ticket *ticket, struct tally used) {
+    port->releases[port->release_count++] = release_of(ticket, used);
     if (port->release_count == MOST_RELEASES) {
         lock_books(port);
-        apply_releases(port);
+        port->store->ops->take_releases(port);
         unlock_books(port);
     }
-    port->releases[port->release_count++] = release_of(ticket, used);
     loop_defer(port->loop, &port->turn);
 }
 
-static void refuse_for_store(struct claim *claim) {
+void claim_refuse_for_store(struct claim *claim) {
     claim->ticket.verdict = VERDICT_REFUSED;
     claim->ticket.obstacle = (struct obstacle){.kind = OBSTACLE_STORE, .clears_in_ms = NEVER};
+}
+
+void claim_write_hold(struct claim *claim, struct buf *out) {
+    claim->entry.ending = ENDING_NONE;
+    claim->entry.at_ms = claim->ticket.at_ms;
+    claim->entry.held = claim->ticket.held;
+    record_encode(out, &claim->entry, &claim->label);
 }
 
 /* Moves every claim that can be decided to `answering`. Returns how soon to come back for the others. */
 static int64_t decide(struct port *port) {
     struct books *books = &port->store->books;
     lock_books(port);
-    apply_releases(port);
+    port->store->ops->take_releases(port);
     books_wake(books, port);
     if (port->timer_fired) {
         LIST_EACH (link, &port->waiting) {
             books_expire(books, &claim_of(link)->ticket);
             if (claim_of(link)->ticket.verdict != VERDICT_WAIT)
-                move(claim_of(link), &port->decided);
+                port_route(claim_of(link), port);
         }
     }
     LIST_EACH (link, &port->asked) {
         struct claim *claim = claim_of(link);
         books_ask(books, &claim->ticket);
         claim->state = CLAIM_WAITING;
-        move(claim, claim->ticket.verdict == VERDICT_WAIT ? &port->waiting : &port->decided);
+        port_route(claim, port);
     }
     list_splice(&port->answering, &port->decided);
     int64_t due_in_ms =
@@ -120,8 +105,7 @@ static void add_record(struct port *port, const struct entry *entry, const struc
 static void add_marks(struct port *port, struct claim *claim) {
     struct label label = claim->label;
     label.parts[LABEL_TAG].len = label.parts[LABEL_USER].len = 0;
-    struct provenance provenance = provenance_of(label.parts[LABEL_PROJECT], label.parts[LABEL_UPSTREAM],
-                                                 label.parts[LABEL_UPSTREAM_MODEL]);
+    struct provenance provenance = label_provenance(&label);
     for (size_t i = 0; i < claim->marks.len / sizeof(uint64_t); i++) {
         uint64_t mark = ((const uint64_t *)(void *)claim->marks.at)[i];
         add_record(
@@ -131,60 +115,18 @@ static void add_marks(struct port *port, struct claim *claim) {
     }
 }
 
-static void set_failing(struct port *port, bool failing) {
-    if (failing == port->failing)
-        return;
-    port->failing = failing;
-    port->store->failing_ports += failing ? 1 : -1;
-    if (failing)
-        LOG(LOG_ERROR, "refusing new calls: cannot write to %s: %s", port->store->journal.path,
-            strerror(errno));
-    else
-        LOG(LOG_INFO, "the journal can be written again");
-}
-
-/* If this fails, the frame is cut back to its first `kept_len` bytes. */
-static bool write_frame(struct port *port, size_t kept_len) {
-    struct buf *frame = &port->frame;
-    if (frame->len == 0 && !frame->failure && !port->failing)
-        return true;
-    if (frame->len == 0)
-        frame_begin(frame); /* only to learn whether writing works again */
-    if (!frame->failure)
-        frame_seal(frame);
-    errno = ENOMEM;
-    bool written = !frame->failure && journal_append(&port->store->journal, &port->lane, buf_str(frame));
-    set_failing(port, !written);
-    frame->failure = BUF_OK;
-    frame->len = written ? 0 : kept_len;
-    if (written && frame->capacity > KEPT_FRAME_BYTES)
-        buf_release(frame);
-    return written;
-}
-
 static void record_holds(struct port *port) {
-    bool refusing = port->store->refusing;
-    size_t settlements_len = port->frame.len;
+    bool recorded = port->store->ops->record(port);
     LIST_EACH (link, &port->answering) {
         struct claim *claim = claim_of(link);
         claim->state = CLAIM_DECIDED;
-        if (claim->ticket.verdict != VERDICT_GRANTED || refusing || claim->is_free)
-            continue;
-        claim->entry.ending = ENDING_NONE;
-        claim->entry.at_ms = claim->ticket.at_ms;
-        claim->entry.held = claim->ticket.held;
-        add_record(port, &claim->entry, &claim->label);
-    }
-    bool recorded = write_frame(port, settlements_len) && !refusing;
-    LIST_EACH (link, &port->answering) {
-        struct claim *claim = claim_of(link);
         if (claim->ticket.verdict != VERDICT_GRANTED)
             continue;
         if (recorded) {
             claim->state = CLAIM_HELD;
         } else {
             queue_release(port, &claim->ticket, (struct tally){0});
-            refuse_for_store(claim);
+            claim_refuse_for_store(claim);
         }
     }
 }
@@ -224,19 +166,29 @@ void port_hold(struct port *port, struct claim *claim) {
     CHECK(claim->state == CLAIM_IDLE);
     claim->state = CLAIM_ASKED;
     claim->port = port;
+    claim->was_referred = false;
     list_append(&port->asked, &claim->link);
     loop_defer(port->loop, &port->turn);
 }
 
 /* Another loop may be granting it at this moment. */
 static void withdraw(struct port *port, struct claim *claim) {
+    const struct store_ops *ops = port->store->ops;
     lock_books(port);
     list_remove(&claim->link);
-    if (claim->ticket.verdict == VERDICT_WAIT)
+    bool is_referred = claim->referral.docket;
+    if (is_referred)
+        ops->withdraw(claim);
+    else if (claim->ticket.verdict == VERDICT_WAIT)
         books_withdraw(&claim->ticket);
     unlock_books(port);
-    if (claim->ticket.verdict == VERDICT_GRANTED)
+    if (!is_referred && claim->ticket.verdict == VERDICT_GRANTED) {
+        struct entry voiding = entry_voiding(claim->entry.id, claim->ticket.held);
+        if (ops->refer && !claim->is_free) /* its hold is on record */
+            add_record(port, &voiding, &claim->label);
+        port->frame.failure = BUF_OK;
         queue_release(port, &claim->ticket, (struct tally){0});
+    }
     loop_defer(port->loop, &port->turn); /* for those who waited behind it */
 }
 
@@ -250,9 +202,11 @@ void port_settle(struct claim *claim) {
     } else if (claim->state == CLAIM_HELD) {
         CHECK(claim->entry.ending != ENDING_NONE);
         add_record(port, &claim->entry, &claim->label);
+        if (port->frame.failure) /* without memory for the record, its hold stands: the safe side */
+            claim->ticket.held = (struct amount){0};
         if (claim->marks.len)
             add_marks(port, claim);
-        port->frame.failure = BUF_OK; /* without memory for the record, its hold stands: the safe side */
+        port->frame.failure = BUF_OK;
         queue_release(port, &claim->ticket, entry_tally(&claim->entry));
     }
     buf_release(&claim->marks);
@@ -268,9 +222,10 @@ void port_record(struct port *port, struct account *key, const struct entry *ent
 }
 
 int64_t port_new_id(struct port *port) {
+    const struct store *store = port->store;
     int64_t now_us = calendar_now_us();
-    port->last_id_us = MAX(now_us, port->last_id_us + 1);
-    return port->last_id_us << ID_TIME_SHIFT | port->id_base;
+    port->last_id_us = MAX(now_us, port->last_id_us + store->id_step_us) & -store->id_step_us;
+    return port->last_id_us << ID_TIME_SHIFT | (store->first_seat + port->index) << ID_ATTEMPT_BITS;
 }
 
 static void on_errand_returned(struct task *task) {
@@ -301,7 +256,7 @@ struct port *port_open(struct store *store, struct loop *loop, size_t loop_index
         return NULL;
     port->store = store;
     port->loop = loop;
-    port->id_base = (int64_t)loop_index << ID_ATTEMPT_BITS;
+    port->index = (int64_t)loop_index;
     port->last_id_us = store->last_old_id >> ID_TIME_SHIFT;
     port->turn.run = on_turn;
     port->wake.run = on_wake;
@@ -327,9 +282,7 @@ static void on_timer_closed(struct timer *timer) {
 void port_close(struct port *port) {
     if (!port)
         return;
-    if (port->frame.len && !write_frame(port, 0))
-        LOG(LOG_ERROR, "some settlements could not be written; their holds will count as unsettled");
-    journal_end_lane(&port->lane);
+    port->store->ops->close_port(port);
     buf_release(&port->frame);
     timer_close(&port->timer, on_timer_closed);
 }

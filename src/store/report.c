@@ -106,7 +106,7 @@ static void read_sums(struct reporter *reporter, struct window window) {
 
 static void read_periods(struct reporter *reporter) {
     const struct report *report = reporter->report;
-    struct window extent = ledger_extent(reporter->scan.ledger);
+    struct window extent = reporter->scan.ledger->ops->extent(reporter->scan.ledger);
     for (int64_t at_ms = MAX(extent.start_ms, report->window.start_ms);
          !reporter->scan.is_done && at_ms < MIN(extent.end_ms, report->window.end_ms);) {
         struct window period = calendar_window(report->period, report->zone, at_ms);
@@ -147,11 +147,10 @@ static bool list_rows(struct report *report, const struct map *rows) {
 
 static bool check_is_whole(const struct reporter *reporter, struct fault *fault) {
     if (reporter->scan.was_pruned)
-        return FAIL(
-            fault, FAULT_BAD_REQUEST,
-            "Spending by user from before %s is past ledger.retention, and is kept only by whole days in "
-            "UTC. Ask for days, weeks or months in UTC, or give a later \"from\".",
-            calendar_format(reporter->scan.ledger->pruned_ms).text);
+        return FAIL(fault, FAULT_BAD_REQUEST,
+                    "Spending by user from before %s is past retention, and is kept only by whole days in "
+                    "UTC. Ask for days, weeks or months in UTC, or give a later \"from\".",
+                    calendar_format(reporter->scan.ledger->pruned_ms).text);
     return reporter->listed_count <= REPORT_MOST_ROWS ||
            FAIL(fault, FAULT_BAD_REQUEST,
                 "This report would have more than %d rows. Narrow it with \"from\" and \"to\" or a filter "
@@ -160,11 +159,10 @@ static bool check_is_whole(const struct reporter *reporter, struct fault *fault)
                 REPORT_MOST_ROWS);
 }
 
-bool report_make(struct report *report, const struct store *store, struct ledger *ledger,
-                 struct fault *fault) {
+bool report_make(struct report *report, struct ledger *ledger, struct fault *fault) {
     struct reporter reporter = {{ledger, add_tally, .entry = add_orphan}, .report = report};
     read_periods(&reporter);
-    store_scan_orphans(store, &reporter.scan, 0);
+    scan_orphans(&reporter.scan, 0);
     bool ok = scan_finish(&reporter.scan, fault) && check_is_whole(&reporter, fault) &&
               (list_rows(report, &reporter.rows) || FAIL_NO_MEMORY(fault));
     map_release(&reporter.rows);

@@ -31,8 +31,7 @@ struct report {
 
 /* During an audit of `ledger`. It refuses a report that has too many rows, or needs sums that were pruned.
  * report_fini must follow, even after a failure. */
-bool report_make(struct report *report, const struct store *store, struct ledger *ledger,
-                 struct fault *fault);
+bool report_make(struct report *report, struct ledger *ledger, struct fault *fault);
 void report_fini(struct report *report);
 
 #endif

@@ -11,19 +11,25 @@
 #include "policy/provenance.h"
 #include "policy/ticket.h"
 #include "store/directory.h"
-#include "store/ledger.h"
+#include "store/scan.h"
 
 struct store_settings {
     const char *data_dir;
     int64_t max_wait_ms, max_waiting;
     int64_t max_backlog_bytes, retention_ms, state_retention_ms;
+
+    /* For a cluster. */
+    size_t loop_count;
+    /* On the clerk's thread: takes in what other nodes have changed in the directory and the cache. */
+    bool (*follow)(void *context, struct fault *fault);
+    void *context;
 };
 
 struct store;
 struct port;
 
-/* Takes the data directory for this process alone, and recovers from any crash. The caller acts as the clerk
- * and the auditor until store_start. */
+/* The embedded store. It takes the data directory for this process alone, and recovers from any crash. The
+ * caller acts as the clerk and the auditor until store_start. */
 struct store *store_open(const struct store_settings *settings, struct fault *fault);
 bool store_start(struct store *store, struct fault *fault);
 
@@ -39,6 +45,13 @@ bool store_is_ready(const struct store *store);
 
 /* Whether a mark is among the recent ones, whose provenance may be unknown. Safe from any thread. */
 bool store_recall(struct store *store, uint64_t mark, struct provenance *provenance);
+
+/* The gateway's account, a project's or, if `key` isn't empty, a key's. It is made if need be; NULL when out
+ * of memory. */
+struct account *store_account(struct store *store, struct str project, struct str key);
+
+/* The same, but NULL if there is none. */
+struct account *store_find_account(struct store *store, struct str project, struct str key);
 
 /* Makes the audit under way fail, and all later ones. Safe from any thread. */
 void store_stop_audits(struct store *store);
@@ -73,6 +86,11 @@ struct claim {
     enum claim_state state;
     struct port *port;
     struct list link;
+    struct { /* in a cluster, while Redis has the last word on it */
+        struct docket *docket;
+        size_t place;
+    } referral;
+    bool was_referred;
 };
 
 /* Never calls back before returning. */
@@ -111,13 +129,6 @@ bool store_audit(struct store *store, struct audit audit, struct fault *fault);
 
 /* On the clerk's thread. */
 
-/* The gateway's account, a project's or, if `key` isn't empty, a key's. It is made if need be; NULL when out
- * of memory. */
-struct account *store_account(struct store *store, struct str project, struct str key);
-
-/* The same, but NULL if there is none. */
-struct account *store_find_account(struct store *store, struct str project, struct str key);
-
 struct ruling {
     struct account *account;
     const struct rules *rules; /* they must last as long as the store */
@@ -146,11 +157,8 @@ void store_read_standing(struct store *store, struct account *account, struct st
  */
 struct ledger *store_ledger(struct store *store, struct fault *fault);
 
-/* Whether a hold in the ledger was left by an earlier run. This and the next are for the auditor too. */
-bool store_is_orphan(const struct store *store, int64_t id);
-
-/* Visits such holds in order, from `first_id`. */
-void store_scan_orphans(const struct store *store, struct scan *scan, int64_t first_id);
+/* Whether a hold in the ledger was left by a crash. It is for the auditor too. */
+bool store_is_orphan(struct store *store, int64_t id);
 
 /* Settles the holds that crashes left, for one project or, if that is empty, for all. Each is charged
  * nothing, or with `estimates` what it most likely cost. */
@@ -163,6 +171,12 @@ struct resolution {
 };
 
 bool store_resolve_orphans(struct store *store, struct resolution *resolution, struct fault *fault);
+
+/* In a cluster: has `follow` called, if there is anything for it to take in. */
+bool store_catch_up(struct store *store, struct fault *fault);
+
+/* In a cluster: waits, for a second at most, until every node has caught up as far as this one. */
+void store_await_peers(struct store *store);
 
 struct directory *store_directory(struct store *store);
 

@@ -26,14 +26,21 @@ bool url_split_authority(struct str authority, struct str *host, uint16_t *port)
 }
 
 const char *url_parse(struct str text, struct url *url) {
+    static const struct url_schemes web = {"http", "https", 80, 443,
+                                           "it must start with http:// or https://"};
+    return url_parse_as(&web, text, url);
+}
+
+const char *url_parse_as(const struct url_schemes *schemes, struct str text, struct url *url) {
     for (size_t i = 0; i < text.len; i++)
         if (!isgraph((unsigned char)text.at[i]) || text.at[i] == '#')
             return "it holds a space, a \"#\" or a character outside ASCII";
 
     struct str scheme = str_take_until(&text, ':');
-    *url = (struct url){.secure = str_equal_nocase(scheme, STR("https"))};
-    if ((!url->secure && !str_equal_nocase(scheme, STR("http"))) || !str_take_prefix(&text, STR("//")))
-        return "it must start with http:// or https://";
+    *url = (struct url){.secure = str_equal_nocase(scheme, str_from(schemes->secure))};
+    if ((!url->secure && !str_equal_nocase(scheme, str_from(schemes->plain))) ||
+        !str_take_prefix(&text, STR("//")))
+        return schemes->complaint;
 
     struct str before_query = str_take_until(&text, '?'), rest = before_query;
     url->query = text;
@@ -47,7 +54,7 @@ const char *url_parse(struct str text, struct url *url) {
         url->userinfo = str_between(url->authority.at, at_sign);
         url->authority = str_after(url->authority, url->userinfo.len + 1);
     }
-    url->port = url->secure ? 443 : 80;
+    url->port = url->secure ? schemes->secure_port : schemes->plain_port;
     if (!url_split_authority(url->authority, &url->host, &url->port) || url->port == 0 || url->host.len > 253)
         return "its host or port is not valid";
     return NULL;

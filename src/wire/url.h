@@ -1,4 +1,4 @@
-/* The http and https URLs that an operator configures, and the targets of requests. */
+/* The URLs that an operator configures, and the targets of requests. */
 #ifndef WEIR_WIRE_URL_H
 #define WEIR_WIRE_URL_H
 
@@ -17,6 +17,15 @@ struct url {
 
 /* Returns NULL, or what is wrong with the text. */
 const char *url_parse(struct str text, struct url *url);
+
+struct url_schemes {
+    const char *plain, *secure;
+    uint16_t plain_port, secure_port;
+    const char *complaint; /* of a URL that has neither */
+};
+
+/* The same for another protocol. */
+const char *url_parse_as(const struct url_schemes *schemes, struct str text, struct url *url);
 
 /* Splits "host:port" or "[::1]:port". `port` is left alone if there is none. */
 bool url_split_authority(struct str authority, struct str *host, uint16_t *port);

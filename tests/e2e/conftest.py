@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from support.fleet import Fleet
 from support.provider import PRICE, Provider
+from support.redis import Redis
 from support.weir import ADMIN_KEY, KEY, Weir
 
 PROVIDER_KEY = "sk-provider/secret-0123456789"
@@ -16,8 +17,35 @@ def provider():
         yield running
 
 
+def pytest_generate_tests(metafunc):
+    """A test that is marked `contract` runs on both stores. WEIR_STORE=redis runs every test on that one."""
+    marks = {mark.name for mark in metafunc.definition.iter_markers()}
+    if "store" not in metafunc.fixturenames or "embedded" in marks:
+        return
+    if os.environ.get("WEIR_STORE"):
+        metafunc.parametrize("store", [os.environ["WEIR_STORE"]], indirect=True)
+    elif "contract" in marks:
+        metafunc.parametrize("store", ["sqlite", "redis"], indirect=True)
+
+
+@pytest.fixture(scope="session")
+def common_redis(tmp_path_factory):
+    with Redis(tmp_path_factory.mktemp("redis"), appendonly="no") as running:
+        yield running
+
+
 @pytest.fixture
-def configure(provider):
+def store(request):
+    """The settings that choose it."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        return {}
+    redis = request.getfixturevalue("common_redis")
+    redis("FLUSHALL")
+    return {"redis": {"url": redis.url, "accept": "appendonly", "lease": "1s"}, "jobs": {"lease": "2s"}}
+
+
+@pytest.fixture
+def configure(provider, store):
     """Makes a config with one upstream, one model and one project. Each can be amended, and None removes.
     It makes one attempt for each call, so that a test sees what that attempt met."""
 
@@ -44,7 +72,9 @@ def configure(provider):
         }
         for section in ("upstreams", "models", "projects"):
             config[section] |= top.pop(section, {})
-        return amended(config, top)
+        if store:
+            top["jobs"] = store["jobs"] | (top.get("jobs") or {})
+        return amended(config | store, top)
 
     return make
 

@@ -6,7 +6,7 @@
 #include "store/ledger.h"
 #include "unit.h"
 
-static void fill(struct ledger *ledger, int64_t at_ms, bool holds, bool settles) {
+static void fill(struct sql_ledger *ledger, int64_t at_ms, bool holds, bool settles) {
     struct label label = {{STR("project"), STR("key")}};
     struct entry entry = {.id = id_at(at_ms), .at_ms = at_ms, .pico_usd = 1};
     struct buf frame = {0};
@@ -21,13 +21,13 @@ static void fill(struct ledger *ledger, int64_t at_ms, bool holds, bool settles)
     buf_release(&frame);
 }
 
-static int64_t ask(struct ledger *ledger, const char *query) {
+static int64_t ask(struct sql_ledger *ledger, const char *query) {
     return sql_run(&ledger->sql, sql_prepare(&ledger->sql, query));
 }
 
 TEST(a_journal_that_is_read_again_after_pruning_charges_nothing_twice) {
     char folder[] = "/tmp/weir-XXXXXX", path[64];
-    struct ledger ledger;
+    struct sql_ledger ledger;
     struct fault fault;
     assert_true(mkdtemp(folder) && ledger_open(&ledger, folder, &fault));
     int64_t settled_ms = utc_ms("2027-01-01 00:00:00"), open_ms = settled_ms + 1;

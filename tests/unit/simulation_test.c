@@ -257,7 +257,7 @@ static struct sim_call *pick(struct sim *sim, enum stage stage) {
 
 /* A crash may come before the journal is cut back, so the ledger sometimes gets frames twice. */
 static void fill_ledger(struct sim *sim) {
-    assert_true(ledger_fill(&sim->store->ledger, buf_str(&sim->journal), &(struct fault){0}));
+    assert_true(ledger_fill(&embedded_of(sim->store)->ledger, buf_str(&sim->journal), &(struct fault){0}));
     if (draw(sim, 2))
         sim->journal.len = 0;
 }

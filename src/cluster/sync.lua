@@ -1,0 +1,153 @@
+-- Takes a node's docket: all its settlements, and those of its holds that still fit. It knows nothing of budgets or
+-- windows. The node has judged each ticket, and says how much of each account others may have for that to stand.
+--
+-- KEYS[1] is the head. ARGV: the node, a heading, its cursor in the journal, its settlements, and then three for
+-- each account, parents first: its path, its stake, and the records of its holds. docket.c writes them.
+-- Numbers are doubles, so money is in two parts, high and low.
+-- Returns the outcome, the time in µs, the epoch, the directory's version, a verdict and a state for each account,
+-- and the journal since the cursor.
+local DONE, REAPED, LOST, STALE, BEHIND = 1, 2, 3, 4, 5
+local LOW, WANTED_MS, PAGE = 2 ^ 40, 250, 256
+local STATE, STAKE = '<ddddddddd', '<dddddddddddddddddddddddddd'
+local BOUNDED = 2 ^ 70
+
+local call, max = redis.call, math.max
+local head, node, cursor = KEYS[1], ARGV[1], ARGV[3]
+local base = head:sub(1, -#'head' - 1)
+local node_key, slots_key = base .. 'node:' .. node, base .. 'slots:' .. node
+local accounts_key, journal_key = base .. 'accounts', base .. 'journal'
+local me, serial, known_epoch, known_directory, lease_ms, may_hold, ends_orphans = struct.unpack('<ddddddd', ARGV[2])
+local time = call('TIME')
+local now_us, now_ms = time[1] * 1000000 + time[2], time[1] * 1000 + math.floor(time[2] / 1000)
+
+local own = call('HMGET', node_key, 'until', 'serial', 'verdicts')
+if not own[1] then
+  return {REAPED}
+end
+local shared = call('HMGET', head, 'epoch', 'directory', 'revoked')
+local epoch, is_behind = tonumber(shared[1]) or 0, known_directory < (tonumber(shared[3]) or 0)
+local journal = cursor ~= '' and call('XRANGE', journal_key, cursor, '+', 'COUNT', PAGE + 1) or {}
+local is_lost = not journal[1] or table.remove(journal, 1)[1] ~= cursor
+local is_repeat = serial > 0 and serial == tonumber(own[2])
+if lease_ms > 0 then
+  call('HSET', node_key, 'until', now_ms + lease_ms, 'directory', known_directory)
+end
+if is_lost or (known_epoch ~= epoch and not is_repeat) then
+  return {is_lost and LOST or STALE, now_us, epoch, shared[2], '', '', is_lost and {} or journal}
+end
+
+local function add_money(account, high, low)
+  low = account.low + low
+  local carry = math.floor(low / LOW)
+  account.high, account.low = account.high + high + carry, low - carry * LOW
+end
+
+local function has_more_money(account, high, low)
+  return account.high > high or (account.high == high and account.low > low)
+end
+
+-- A footprint is the six numbers of a stake from `at`.
+local function add_footprint(account, stake, at)
+  add_money(account, stake[at], stake[at + 1])
+  account.tokens = account.tokens + stake[at + 2]
+  account.own_slots = account.own_slots + stake[at + 3]
+  account.requests = max(account.requests + stake[at + 4], 0)
+  account.flow = max(account.flow + stake[at + 5], 0)
+end
+
+local PARENT, REQUEST_RATE, TOKEN_RATE, OWN_SLOTS, IS_WANTED, SETTLED, CHANGE, ROOM, TAKEN = 1, 2, 3, 4, 5, 6, 9, 15, 21
+
+local function refill(missing, per_minute, elapsed_ms)
+  return per_minute < 0 and 0 or max(missing - elapsed_ms * per_minute, 0)
+end
+
+local function read_account(path, stake)
+  local state = call('HGET', accounts_key, path)
+  local slots, high, low, tokens, requests, flow, at_ms, wanted_by, wanted_ms = 0, 0, 0, 0, 0, 0, now_ms, 0, 0
+  if state then
+    slots, high, low, tokens, requests, flow, at_ms, wanted_by, wanted_ms = struct.unpack(STATE, state)
+  end
+  local old_slots, elapsed_ms = tonumber(call('HGET', slots_key, path)) or 0, max(now_ms - at_ms, 0)
+  local account = {
+    path = path, stake = stake, high = high, low = low, tokens = tokens,
+    old_slots = old_slots, others_slots = max(slots - old_slots, 0),
+    own_slots = is_repeat and old_slots or stake[OWN_SLOTS],
+    requests = refill(requests, stake[REQUEST_RATE], elapsed_ms), flow = refill(flow, stake[TOKEN_RATE], elapsed_ms),
+    wanted_by = wanted_ms > now_ms and wanted_by or 0, wanted_ms = wanted_ms, fits = false,
+  }
+  if not is_repeat then -- an account that was lost has at least what the ledger says
+    account.tokens = max(tokens, stake[SETTLED + 2])
+    if not has_more_money(account, stake[SETTLED], stake[SETTLED + 1]) then
+      account.high, account.low = stake[SETTLED], stake[SETTLED + 1]
+    end
+  end
+  return account
+end
+
+local function fits(account)
+  local stake = account.stake
+  local can_wait = stake[ROOM] < BOUNDED or stake[ROOM + 2] < BOUNDED or stake[ROOM + 3] < BOUNDED
+  return not has_more_money(account, stake[ROOM], stake[ROOM + 1]) and account.tokens <= stake[ROOM + 2]
+    and account.others_slots + account.own_slots <= stake[ROOM + 3]
+    and account.requests <= stake[ROOM + 4] and account.flow <= stake[ROOM + 5]
+    and not (can_wait and account.wanted_by ~= 0 and account.wanted_by ~= me)
+end
+
+local accounts, verdicts, records = {}, {}, {ARGV[4]}
+local writes = lease_ms > 0 and not is_repeat
+for at = 5, #ARGV, 3 do
+  local stake = {struct.unpack(STAKE, ARGV[at + 1])}
+  local account = read_account(ARGV[at], stake)
+  accounts[#accounts + 1] = account
+  if writes then
+    local parent = accounts[stake[PARENT]]
+    add_footprint(account, stake, CHANGE)
+    account.fits = may_hold == 1 and not is_behind and fits(account) and (not parent or parent.fits)
+    verdicts[#accounts] = account.fits and '1' or '0'
+    if stake[IS_WANTED] == 1 and (account.wanted_by == 0 or account.wanted_by == me) then
+      account.wanted_by, account.wanted_ms = me, now_ms + WANTED_MS
+    end
+  end
+end
+
+-- Each account was judged before any hold was added, since the room in a stake allows for the docket's own.
+for index, key in ipairs(accounts) do
+  local account = key.fits and accounts[key.stake[PARENT]] and accounts[key.stake[PARENT]].stake[PARENT] > 0 and key
+  records[#records + 1] = account and ARGV[4 + 3 * index] or nil
+  while account do
+    add_footprint(account, key.stake, TAKEN)
+    if account.wanted_by == me and account.stake[IS_WANTED] == 0 then
+      account.wanted_by = 0
+    end
+    account = accounts[account.stake[PARENT]]
+  end
+end
+
+local states = {}
+for index, account in ipairs(accounts) do
+  states[index] = struct.pack(STATE, account.others_slots + account.own_slots, account.high, account.low,
+    account.tokens, account.requests, account.flow, now_ms, account.wanted_by, account.wanted_ms)
+  if writes then
+    call('HSET', accounts_key, account.path, states[index])
+  end
+  if writes and account.own_slots ~= account.old_slots then
+    if account.own_slots > 0 then
+      call('HSET', slots_key, account.path, account.own_slots)
+    else
+      call('HDEL', slots_key, account.path)
+    end
+  end
+end
+
+verdicts, records = is_repeat and own[3] or table.concat(verdicts), table.concat(records)
+if writes and serial > 0 then
+  call('HSET', node_key, 'serial', serial, 'verdicts', verdicts)
+end
+if writes and records ~= '' then
+  local id = call('XADD', journal_key, '*', 'records', records)
+  journal[#journal + 1] = #journal < PAGE and {id, {'records', records}} or nil
+end
+if writes and ends_orphans == 1 then
+  epoch = call('HINCRBY', head, 'epoch', 1)
+end
+return {is_behind and BEHIND or DONE, now_us, epoch, shared[2], verdicts, table.concat(states), journal}
