@@ -33,6 +33,7 @@ bench: build/bench-venv/ready
 	@$(MAKE) --no-print-directory all CMAKE_FLAGS="$(CMAKE_FLAGS) -DWEIR_BENCH=ON"
 	python3 bench/run.py --build $(BUILD) $(BENCH_FLAGS)
 	python3 bench/jobs.py --build $(BUILD)
+	python3 bench/cluster.py --build $(BUILD)
 	build/bench-venv/bin/python bench/search.py --build $(BUILD)
 
 evaluate: all build/bench-venv/ready

@@ -7,7 +7,7 @@
 -- Returns the outcome, the time in µs, the epoch, the directory's version, a verdict and a state for each account,
 -- and the journal since the cursor.
 local DONE, REAPED, LOST, STALE, BEHIND = 1, 2, 3, 4, 5
-local LOW, WANTED_MS, PAGE = 2 ^ 40, 250, 256
+local LOW, WANTED_MS, PAGE, BULK = 2 ^ 40, 250, 256, 2000
 local STATE, STAKE = '<ddddddddd', '<dddddddddddddddddddddddddd'
 local BOUNDED = 2 ^ 70
 
@@ -57,19 +57,34 @@ end
 
 local PARENT, REQUEST_RATE, TOKEN_RATE, OWN_SLOTS, IS_WANTED, SETTLED, CHANGE, ROOM, TAKEN = 1, 2, 3, 4, 5, 6, 9, 15, 21
 
+-- A bucket with no rate is always full.
 local function refill(missing, per_minute, elapsed_ms)
   return per_minute < 0 and 0 or max(missing - elapsed_ms * per_minute, 0)
 end
 
-local function read_account(path, stake)
-  local state = call('HGET', accounts_key, path)
+-- A command for each account would cost more than all the rest. One takes only so many words.
+local function call_in_bulk(command, key, words)
+  if #words <= BULK then
+    return #words > 0 and call(command, key, unpack(words)) or {}
+  end
+  local replies = {}
+  for first = 1, #words, BULK do
+    local reply = call(command, key, unpack(words, first, math.min(first + BULK - 1, #words)))
+    for at, each in ipairs(type(reply) == 'table' and reply or {}) do
+      replies[first + at - 1] = each
+    end
+  end
+  return replies
+end
+
+local function read_account(stake, state, old_slots)
   local slots, high, low, tokens, requests, flow, at_ms, wanted_by, wanted_ms = 0, 0, 0, 0, 0, 0, now_ms, 0, 0
   if state then
     slots, high, low, tokens, requests, flow, at_ms, wanted_by, wanted_ms = struct.unpack(STATE, state)
   end
-  local old_slots, elapsed_ms = tonumber(call('HGET', slots_key, path)) or 0, max(now_ms - at_ms, 0)
+  local elapsed_ms = max(now_ms - at_ms, 0)
   local account = {
-    path = path, stake = stake, high = high, low = low, tokens = tokens,
+    stake = stake, high = high, low = low, tokens = tokens,
     old_slots = old_slots, others_slots = max(slots - old_slots, 0),
     own_slots = is_repeat and old_slots or stake[OWN_SLOTS],
     requests = refill(requests, stake[REQUEST_RATE], elapsed_ms), flow = refill(flow, stake[TOKEN_RATE], elapsed_ms),
@@ -95,15 +110,20 @@ end
 
 local accounts, verdicts, records = {}, {}, {ARGV[4]}
 local writes = lease_ms > 0 and not is_repeat
-for at = 5, #ARGV, 3 do
-  local stake = {struct.unpack(STAKE, ARGV[at + 1])}
-  local account = read_account(ARGV[at], stake)
-  accounts[#accounts + 1] = account
+local paths = {}
+for index = 1, (#ARGV - 4) / 3 do
+  paths[index] = ARGV[2 + 3 * index]
+end
+local states, old_slots = call_in_bulk('HMGET', accounts_key, paths), call_in_bulk('HMGET', slots_key, paths)
+for index = 1, #paths do
+  local stake = {struct.unpack(STAKE, ARGV[3 + 3 * index])}
+  local account = read_account(stake, states[index], tonumber(old_slots[index]) or 0)
+  accounts[index] = account
   if writes then
     local parent = accounts[stake[PARENT]]
     add_footprint(account, stake, CHANGE)
     account.fits = may_hold == 1 and not is_behind and fits(account) and (not parent or parent.fits)
-    verdicts[#accounts] = account.fits and '1' or '0'
+    verdicts[index] = account.fits and '1' or '0'
     if stake[IS_WANTED] == 1 and (account.wanted_by == 0 or account.wanted_by == me) then
       account.wanted_by, account.wanted_ms = me, now_ms + WANTED_MS
     end
@@ -123,20 +143,23 @@ for index, key in ipairs(accounts) do
   end
 end
 
-local states = {}
+local new_states, new_slots, no_slots = {}, {}, {}
 for index, account in ipairs(accounts) do
   states[index] = struct.pack(STATE, account.others_slots + account.own_slots, account.high, account.low,
-    account.tokens, account.requests, account.flow, now_ms, account.wanted_by, account.wanted_ms)
-  if writes then
-    call('HSET', accounts_key, account.path, states[index])
+    account.tokens, refill(account.requests, account.stake[REQUEST_RATE], 0),
+    refill(account.flow, account.stake[TOKEN_RATE], 0), now_ms, account.wanted_by, account.wanted_ms)
+  new_states[2 * index - 1], new_states[2 * index] = paths[index], states[index]
+  if account.own_slots > 0 and account.own_slots ~= account.old_slots then
+    local count = #new_slots
+    new_slots[count + 1], new_slots[count + 2] = paths[index], string.format('%d', account.own_slots)
+  elseif account.own_slots ~= account.old_slots then
+    no_slots[#no_slots + 1] = paths[index]
   end
-  if writes and account.own_slots ~= account.old_slots then
-    if account.own_slots > 0 then
-      call('HSET', slots_key, account.path, account.own_slots)
-    else
-      call('HDEL', slots_key, account.path)
-    end
-  end
+end
+if writes then
+  call_in_bulk('HSET', accounts_key, new_states)
+  call_in_bulk('HSET', slots_key, new_slots)
+  call_in_bulk('HDEL', slots_key, no_slots)
 end
 
 verdicts, records = is_repeat and own[3] or table.concat(verdicts), table.concat(records)

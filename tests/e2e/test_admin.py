@@ -13,6 +13,8 @@ import pytest
 from support.provider import cost
 from support.weir import ADMIN_KEY, KEY, ROOT, Server, chat, run, wait_for
 
+pytestmark = pytest.mark.contract
+
 ONE_CALL = cost(100, 20)
 CALL = chat(max_tokens=20)
 
@@ -285,6 +287,7 @@ def test_a_burst_that_was_given_stays_and_sections_can_be_removed_together(weir,
     assert not {"limits", "per_call"} & weir.admin("GET", "/projects/team").json.keys()
 
 
+@pytest.mark.embedded
 def test_a_change_that_keeps_the_windows_does_not_read_history(weir, secret):
     keys(weir, "set", "team", "--budget", "1/24h")
     weir.call(weir.post(CALL, key=secret).id, secret)
@@ -310,6 +313,7 @@ def test_a_model_that_left_the_file_blocks_no_other_change(start, configure):
         assert "there is no model" in keys(weir, "set", "team", change, status=2)
 
 
+@pytest.mark.embedded
 def test_commands_and_a_server_wait_for_a_command_that_has_the_directory(weir):
     weir.stop()
     with ThreadPoolExecutor(9) as pool, (weir.data / "lock").open() as lock:

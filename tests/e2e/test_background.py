@@ -9,6 +9,8 @@ from support.dialects import UPSTREAMS, Answer, speaking
 from support.fleet import in_turn, refusing
 from support.weir import wait_for
 
+pytestmark = pytest.mark.contract
+
 ASKED = {"model": "alpha", "input": "Hello", "background": True}
 
 

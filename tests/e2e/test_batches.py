@@ -10,6 +10,8 @@ from support.jobs import all_events
 from support.provider import cost
 from support.weir import KEY, Server, chat, peak_bytes, wait_for
 
+pytestmark = pytest.mark.contract
+
 
 @pytest.fixture
 def sdk(weir):
@@ -140,7 +142,7 @@ def test_files_are_kept_whole_for_their_own_project(start):
         for use in (others.openai.files.content, others.openai.files.delete):
             with pytest.raises(openai.NotFoundError):
                 use(file.id)
-        assert clients.openai.files.delete(file.id).deleted and not list((weir.data / "files").iterdir())
+        assert clients.openai.files.delete(file.id).deleted and not list(weir.data.glob("*/file-*"))
 
 
 @pytest.mark.parametrize(
@@ -156,7 +158,7 @@ def test_files_are_kept_whole_for_their_own_project(start):
 def test_a_file_that_no_batch_could_use_is_refused(weir, sdk, content, purpose, said):
     with pytest.raises(openai.BadRequestError, match=said):
         sdk.files.create(file=("in.jsonl", content), purpose=purpose)
-    assert not list((weir.data / "files").iterdir())
+    assert not list(weir.data.glob("*/file-*"))
 
 
 def test_a_large_upload_does_not_pass_through_memory(weir, sdk):

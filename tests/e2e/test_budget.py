@@ -12,6 +12,8 @@ from support.crowd import crowd
 from support.provider import completion, cost, usage
 from support.weir import Reply, chat, run, wait_for
 
+pytestmark = pytest.mark.contract
+
 FREE_INPUT = {"price": {"input": 0, "output": 10}, "max_output_tokens": 100_000}
 
 

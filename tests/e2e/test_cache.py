@@ -43,6 +43,7 @@ def test_it_is_off_until_a_model_or_a_header_asks(weir, provider):
     assert not any(name.startswith("x-weir") for name in provider.requests[2].headers)
 
 
+@pytest.mark.contract
 def test_a_long_request_that_is_known_by_its_bytes_is_still_told_from_others(caching):
     weir = caching(threads=1, projects=OTHER)
     text = "a line of text\n" * 2000
@@ -70,6 +71,7 @@ def test_a_bad_header_is_named(caching, header):
     assert reply.status == 400 and next(iter(header)) in reply.error["message"].lower()
 
 
+@pytest.mark.contract
 def test_a_hit_costs_nothing_and_is_in_the_ledger_with_what_it_saved(caching, provider):
     weir = caching()
     miss, hit = weir.post(chat()), weir.post(chat(user="ann"), headers={"x-weir-tag": "t"})
@@ -103,6 +105,7 @@ def test_a_hit_costs_nothing_and_is_in_the_ledger_with_what_it_saved(caching, pr
     ]
 
 
+@pytest.mark.contract
 def test_a_hit_needs_no_budget_or_slot_but_counts_as_a_request(caching, provider):
     limits = {"requests_per_minute": 3, "parallel": 1}
     weir = caching(
@@ -153,6 +156,7 @@ def test_order_spacing_escapes_and_labels_are_not_in_the_key(caching):
         assert source(weir, spelling.encode()) == "hit"
 
 
+@pytest.mark.contract
 def test_cch_2_a_project_has_only_its_own_answers(caching):
     weir = caching(projects=OTHER, project={"keys": [KEY, "second"]})
     assert [source(weir, chat(), key=key) for key in [KEY, "other-key", KEY, "second"]] == [
@@ -163,6 +167,7 @@ def test_cch_2_a_project_has_only_its_own_answers(caching):
     ]
 
 
+@pytest.mark.contract
 def test_a_later_project_of_the_same_name_starts_with_nothing(caching):
     weir = caching()
     for _ in range(2):
@@ -353,6 +358,7 @@ def test_a_request_that_depends_on_the_world_is_not_cached(caching, provider, fi
     assert [(reply.status, reply.headers["x-weir-cache"]) for reply in replies] == [(200, None)] * 2
 
 
+@pytest.mark.embedded
 def test_no_prompt_is_stored_even_if_the_reply_repeats_it(caching, provider):
     weir = caching(upstream=speaking("responses"))
     echoed = {"instructions": "SECRET-RULES", "tools": [{"type": "function", "name": "SECRET-TOOL"}]}
@@ -367,6 +373,7 @@ def test_no_prompt_is_stored_even_if_the_reply_repeats_it(caching, provider):
     assert len(provider.requests) == 1
 
 
+@pytest.mark.embedded
 def test_entries_outlast_a_crash_and_go_with_their_ttl(caching):
     weir = caching()
 
@@ -394,6 +401,7 @@ def test_the_least_recently_used_go_first_and_a_large_answer_never_comes(caching
     assert [source(weir, chat("large")) for _ in range(2)] == ["miss"] * 2
 
 
+@pytest.mark.embedded
 def test_a_damaged_file_costs_only_its_entries(caching):
     weir = caching()
     source(weir, chat())
@@ -403,6 +411,7 @@ def test_a_damaged_file_costs_only_its_entries(caching):
     assert "If it is damaged, remove it" in weir.log and weir.admin("DELETE", "/cache").status == 503
 
 
+@pytest.mark.contract
 def test_purging_by_project_or_model(caching, configure, provider):
     weir = caching(projects=OTHER, models={"beta": configure()["models"]["alpha"]})
     places = [(key, model) for key in (KEY, "other-key") for model in ("alpha", "beta")]
@@ -434,6 +443,7 @@ def test_purging_by_project_or_model(caching, configure, provider):
     assert hits() == [False] * 4
 
 
+@pytest.mark.contract
 def test_a_call_that_began_before_a_purge_is_neither_joined_nor_stored(caching, provider):
     weir = caching()
     release = provider.gate(Answer("old"))
@@ -478,6 +488,7 @@ def test_a_stream_with_logprobs_takes_memory_in_proportion(caching, provider):
     assert weir.post(chat()).json["choices"][0]["logprobs"]["content"] == logprobs["content"] * 4000
 
 
+@pytest.mark.contract
 def test_a_job_uses_the_cache_and_keeps_its_headers(weir, provider):
     weir.post(chat(), headers=ON)
     job_id = submit(weir, chat(stream=True), headers=ON)

@@ -51,6 +51,7 @@ def sources(weir, *bodies, **options):
     return [reply.headers["x-weir-cache"] for reply in replies]
 
 
+@pytest.mark.contract
 def test_a_paraphrase_is_served_and_its_embedding_is_charged(semantic, provider, helper):
     weir = semantic(project={"keys": [{"key": KEY, "models": ["alpha"]}]})
     helper.cosines = {REWORDED: 0.95}
@@ -147,6 +148,7 @@ def test_text_past_the_embedders_window_is_matched_only_exactly(semantic, helper
     assert not helper.requests
 
 
+@pytest.mark.contract
 @pytest.mark.parametrize("change", ["configured", "behind the same name"])
 def test_another_embedders_vectors_never_match(semantic, helper, change):
     weir = semantic()

@@ -79,6 +79,7 @@ def is_listing_files(request):
     return request.path.endswith(("/files", "/diffs"))
 
 
+@pytest.mark.contract
 def test_a_push_is_reviewed_and_commented_on(weir, forge):
     job = reviewed(weir, forge, TWO_BUGS)
     assert forge.places == TWO_PLACES and "Found BUG one" in forge.comments[0].body
@@ -118,6 +119,7 @@ def test_only_what_is_signed_and_wanted_makes_a_job(begin, forge):
     assert ended(weir, queued(weir, forge, payload))["status"] == "done"
 
 
+@pytest.mark.contract
 def test_a_delivery_outlasts_a_crash_and_is_not_taken_twice(begin, forge, provider):
     weir = begin(jobs={"max_running": 0})
     payload = forge.push(TWO_BUGS)
@@ -129,6 +131,7 @@ def test_a_delivery_outlasts_a_crash_and_is_not_taken_twice(begin, forge, provid
     assert len(provider.requests) == 1 and forge.places == TWO_PLACES
 
 
+@pytest.mark.contract
 @only_github
 def test_a_push_is_forgotten_with_its_job_and_still_repeats_no_comment(begin, forge):
     weir = begin(jobs={"retention": "1s"})
@@ -181,6 +184,7 @@ def test_a_summary_keeps_within_the_forges_limit(begin, forge, provider):
     assert forge.summary.count("**warning**") + int(re.findall(r"And (\d+) more", forge.summary)[0]) == 60
 
 
+@pytest.mark.contract
 def test_the_next_push_repeats_no_comment(weir, forge, provider):
     reviewed(weir, forge, TWO_BUGS)
     reviewed(weir, forge, File("a.py", [], ["import os", "BUG one", "z = 0", *TWO_BUGS.after]))
@@ -220,6 +224,7 @@ def test_words_stay_words(weir, forge, provider):
         assert "/merge" in rest and not re.search(r"(?m)^\s*/|@all|#1|(?<!\\)[<\[]|://", rest), rest
 
 
+@pytest.mark.contract
 @pytest.mark.parametrize("seconds", [1, 0])
 def test_a_newer_push_supersedes_a_running_review(weir, forge, provider, seconds):
     release = provider.gate(bug_finder)
@@ -252,6 +257,7 @@ def test_a_late_delivery_supersedes_nothing(weir, forge, provider, seconds):
     assert ended(weir, newer)["status"] == "done" and len(provider.requests) == 1
 
 
+@pytest.mark.contract
 @pytest.mark.parametrize("is_waited_for", [False, True])
 def test_a_head_that_comes_back_at_the_same_time_is_reviewed(weir, forge, provider, is_waited_for):
     release = provider.gate(bug_finder)
@@ -391,6 +397,7 @@ def test_a_refusal_for_cost_is_told_without_its_figures(begin, forge, provider, 
     assert not provider.requests
 
 
+@pytest.mark.contract
 @pytest.mark.parametrize("is_done", [False, True])
 @pytest.mark.parametrize("failure", [(502, {}), "hang up"])
 @pytest.mark.parametrize("write", [2, 3])
@@ -495,6 +502,7 @@ def test_a_forge_that_stays_down_makes_a_dead_letter(begin, forge, provider):
     assert len(job["findings"]) == 2 and len(provider.requests) == 1
 
 
+@pytest.mark.contract
 @pytest.mark.parametrize("way", ["retry-after", "reset"])
 def test_a_rate_limit_is_waited_out_even_past_a_restart(begin, forge, provider, way):
     weir = begin(jobs={"deliveries": 1})

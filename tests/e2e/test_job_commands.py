@@ -50,6 +50,7 @@ def test_a_projects_key_sees_only_its_own_jobs(start):
     assert "WEIR_KEY" in run("jobs", "--url", weir.url).stderr
 
 
+@pytest.mark.embedded
 def test_mistaken_job_commands_are_explained(weir):
     mistakes = {"shwo": '"show"', "cancel": "cancel ID", "list x": "jobs list", "--status odd": "status"}
     for words, said in mistakes.items():

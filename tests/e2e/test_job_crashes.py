@@ -8,9 +8,12 @@ import time
 from collections import Counter
 from http.client import HTTPException
 
+import pytest
 from support.jobs import all_events, ended, following, spoken, submit
 from support.provider import DONE, OPENING, STOP, cost, delta, usage_chunk
 from support.weir import chat
+
+pytestmark = pytest.mark.contract
 
 KILLS = int(os.environ.get("WEIR_KILLS", "5"))
 CLIENTS = 8

@@ -9,6 +9,8 @@ from support.crowd import crowd
 from support.provider import DONE, OPENING, STOP, Exchange, cost, delta, usage_chunk
 from support.weir import ADMIN_KEY, KEY, Reply, chat, wait_for
 
+pytestmark = pytest.mark.contract
+
 FREE_INPUT = {"price": {"input": 0, "output": 10}, "max_output_tokens": 100_000}
 SIBLING, STRANGER = "weir-test-sibling-key", "weir-test-stranger-key"
 SCOPES = {"key": 'key "first"', "project": 'project "demo"', "gateway": "the gateway"}
@@ -239,6 +241,7 @@ def test_the_tightest_budget_of_any_scope_is_the_wall(start, provider, scope):
     check_reach(weir, scope)
 
 
+@pytest.mark.embedded
 def test_a_rolling_window_survives_a_stop_and_a_crash(start, provider):
     budgets = [{"usd": 0.25, "rolling": "24h"}, {"tokens": 1_000_000, "rolling": "7d"}]
     weir = start(target=FREE_INPUT, project={"budgets": budgets})

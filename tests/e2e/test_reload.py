@@ -47,6 +47,7 @@ WAYS = {
 }
 
 
+@pytest.mark.contract
 @pytest.mark.parametrize("way", WAYS)
 def test_ops_3_a_reload_changes_routes_keys_prices_and_limits_and_cuts_nothing(
     start, provider, configure, way

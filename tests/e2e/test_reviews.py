@@ -29,6 +29,8 @@ from support.reviews import (
 )
 from support.weir import ADMIN_KEY, KEY, Server, chat, wait_for
 
+pytestmark = pytest.mark.contract
+
 EXAMPLE = {
     "project_id": "demo",
     "code": "def foo():\n    pass\n",
@@ -405,6 +407,7 @@ def test_the_model_is_the_requests_the_configs_or_the_only_one(start, configure,
     assert ask_review(weir, "narrow", code="x").status == 403
 
 
+@pytest.mark.embedded
 def test_jobs_of_the_first_format_open_whole(weir, provider):
     job = ended(weir, submit(weir, chat()))
     weir.stop()

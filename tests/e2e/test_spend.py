@@ -17,6 +17,8 @@ import pytest
 from support.provider import Exchange, cost
 from support.weir import ADMIN_KEY, KEY, Reply, chat, run, wait_for
 
+pytestmark = pytest.mark.contract
+
 ONE_CALL = cost(100, 20)
 SPAN_MS = 32 * 86_400_000  # The longest that the ledger sums by.
 
@@ -70,6 +72,7 @@ def test_every_grouping_and_filter_adds_up_to_the_calls_that_were_made(start, pr
             assert answer["total"]["spent_usd"] == expected.total() > 0
 
 
+@pytest.mark.embedded
 def test_a_range_of_dates_includes_both_ends(weir):
     weir.post(chat())
     age(weir, 2)
@@ -96,6 +99,7 @@ def test_callers_words_stay_text_in_tables_and_spreadsheets(weir):
     assert lines[-1].split() == ["total", "4", "400", "80", "0.0016"]
 
 
+@pytest.mark.embedded
 @pytest.mark.parametrize("running", [True, False])
 @pytest.mark.parametrize("how", ["void", "estimate"])
 def test_the_command_in_the_log_resolves_a_crashs_holds(start, provider, how, running):
@@ -138,6 +142,7 @@ def test_resolving_leaves_a_live_hold_alone(weir, provider):
     client.close()
 
 
+@pytest.mark.embedded
 def test_old_rows_go_and_totals_budgets_and_anomalies_stay(start, provider):
     weir = start(ledger={"retention": "30d"}, project={"budgets": [{"usd": 100, "rolling": "90d"}]})
     provider.script = lambda exchange: exchange.answer(50_000, 20)
@@ -174,6 +179,7 @@ def query(weir, script):
         return [ledger.execute(statement).fetchall() for statement in script.split(";")][-1]
 
 
+@pytest.mark.embedded
 def test_users_quarter_hours_go_with_retention_and_reports_that_need_them_say_so(start):
     weir = start(ledger={"retention": "30d"})
     for user in "abc":
@@ -190,6 +196,7 @@ def test_users_quarter_hours_go_with_retention_and_reports_that_need_them_say_so
     assert [row["user"] for row in recent["data"]] == ["d"]
 
 
+@pytest.mark.embedded
 def test_users_sums_of_the_first_format_are_packed_and_no_report_changes(weir, provider):
     chance = random.Random(2)
     provider.script = lambda exchange: exchange.answer(chance.randint(1, 99999), chance.randint(1, 999))
@@ -223,6 +230,7 @@ def test_users_sums_of_the_first_format_are_packed_and_no_report_changes(weir, p
     assert by_user["total"] == report(weir)["total"] and all(row["user"] for row in by_user["data"])
 
 
+@pytest.mark.embedded
 def test_a_report_with_too_many_rows_is_refused(weir):
     weir.call(weir.post(chat()).id)
     query(
@@ -237,6 +245,7 @@ def test_a_report_with_too_many_rows_is_refused(weir):
     assert weir.admin("GET", "/spend?by=model&key=many").body.count(b'"model":') == 250_000
 
 
+@pytest.mark.embedded
 def test_an_endless_report_delays_nothing_and_ends_with_its_client_or_the_server(start):
     weir = start(project={"keys": [{"key": KEY, "name": "k"}]})
     endless = """ALTER TABLE pruned RENAME TO kept; CREATE VIEW pruned AS

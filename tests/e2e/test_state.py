@@ -7,6 +7,8 @@ import pytest
 from support.clients import Clients, continued
 from support.dialects import PAIRS, Answer, named, question, speaking
 
+pytestmark = pytest.mark.contract
+
 TOOL_CALL = [("call_a", "f", {})]
 USER = {"role": "user", "content": "q"}
 
