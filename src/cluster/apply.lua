@@ -1,6 +1,6 @@
 -- Runs commands, all or none: only if a field of the hash KEYS[1] has a value, and a key does not exist.
--- ARGV: the field ('' for no such condition), its value ('' for none), the key ('' likewise), and then each command behind its
--- number of words. That is negative for a command that may fail.
+-- ARGV: the field ('' for no such condition), its value ('' for none), the key ('' likewise), and then each
+-- command behind its number of words. That is negative for a command that may fail.
 local APPLIED, OUTDATED, BARRED = 1, 2, 3
 
 if ARGV[1] ~= '' and (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then
