@@ -38,23 +38,33 @@ static void on_refuse(struct exchange *exchange, const struct fault *fault) {
     client_send_fault(client_of(exchange), fault);
 }
 
+static struct str bearer_of(const struct http_reader *request) {
+    struct str value = http_header(request, STR("authorization"));
+    return str_equal_nocase(str_take_until(&value, ' '), STR("bearer")) ? str_trim(value) : STR("");
+}
+
 static const struct credential *authenticate(struct client *client, struct fault *fault) {
     const struct roster *roster = &client_station(client)->gateway->roster;
     const struct http_reader *request = &client->exchange.request;
     const struct credential *credential = NULL;
-    struct str bearer = http_header(request, STR("authorization"));
-    bool has_bearer = str_equal_nocase(str_take_until(&bearer, ' '), STR("bearer")) && bearer.len;
-    if (has_bearer && (credential = roster_authenticate(roster, str_trim(bearer), fault)))
+    struct str bearer = bearer_of(request);
+    if (bearer.len && (credential = roster_authenticate(roster, bearer, fault)))
         return credential;
 
     struct str key = http_header(request, STR("x-api-key"));
     key = key.len ? key : http_header(request, STR("x-goog-api-key"));
     if (key.len)
         return roster_authenticate(roster, key, fault);
-    if (!has_bearer)
+    if (!bearer.len)
         fault_set(fault, FAULT_BAD_KEY, NULL,
                   "An API key is required. Send it as \"Authorization: Bearer KEY\" or \"x-api-key: KEY\".");
     return NULL;
+}
+
+static bool has_metrics_key(struct client *client) {
+    const struct key *key = &station_view(client_station(client))->config->metrics;
+    struct digest digest = digest_of(bearer_of(&client->exchange.request));
+    return key->name.len && digest_equal(&digest, &key->digest);
 }
 
 static bool authorize(struct client *client, enum permission permission, struct fault *fault) {
@@ -65,14 +75,18 @@ static bool authorize(struct client *client, enum permission permission, struct 
         (client->exchange.is_operator && permission != PROJECT_KEY))
         return true;
     const struct credential *credential = authenticate(client, fault);
+    if (!credential && has_metrics_key(client))
+        return permission == METRICS_KEY ||
+               FAIL(fault, FAULT_FORBIDDEN, "The metrics key can only read /metrics.");
     if (!credential)
         return false;
     client->key = credential->key;
     if (permission == PROJECT_KEY && !client->key)
         return FAIL(fault, FAULT_FORBIDDEN,
                     "The admin key has no budget, so it cannot call models. Use a project's key.");
-    return permission != ADMIN_KEY || !client->key ||
-           FAIL(fault, FAULT_FORBIDDEN, "This needs the admin key.");
+    return permission < METRICS_KEY || !client->key ||
+           FAIL(fault, FAULT_FORBIDDEN, "This needs the %s key.",
+                permission == METRICS_KEY ? "metrics" : "admin");
 }
 
 /* Or clients with no key could fill the memory that is kept for bodies. */
@@ -87,7 +101,8 @@ static bool check_body(const struct route *route, const struct http_reader *requ
 }
 
 static bool check_role(struct client *client, const struct route *route, struct fault *fault) {
-    bool is_for_operators = route->permission == ADMIN_KEY || (route->permission == ANYONE && !route->start);
+    bool is_for_operators =
+        route->permission >= METRICS_KEY || (route->permission == ANYONE && !route->start);
     return client_station(client)->gateway->first_config->role != ROLE_WORKER || is_for_operators ||
            client->exchange.is_operator ||
            FAIL(fault, FAULT_NOT_FOUND,
@@ -170,7 +185,8 @@ static bool start_inquiry(struct client *client, struct fault *fault) {
     deferred->client = client;
     deferred->route = client->route;
 
-    deferred->inquiry = (struct inquiry){.gateway = station->gateway, .key = client->key};
+    deferred->inquiry = (struct inquiry){
+        .gateway = station->gateway, .key = client->key, .is_operators = client->exchange.is_operator};
     if (inquiry_init(&deferred->inquiry, client->route, http_target(&client->exchange.request),
                      buf_str(&client->exchange.body), &deferred->fault)) {
         if (client->route->needs_clerk) {

@@ -29,6 +29,7 @@ struct buf *client_answer(struct client *client, int status, struct str content_
 struct buf *client_start_fault(struct client *client, const struct fault *fault) {
     const struct fault_class *class = fault_class_of(fault);
     struct buf *head = client_answer(client, class->status, JSON_TYPE);
+    counters_add(&client_station(client)->counters, TOPIC_ERRORS, str_from(class->code), STR(""), 0, 1);
     if (class->retry == RETRY_NEVER)
         buf_append(head, STR("x-should-retry: false\r\n"));
     if (class->retry == RETRY_SOON)

@@ -42,6 +42,8 @@ struct buf *client_answer(struct client *client, int status, struct str content_
 struct buf *client_start_fault(struct client *client, const struct fault *fault);
 void client_send_fault(struct client *client, const struct fault *fault);
 
+bool start_scrape(struct client *client, struct fault *fault);
+
 extern const struct sink_ops client_sink_ops;
 
 #endif

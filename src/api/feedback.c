@@ -42,14 +42,16 @@ bool mark_finding(struct inquiry *inquiry, struct fault *fault) {
             ? find_finding(inquiry, &job, &space, fault)
             : NULL;
     if (finding) {
-        queue->annex->save_feedback(
-            queue, &(struct feedback){.job = job.id,
-                                      .finding = count_of(JSON_GET(finding, "id")),
-                                      .project = job.project,
-                                      .is_useful = is_useful,
-                                      .model = JSON_SAYS(JSON_GET(finding, "source"), "secrets") ? STR("")
-                                                                                                 : job.name,
-                                      .category = json_escaped(JSON_GET(finding, "category"))});
+        struct feedback feedback = {.job = job.id,
+                                    .finding = count_of(JSON_GET(finding, "id")),
+                                    .project = job.project,
+                                    .is_useful = is_useful,
+                                    .model = JSON_SAYS(JSON_GET(finding, "source"), "secrets") ? STR("")
+                                                                                               : job.name,
+                                    .category = json_escaped(JSON_GET(finding, "category"))};
+        queue->annex->save_feedback(queue, &feedback);
+        counters_add(&inquiry->gateway->observer.common, TOPIC_VERDICTS, feedback.model, feedback.category,
+                     is_useful, 1);
         buf_printf(&inquiry->out, "{\"verdict\":\"%s\"}", is_useful ? "useful" : "wrong");
     }
     buf_release(&space);

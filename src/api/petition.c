@@ -29,9 +29,12 @@ static bool on_run(struct chore *chore, struct keeper *keeper, struct fault *fau
     struct inquiry *inquiry = &petition_of(chore)->inquiry;
     inquiry->keeper = keeper;
     inquiry->out.quota = inquiry->gateway->site.replies;
-    return petition_of(chore)->answer(inquiry, fault) &&
-           (!(inquiry->out.failure || inquiry->headers.failure) ||
-            FAIL(fault, FAULT_OVERLOADED, "Weir is buffering as many replies as it may. Try again shortly."));
+    if (!petition_of(chore)->answer(inquiry, fault))
+        return false;
+    if (petition_of(chore)->is_admins_change)
+        inquiry_record(inquiry);
+    return !(inquiry->out.failure || inquiry->headers.failure) ||
+           FAIL(fault, FAULT_OVERLOADED, "Weir is buffering as many replies as it may. Try again shortly.");
 }
 
 static void start_answer(struct petition *petition, struct str type) {
@@ -96,10 +99,13 @@ void *petition_new(struct client *client, size_t size, struct fault *fault) {
     petition->chore.crew = client_crew(client);
     petition->chore.project = client->key;
     petition->client = client;
+    petition->is_admins_change =
+        !client->key && client->route->method != HTTP_GET && client->route->permission == ANY_KEY;
     petition->body = buf_take(&client->exchange.body);
     client->petition = petition;
     *inquiry = (struct inquiry){.gateway = client_station(client)->gateway,
                                 .key = client->key,
+                                .is_operators = client->exchange.is_operator,
                                 .cursor = -1,
                                 .is_anonymous = client->is_anonymous};
     if (inquiry_init(inquiry, client->route, http_target(request), STR(""), fault) &&

@@ -12,6 +12,7 @@ struct petition {
     answerer *answer;
     struct buf body;
     bool is_idle; /* its client is behind */
+    bool is_admins_change;
 };
 
 /* A route's `start`, for its `answer`. */

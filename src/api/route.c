@@ -1,5 +1,6 @@
 #include "api/route.h"
 #include "api/petition.h"
+#include "observe/audit.h"
 
 enum {
     MOST_TRIES = 20 /* of a change that another node gets in ahead of */
@@ -28,6 +29,7 @@ static const struct route routes[] = {
     {HTTP_GET, STR_INIT("/v1/usage"), ANY_KEY, .answer = answer_usage, .needs_clerk = true},
     {HTTP_GET, STR_INIT("/v1/calls/*"), ANY_KEY, .answer = answer_call, .needs_clerk = true},
     {HTTP_DELETE, STR_INIT("/v1/cache"), PROJECT_KEY, .answer = purge_cache, .needs_clerk = true},
+    {HTTP_GET, STR_INIT("/metrics"), METRICS_KEY, .start = start_scrape},
     {HTTP_GET, STR_INIT("/healthz"), ANYONE, .answer = answer_health},
     {HTTP_GET, STR_INIT("/readyz"), ANYONE, .answer = answer_readiness},
 
@@ -133,6 +135,12 @@ const struct route *route_find(llhttp_method_t method, struct str path, struct f
 bool inquiry_init(struct inquiry *inquiry, const struct route *route, struct str target, struct str body,
                   struct fault *fault) {
     struct str names[2] = {0};
+    if (route->method != HTTP_GET) {
+        struct buf action = {0};
+        buf_printf(&action, "%s %.*s", llhttp_method_name(route->method), (int)target.len, target.at);
+        if (!(inquiry->action = arena_keep(&inquiry->arena, &action)).at)
+            return FAIL_NO_MEMORY(fault);
+    }
     matches(route->path, str_take_until(&target, '?'), names);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         struct buf name = {0};
@@ -146,6 +154,19 @@ bool inquiry_init(struct inquiry *inquiry, const struct route *route, struct str
            FAIL_NO_MEMORY(fault);
 }
 
+void inquiry_record(const struct inquiry *inquiry) {
+    const struct account *key = inquiry->key;
+    struct buf actor = {0};
+    if (key)
+        buf_printf(&actor, "%.*s/%.*s", (int)key->parent->name.len, key->parent->name.at, (int)key->name.len,
+                   key->name.at);
+    else
+        buf_append(&actor, inquiry->is_operators ? STR("command") : STR("admin_key"));
+    audit_change(inquiry->gateway->first_config->data_dir.at,
+                 &(struct admin_change){buf_str(&actor), inquiry->action, inquiry->body});
+    buf_release(&actor);
+}
+
 /* In a cluster, an answer is given on what every node has done, and a change is in force on them all by then.
  */
 static bool answer_as_clerk(struct inquiry *inquiry, const struct route *route, struct fault *fault) {
@@ -155,7 +176,10 @@ static bool answer_as_clerk(struct inquiry *inquiry, const struct route *route, 
             return false;
         inquiry->out.len = 0;
     }
-    if (route->method != HTTP_GET && store_catch_up(store, &(struct fault){0}))
+    if (route->method == HTTP_GET)
+        return true;
+    inquiry_record(inquiry);
+    if (store_catch_up(store, &(struct fault){0}))
         store_await_peers(store);
     return true;
 }

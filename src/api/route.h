@@ -10,6 +10,7 @@ enum permission {
     ANY_KEY_OR_TOKEN, /* without a key, the answer must check a token */
     ANY_KEY,
     PROJECT_KEY,
+    METRICS_KEY, /* or the admin's */
     ADMIN_KEY,
 };
 
@@ -23,6 +24,8 @@ struct inquiry {
     struct account *key;         /* NULL for the admin, and on a route that needs no key */
     struct str names[2];         /* what the route's stars stand for, decoded */
     struct str query, body;
+    struct str action; /* its method and target, unless it is a GET */
+    bool is_operators; /* it came from a command on this machine */
     struct arena arena;
 
     int status; /* 200 unless it is changed */
@@ -67,6 +70,9 @@ bool inquiry_answer(struct inquiry *inquiry, const struct route *route, struct f
 /* On the auditor's thread, if inquiry_answer succeeded and set `audit`. */
 bool inquiry_audit(struct inquiry *inquiry, struct fault *fault);
 void inquiry_fini(struct inquiry *inquiry);
+
+/* Puts a request that has changed something in the audit log. It blocks. */
+void inquiry_record(const struct inquiry *inquiry);
 
 /* Fills a zeroed object from the query's parameters. */
 bool inquiry_read_query(struct inquiry *inquiry, const struct setting *parameters, void *object,

@@ -169,7 +169,7 @@ static bool open_gateway(struct admin *admin, struct fault *fault) {
 static bool answer_here(struct admin *admin, const struct question *question, struct fault *fault) {
     struct str target = question->target;
     const struct route *route = route_find(question->method, str_take_until(&target, '?'), fault);
-    struct inquiry inquiry = {.gateway = &admin->gateway};
+    struct inquiry inquiry = {.gateway = &admin->gateway, .is_operators = true};
     if (route && route->start)
         return FAIL(fault, FAULT_SETUP, "no server is using %s, and this needs one",
                     admin->options.data_dir.at);

@@ -15,6 +15,7 @@
 #include "cli/starter.h"
 #include "forge/trip.h"
 #include "gateway/gateway.h"
+#include "gateway/lookout.h"
 
 /* Open files that are not a call's two sockets: those of the store and of each loop, and refused connections.
  */
@@ -42,6 +43,7 @@ static const struct setting settings[] = {
 struct serving {
     struct gateway gateway;
     struct keeper *keeper;
+    struct lookout *lookout;
     struct listener listener;
     struct starter *starter; /* NULL if a config file was given */
     int ready_fd;            /* -1 unless it serves privately */
@@ -54,6 +56,7 @@ static void apply_options(struct config *config, const struct options *options) 
     if (config->threads == UNSET)
         config->threads = MIN(uv_available_parallelism(), SERVICE_MOST_THREADS);
     log_threshold = (enum log_level)config->log_level;
+    log_format = (enum log_format)config->log_format;
 
     int64_t room = (process_prepare() - RESERVED_FILES - FILES_PER_THREAD * config->threads) / 2;
     config->server.limits.max_connections = MAX(MIN(config->server.limits.max_connections, room), 1);
@@ -117,7 +120,7 @@ static bool serve(struct serving *serving, struct fault *fault) {
     if (!(serving->keeper = keeper_open(gateway, &batch_ops, fault)) ||
         !files_prepare(serving->keeper, fault) ||
         (serving->starter && !starter_save(serving->starter, fault)) || !store_start(gateway->store, fault) ||
-        !keeper_start(serving->keeper, fault)) {
+        !keeper_start(serving->keeper, fault) || !(serving->lookout = lookout_start(gateway, fault))) {
         close(serving->listener.fd);
         return false;
     }
@@ -161,6 +164,7 @@ static bool open_and_serve(struct serving *serving, struct config *config, struc
     serving->gateway.loop_count = (size_t)config->threads;
     ok = ok && open_when_free(&serving->gateway, fault) && gateway_open_cache(&serving->gateway, fault) &&
          serve(serving, fault);
+    lookout_stop(serving->lookout);
     keeper_close(serving->keeper);
     gateway_close(&serving->gateway);
     return ok;

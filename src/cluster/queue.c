@@ -155,6 +155,9 @@ static void select_ids(struct queue *queue, enum selection selection, int64_t ar
     case SELECT_WAITING_LINES:
         append_ids(ids, REDIS_ASK(link_of(turn), "SMEMBERS", KEY(turn->start, "live:%" PRId64, argument)));
         break;
+    case SELECT_NEXT:
+        turn_select_next(turn, argument, ids);
+        return;
     case SELECT_IDLE_FILES:
         select_until(turn, "files:used", argument - 1, MOST_EXPIRED, ids);
         return;

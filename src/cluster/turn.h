@@ -146,6 +146,7 @@ void turn_write_deliveries(struct turn *turn, struct changes *changes);
 
 struct kept_job *turn_take(struct turn *turn, int64_t owner);
 void turn_renew(struct turn *turn, struct kept_job *job);
+void turn_select_next(struct turn *turn, int64_t owner, struct buf *ids);
 void turn_select_lost(struct turn *turn, int64_t lease_ms, struct buf *ids);
 
 /* Makes the streams again from the records. It must be all that the turn does. */

@@ -256,6 +256,16 @@ struct kept_job *turn_take(struct turn *turn, int64_t owner) {
     return NULL;
 }
 
+void turn_select_next(struct turn *turn, int64_t owner, struct buf *ids) {
+    struct row *best = NULL;
+    ROW_EACH (row, turn)
+        if (row->owner == owner && row->stored[JOB_QUEUED] && (!best || row->priority > best->priority))
+            best = row;
+    const redisReply *reply = best ? peek(turn, best, STR(""), 1, STR("")) : NULL;
+    if (reply && reply_at(reply, PEEK_WAITING)->elements)
+        buf_append(ids, BYTES_OF((int64_t){entry_id_of(text_at(reply_at(reply, PEEK_WAITING), 0)).job}));
+}
+
 void turn_write_deliveries(struct turn *turn, struct changes *changes) {
     ROW_EACH (row, turn)
         if (row->delivered)

@@ -130,6 +130,10 @@ static const struct setting top_settings[] = {
      .help = "Event loops. One for each core if left out."},
     {"admin_key", SETTING_SECRET, AT(admin.secret),
      .help = "The operator's key, or `sha256:` and its digest. It cannot call models."},
+    {"metrics_key", SETTING_SECRET, AT(metrics.secret),
+     .help = "A key that can read `/metrics` and nothing else, or `sha256:` and its digest."},
+    {"log_format", SETTING_CHOICE, AT(log_format), .preset = "text", .choices = log_format_names,
+     .help = "With `json`, each line is an object."},
     {"log_level", SETTING_CHOICE, AT(log_level), .preset = "info", .choices = log_level_names,
      .help = "What goes to standard error. `debug` adds a line for each call."},
     {"dns_servers", SETTING_TEXT, AT(dns_servers),
@@ -150,6 +154,9 @@ static const struct setting top_settings[] = {
     {"ledger", SETTING_SECTION, AT(ledger), .of = &ledger_section},
     {"redis", SETTING_SECTION, AT(redis), .of = &redis_section},
     {"jobs", SETTING_SECTION, AT(jobs), .of = &jobs_section},
+    {"traces", SETTING_SECTION, AT(traces), .of = &traces_section},
+    {"audit", SETTING_SECTION, AT(audit), .of = &audit_section},
+    {"alerts", SETTING_SECTION, AT(alerts), .of = &alerts_section},
     {"cache", SETTING_SECTION, AT(cache), .of = &cache_section},
     {"upstreams", SETTING_MAP, AT(upstreams), .of = &upstream_section,
      .help = "Providers' endpoints, by name."},
@@ -176,7 +183,8 @@ static bool finish_config(void *object, const struct node *node, struct settings
     if (config->dns_servers.len && !resolver_accepts_servers(config->dns_servers.at))
         return settings_fail(reader, node, "dns_servers",
                              "write this as address[:port], with commas between");
-    return !config->admin.secret.len || key_finish_secret(&config->admin, node, "admin_key", reader);
+    return (!config->admin.secret.len || key_finish_secret(&config->admin, node, "admin_key", reader)) &&
+           (!config->metrics.secret.len || key_finish_secret(&config->metrics, node, "metrics_key", reader));
 }
 
 const struct section config_section = {top_settings, sizeof(struct config), .title = "Top level",
@@ -266,18 +274,25 @@ bool config_peek_data_dir(const char *path, struct arena *arena, struct str *dat
            (!node || setting_read_value(&reader, &(struct setting){.type = SETTING_TEXT}, node, data_dir));
 }
 
+static void free_own_tls(const struct config *config, const struct origin *origin) {
+    if (origin->tls != config->system_tls)
+        SSL_CTX_free(origin->tls);
+}
+
 void config_free(struct config *config) {
     if (!config)
         return;
     ARRAY_EACH (upstream, config->upstreams)
-        if (upstream->origin.tls != config->system_tls)
-            SSL_CTX_free(upstream->origin.tls);
+        free_own_tls(config, &upstream->origin);
     ARRAY_EACH (webhook, config->jobs.webhooks)
-        if (webhook->origin.tls != config->system_tls)
-            SSL_CTX_free(webhook->origin.tls);
+        free_own_tls(config, &webhook->origin);
+    ARRAY_EACH (webhook, config->alerts.webhooks)
+        free_own_tls(config, &webhook->origin);
+    ARRAY_EACH (webhook, config->alerts.slack)
+        free_own_tls(config, &webhook->origin);
     ARRAY_EACH (forge, config->review.forges)
-        if (forge->origin.tls != config->system_tls)
-            SSL_CTX_free(forge->origin.tls);
+        free_own_tls(config, &forge->origin);
+    free_own_tls(config, &config->traces.collector.origin);
     SSL_CTX_free(config->system_tls);
     SSL_CTX_free(config->tls.context);
     SSL_CTX_free(config->redis.server.tls);

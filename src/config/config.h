@@ -136,6 +136,29 @@ struct config_jobs {
     ARRAY_OF(struct webhook) webhooks;
 };
 
+struct header {
+    struct str name, value;
+};
+
+struct config_traces {
+    struct webhook collector; /* with no URL, no spans are made */
+    struct str service;
+    int64_t sample; /* out of WHOLE_SHARE */
+    ARRAY_OF(struct header) headers;
+};
+
+struct config_audit {
+    struct str calls_file;
+    int64_t max_body_bytes;
+};
+
+struct config_alerts {
+    ARRAY_OF(struct webhook) webhooks, slack;
+    ARRAY_OF(int64_t) thresholds; /* each out of WHOLE_SHARE */
+    int64_t check_ms, quiet_ms, throttled_ms;
+    int64_t spike_window_ms, spike_factor, spike_pico_usd;
+};
+
 /* What a node of a cluster does. */
 enum role {
     ROLE_BOTH,
@@ -147,8 +170,8 @@ struct config {
     struct str listen, data_dir, dns_servers, catalog_file, zone;
     bool providers_from_environment, watch;
     int64_t threads; /* or UNSET */
-    int log_level, role;
-    struct key admin; /* it has a name only if it was given */
+    int log_level, log_format, role;
+    struct key admin, metrics; /* each has a name only if it was given */
     struct config_tls {
         struct str cert_file, key_file;
         SSL_CTX *context;
@@ -167,6 +190,9 @@ struct config {
     } ledger;
     struct config_redis redis;
     struct config_jobs jobs;
+    struct config_traces traces;
+    struct config_audit audit;
+    struct config_alerts alerts;
     struct config_review {
         struct str model, language, rules;
         ARRAY_OF(struct str) ignore;
@@ -241,7 +267,11 @@ bool key_finish_secret(struct key *key, const struct node *node, const char *fie
                        struct settings_reader *reader);
 
 extern const struct section jobs_section, redis_section, cache_section, caching_section, review_section,
-    forge_section;
+    forge_section, webhook_section, traces_section, audit_section, alerts_section;
+
+/* Finds its origin, where any one step may take so long. */
+bool webhook_finish_url(struct webhook *webhook, int64_t timeout_ms, const struct node *node,
+                        struct settings_reader *reader);
 
 /* Gives a model its identity, and checks the models that its cache names. `models` is their node. */
 bool config_link_cache(struct settings_reader *reader, const struct node *models, struct model *model);

@@ -11,7 +11,7 @@ enum {
 
 #define AT(field) offsetof(struct webhook, field)
 static const struct setting webhook_settings[] = {
-    {"url", SETTING_TEXT, AT(url), .required = true, .help = "Where the news of a job's end is posted."},
+    {"url", SETTING_TEXT, AT(url), .required = true, .help = "Where the news is posted."},
     {"secret", SETTING_SECRET, AT(secret), .required = true,
      .help = "What it is signed with: `whsec_` and at least 16 bytes in base64."},
     {"ca_file", SETTING_TEXT, AT(ca_file),
@@ -19,6 +19,13 @@ static const struct setting webhook_settings[] = {
     {0},
 };
 #undef AT
+
+bool webhook_finish_url(struct webhook *webhook, int64_t timeout_ms, const struct node *node,
+                        struct settings_reader *reader) {
+    webhook->origin.connect_timeout_ms = webhook->origin.idle_timeout_ms =
+        webhook->origin.keepalive_timeout_ms = timeout_ms;
+    return config_find_origin(reader, node, "url", webhook->url, webhook->ca_file, &webhook->origin);
+}
 
 static bool finish_webhook(void *object, const struct node *node, struct settings_reader *reader) {
     struct webhook *webhook = object;
@@ -29,13 +36,11 @@ static bool finish_webhook(void *object, const struct node *node, struct setting
     if (!(webhook->key = arena_keep(reader->arena, &key)).at || !is_good)
         return settings_fail(reader, node, "secret",
                              "write whsec_ and then the output of: openssl rand -base64 32");
-    webhook->origin.connect_timeout_ms = webhook->origin.idle_timeout_ms =
-        webhook->origin.keepalive_timeout_ms = WEBHOOK_TIMEOUT_MS;
-    return config_find_origin(reader, node, "url", webhook->url, webhook->ca_file, &webhook->origin);
+    return webhook_finish_url(webhook, WEBHOOK_TIMEOUT_MS, node, reader);
 }
 
-static const struct section webhook_section = {webhook_settings, sizeof(struct webhook),
-                                               .finish = finish_webhook};
+const struct section webhook_section = {webhook_settings, sizeof(struct webhook), .title = "Webhook",
+                                        .finish = finish_webhook};
 
 #define AT(field) offsetof(struct config_jobs, field)
 static const struct setting jobs_settings[] = {

@@ -8,6 +8,7 @@
 #include "gateway/delivery.h"
 #include "gateway/intake.h"
 #include "gateway/tracing.h"
+#include "gateway/witness.h"
 
 enum {
     LAST_ATTEMPT_MS = 3600000, /* the ledger finds an attempt by the time in its call's id */
@@ -57,6 +58,7 @@ static void call_free(struct call *call) {
         free(leg);
     }
     recall_free(call->recall);
+    minutes_free(call->minutes);
     list_remove(&call->link);
     station_leave_view(call->brief.station, call->brief.view);
     buf_release(&call->body);
@@ -477,6 +479,7 @@ bool call_start(struct station *station, struct order *order, struct sink *sink,
         call_free(call);
         return false;
     }
+    witness_start(call);
     call->sink = sink;
     sink->call = call;
     list_append(&station->calls, &call->link);

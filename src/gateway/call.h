@@ -56,6 +56,7 @@ struct call {
     struct timer timer;
     int64_t started_ms, delayed_until_ms, again_ms, hedge_ms, heartbeat_ms, give_up_ms;
     struct task reaper;
+    struct minutes *minutes; /* NULL unless it is audited */
     bool has_callers_deadline, has_timer, has_hedged, is_unwanted, is_tracing, is_open, is_over, is_retired;
     bool is_for_others; /* it was cancelled, but identical calls wait for it */
 };

@@ -1,7 +1,10 @@
 #include "gateway/delivery.h"
+#include "gateway/witness.h"
 
 bool deliver_events(struct call *call, struct str events) {
     struct sink *sink = call->sink;
+    if (call->minutes)
+        minutes_add_reply(call->minutes, events);
     if (sink && !call->is_open) {
         call->is_open = true;
         sink->ops->open(sink, call);
@@ -54,6 +57,7 @@ void deliver_end(struct call *call, enum ending ending, const struct fault *faul
         ending = ENDING_INVALID;
         fault = &cause;
     }
+    witness_end(call, ending, fault, last.body);
     if (call->sink) {
         call->sink->call = NULL;
         if (ending != ENDING_COMPLETE)

@@ -4,6 +4,10 @@
 #include "gateway/cooldown.h"
 #include "store/embedded.h"
 
+static struct config *share_with_observer(struct observer *observer) {
+    return gateway_share_config(CONTAINER_OF(observer, struct gateway, observer));
+}
+
 bool gateway_init(struct gateway *gateway, struct config *config, struct fault *fault) {
     size_t buffered_bytes = (size_t)config->server.max_buffered_bytes;
     *gateway = (struct gateway){
@@ -15,6 +19,7 @@ bool gateway_init(struct gateway *gateway, struct config *config, struct fault *
         .simulator_site = {.limits = mock_limits},
     };
     config->users = 2;
+    observer_init(&gateway->observer, share_with_observer);
     return (gateway->site.requests && gateway->site.replies &&
             vitals_attach(&gateway->vitals, config, steady_now_ms())) ||
            FAIL_NO_MEMORY(fault);
@@ -73,6 +78,7 @@ bool gateway_open_cache(struct gateway *gateway, struct fault *fault) {
 
 void gateway_close(struct gateway *gateway) {
     store_close(gateway->store);
+    observer_fini(&gateway->observer);
     cache_close(gateway->cache);
     cluster_free(gateway->cluster);
     roster_fini(&gateway->roster);
@@ -122,6 +128,7 @@ static void put_in_force(struct gateway *gateway, struct config *config) {
     if (gateway->cache)
         cache_set_bound(gateway->cache, config->cache.max_bytes);
     log_threshold = (enum log_level)config->log_level;
+    log_format = (enum log_format)config->log_format;
 }
 
 bool gateway_reload(struct gateway *gateway, struct buf *unheeded, struct fault *fault) {

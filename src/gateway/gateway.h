@@ -9,6 +9,7 @@
 #include "gateway/vitals.h"
 #include "mock/mock.h"
 #include "net/fetch.h"
+#include "observe/observer.h"
 
 struct gateway {
     struct config *first_config;     /* whose settings for the process as a whole stay in force */
@@ -20,6 +21,7 @@ struct gateway {
     struct cache *cache; /* NULL until gateway_open_cache */
     struct roster roster;
     struct vitals_register vitals;
+    struct observer observer;
     struct server_site site; /* the clients' */
     struct server_site simulator_site;
     atomic_bool is_leaving; /* it has been told to stop */
@@ -78,6 +80,8 @@ struct station {
     struct json_reader *spare_json;               /* for JSON within the JSON that is in the loop's reader */
     struct buf events;                            /* scratch space, as the loop's is */
     struct shortcuts shortcuts;
+    struct counters counters;
+    struct timer gauge_timer;
     uint64_t random;
     bool is_stopping;
 };

@@ -85,9 +85,21 @@ static bool route_as_told(struct call *call, const struct order *order, struct f
     return true;
 }
 
+static bool read_trace(struct call *call, const struct order *order, struct fault *fault) {
+    struct asking *asking = &call->brief.asking;
+    const struct config_traces *settings = &call->brief.view->config->traces;
+    struct buf passed = {0};
+    heading_read_trace(&order->heading, &asking->trace, &passed);
+    if (settings->collector.url.len && order->purpose < PURPOSE_TRIAL)
+        trace_sample(&asking->trace, settings->sample, &call->brief.station->random);
+    return (!passed.len && !passed.failure) ||
+           (asking->trace_headers = arena_keep(&call->arena, &passed)).at || FAIL_NO_MEMORY(fault);
+}
+
 bool intake_read(struct call *call, const struct order *order, struct fault *fault) {
     struct brief *brief = &call->brief;
-    return read_request(call, order, fault) && keep_label(call, &brief->tag, order->tag, fault) &&
+    return read_request(call, order, fault) && read_trace(call, order, fault) &&
+           keep_label(call, &brief->tag, order->tag, fault) &&
            keep_label(call, &brief->user, order->user.len ? order->user : brief->asking.request.user,
                       fault) &&
            (order->is_weirs_own ? route_as_told(call, order, fault)

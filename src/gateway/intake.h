@@ -4,7 +4,8 @@
 
 #include "gateway/call.h"
 
-/* Reads the call's body, and finds its model, its deadline, any injected fault and its use of the cache. */
+/* Reads the call's body, and finds its trace, its model, its deadline, any injected fault and its use of the
+ * cache. */
 bool intake_read(struct call *call, const struct order *order, struct fault *fault);
 
 /* Takes over another body for the same model. */

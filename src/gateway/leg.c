@@ -106,21 +106,23 @@ static void judge_target(struct leg *leg) {
     visit_end(&leg->visit, farewell, now_ms);
 }
 
+#define IDS_OF(leg) \
+    ((struct log_ids){id_format((leg)->envelope.id).text, trace_format(&(leg)->brief->asking.trace).text})
+
 static void log_settlement(const struct leg *leg) {
     const struct entry *entry = &leg->claim.entry;
     const struct str *parts = leg->claim.label.parts;
-    int64_t id = entry->id - entry->id % ID_ATTEMPTS;
     if (leg->fault && leg->attempt.started_ms)
-        LOG(LOG_WARN, "%s: %s", id_format(id).text, leg->fault->message);
+        LOG_ABOUT(LOG_WARN, IDS_OF(leg), "%s", leg->fault->message);
     if (entry->flags & ENTRY_PASSED_HOLD)
-        LOG(LOG_WARN, "%s: the provider billed $%s, which is more money or tokens than was held ($%s)",
-            id_format(id).text, money_format(entry->pico_usd).text,
-            money_format(entry->held.in[UNIT_USD]).text);
-    LOG(LOG_DEBUG,
-        "%s: project %.*s, model %s, upstream %s, status %" PRId64 ", %" PRId64 " in, %" PRId64 " out, $%s",
-        id_format(id).text, STR_SHOWN(parts[LABEL_PROJECT]), parts[LABEL_MODEL].at, parts[LABEL_UPSTREAM].at,
-        entry->http_status, usage_input(&entry->usage), usage_output(&entry->usage),
-        money_format(entry->pico_usd).text);
+        LOG_ABOUT(LOG_WARN, IDS_OF(leg),
+                  "the provider billed $%s, which is more money or tokens than was held ($%s)",
+                  money_format(entry->pico_usd).text, money_format(entry->held.in[UNIT_USD]).text);
+    LOG_ABOUT(LOG_DEBUG, IDS_OF(leg),
+              "project %.*s, model %s, upstream %s, status %" PRId64 ", %" PRId64 " in, %" PRId64 " out, $%s",
+              STR_SHOWN(parts[LABEL_PROJECT]), parts[LABEL_MODEL].at, parts[LABEL_UPSTREAM].at,
+              entry->http_status, usage_input(&entry->usage), usage_output(&entry->usage),
+              money_format(entry->pico_usd).text);
 }
 
 void leg_stop(struct leg *leg, enum ending ending) {
@@ -129,6 +131,7 @@ void leg_stop(struct leg *leg, enum ending ending) {
     leg->state = LEG_OVER;
     leg->due_ms = NEVER;
     leg->ending = ending;
+    leg->ended_ms = now_of(leg);
     attempt_stop(&leg->attempt, false);
     if ((leg->was_held = leg->claim.state == CLAIM_HELD)) {
         struct quotation asked = quotation_of(leg);
@@ -181,6 +184,7 @@ static int64_t deadline_after(const struct leg *leg, int64_t timeout_ms) {
 static void on_events(struct attempt *attempt, struct str bytes, enum message_kind kind) {
     struct leg *leg = leg_of(attempt);
     if (attempt->has_content && !leg->visit.is_timed) {
+        leg->first_content_ms = now_of(leg);
         visit_time(&leg->visit, now_of(leg) - (int64_t)attempt->started_ms, false, now_of(leg));
         if (leg->visit.is_probe) /* others should not wait for its end */
             visit_judge(&leg->visit, OUTCOME_GOOD, now_of(leg));
@@ -422,6 +426,7 @@ bool leg_start(struct leg *leg, int64_t downgrade_at) {
     leg->retry_after_ms = -1;
     leg->not_before_ms = now_of(leg) + leg->stop.backoff_ms;
     leg->attempt.station = brief->station;
+    leg->passage.span = trace_attempt_span(&brief->asking.trace, leg->claim.entry.id % ID_ATTEMPTS);
     leg->envelope.model = model->name;
     leg->claim.decided = on_decided;
     leg->claim.ticket.key = brief->key;

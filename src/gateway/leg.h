@@ -71,6 +71,7 @@ struct leg {
     bool was_held, is_counting;
     int64_t imposed_cap; /* if Weir allowed less output than the caller could have had; otherwise 0 */
 
+    int64_t first_content_ms, ended_ms; /* 0 until then */
     enum ending ending;
     enum failure failure;
     struct fault *fault;    /* NULL if the provider's own words say how it ended */

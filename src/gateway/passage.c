@@ -147,7 +147,8 @@ bool passage_prepare(struct passage *passage, struct asking *asking, const struc
 size_t passage_head_bytes(const struct passage *passage, const struct asking *asking) {
     const struct upstream *upstream = passage->target->upstream;
     return upstream->base_url.len + passage->target->resource_path.len +
-           upstream->headers[passage->dialect->id].len + asking->headers.len + HEAD_EXTRA_BYTES;
+           upstream->headers[passage->dialect->id].len + asking->headers.len + asking->trace_headers.len +
+           TRACEPARENT_BYTES + HEAD_EXTRA_BYTES;
 }
 
 void passage_write_head(const struct passage *passage, const struct asking *asking, enum action action,
@@ -172,6 +173,8 @@ void passage_write_head(const struct passage *passage, const struct asking *aski
         buf_append(out, asking->headers);
     if (dialect->id == DIALECT_MESSAGES && !(is_own && str_find(asking->headers, STR("anthropic-version:"))))
         buf_append(out, STR("anthropic-version: 2023-06-01\r\n"));
+    trace_write_parent(&asking->trace, passage->span, out);
+    buf_append(out, asking->trace_headers);
     http_write_length(out, body_bytes);
 }
 

@@ -5,6 +5,7 @@
 
 #include "gateway/gateway.h"
 #include "gateway/quote.h"
+#include "observe/trace.h"
 #include "translate/translate.h"
 
 /* What the client sent. */
@@ -14,6 +15,8 @@ struct asking {
     const struct json *tree; /* of the body, until the loop's reader is next used; or NULL */
     struct str headers;      /* as lines, for an upstream of the same dialect */
     bool is_beta;            /* Anthropic's flag in the query */
+    struct trace trace;
+    struct str trace_headers; /* as lines, for any upstream */
 };
 
 /* Zeros are an empty one. */
@@ -24,6 +27,7 @@ struct passage {
     struct prompt prompt;
     struct legend legend;
     struct buf body;
+    uint64_t span; /* its attempt's; or 0 */
 };
 
 /* The asking's relics must have been traced. It first releases what the passage held. */

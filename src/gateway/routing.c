@@ -72,6 +72,19 @@ void heading_join(const struct heading *heading, struct str name, struct buf *ou
     }
 }
 
+void heading_read_trace(const struct heading *heading, struct trace *trace, struct buf *passed) {
+    struct http_field field;
+    for (struct str fields = heading->head ? http_fields(heading->head) : STR("");
+         http_next_field(&fields, &field);)
+        if (trace_is_header(field.name))
+            trace_take_header(trace, field.name, str_trim(field.value), passed);
+    for (struct str lines = heading->head ? STR("") : heading->kept; lines.len;) {
+        struct str line = str_take_until(&lines, '\n'), name = str_take_until(&line, ':');
+        if (trace_is_header(name))
+            trace_take_header(trace, name, str_trim(line), passed);
+    }
+}
+
 static void keep_header(const struct http_reader *head, struct str name, struct buf *out) {
     struct str value = http_header(head, name);
     if (value.at && !heading_header(&(struct heading){.kept = buf_str(out)}, name).at)
@@ -83,6 +96,10 @@ void heading_keep(const struct http_reader *head, const struct config *config, s
         keep_header(head, session_headers[i], out);
     keep_header(head, STR("x-weir-cache"), out);
     keep_header(head, STR("x-weir-cache-context"), out);
+    struct http_field field;
+    for (struct str fields = http_fields(head); http_next_field(&fields, &field);)
+        if (trace_is_header(field.name))
+            http_write_header(out, field.name, str_trim(field.value));
     struct buf control = {0};
     heading_join(&(struct heading){.head = head}, STR("cache-control"), &control);
     if (control.len)

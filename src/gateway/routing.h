@@ -3,6 +3,7 @@
 #define WEIR_GATEWAY_ROUTING_H
 
 #include "config/config.h"
+#include "observe/trace.h"
 #include "policy/account.h"
 #include "wire/http.h"
 
@@ -19,7 +20,10 @@ struct str heading_header(const struct heading *heading, struct str name);
 /* Writes all of that name to an empty buffer, as one list. */
 void heading_join(const struct heading *heading, struct str name, struct buf *out);
 
-/* Appends the headers that routing and the cache would look at, as lines. */
+/* Takes note of the headers that say what trace it came by, and appends those that go on unchanged. */
+void heading_read_trace(const struct heading *heading, struct trace *trace, struct buf *passed);
+
+/* Appends the headers that routing, the cache and tracing would look at, as lines. */
 void heading_keep(const struct http_reader *head, const struct config *config, struct buf *out);
 
 /* `key` is NULL for the admin, who sees every model. An unknown name fails with the nearest ones. */

@@ -3,6 +3,10 @@
 
 #include "gateway/gateway.h"
 
+enum {
+    GAUGE_EVERY_MS = 1000
+};
+
 static int connect_locally(void *server) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) != 0)
@@ -70,6 +74,31 @@ void station_leave_view(struct station *station, struct view *view) {
         close_old_views(station);
 }
 
+static void gauge_pools(struct counters *counters, struct view *view) {
+    ARRAY_EACH (upstream, view->config->upstreams) {
+        const struct pool *pool = view_pool(view, upstream);
+        int128 *cells = counters_row(counters, TOPIC_POOLS, upstream->name, STR(""));
+        cells[POOLS_BUSY] += pool->link_count - pool->idle_count;
+        cells[POOLS_IDLE] += pool->idle_count;
+        cells[POOLS_DIALING] += pool->dial_count;
+        cells[POOLS_PENDING] += pool->pending_count;
+    }
+}
+
+/* Pools are their loop's alone, so other threads see copies. */
+static void on_gauge_timer(struct timer *timer) {
+    struct station *station = CONTAINER_OF(timer, struct station, gauge_timer);
+    struct counters *counters = &station->counters;
+    pthread_mutex_lock(&counters->lock);
+    MAP_EACH (struct row, row, &counters->topics[TOPIC_POOLS])
+        memset(row->cells, 0, POOLS_CELLS * sizeof *row->cells);
+    gauge_pools(counters, station->view);
+    LIST_EACH (link, &station->old_views)
+        gauge_pools(counters, CONTAINER_OF(link, struct view, link));
+    pthread_mutex_unlock(&counters->lock);
+    timer_set(timer, GAUGE_EVERY_MS);
+}
+
 bool station_open(struct station *station, struct gateway *gateway, struct loop *loop, size_t index,
                   struct fault *fault) {
     *station = (struct station){.gateway = gateway,
@@ -81,7 +110,10 @@ bool station_open(struct station *station, struct gateway *gateway, struct loop 
     list_init(&station->old_views);
     resolver_init(&station->resolver, loop, gateway->first_config->dns_servers.at);
     mock_init(&station->simulator, loop, &gateway->simulator_site, &mock_usual_behaviour);
-    station->view = open_view(station);
+    observer_join(&gateway->observer, &station->counters);
+    timer_init(&station->gauge_timer, loop, on_gauge_timer);
+    if ((station->view = open_view(station)))
+        timer_set(&station->gauge_timer, 0);
     return (station->view && station->port && station->spare_json) || FAIL_NO_MEMORY(fault);
 }
 
@@ -90,6 +122,8 @@ bool station_is_busy(struct station *station) {
 }
 
 void station_close(struct station *station) {
+    timer_close(&station->gauge_timer, NULL);
+    observer_leave(&station->gateway->observer, &station->counters);
     resolver_fini(&station->resolver);
     if (station->view)
         list_append(&station->old_views, &station->view->link);

@@ -1,5 +1,6 @@
 #include "gateway/watch.h"
 
+#include "observe/audit.h"
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -31,9 +32,11 @@ static void reload(struct watch *watch) {
 }
 
 static void on_run(struct errand *errand) {
+    struct gateway *gateway = CONTAINER_OF(errand, struct watch, errand)->station->gateway;
     struct buf unheeded = {0};
-    gateway_reload(CONTAINER_OF(errand, struct watch, errand)->station->gateway, &unheeded,
-                   &(struct fault){0});
+    if (gateway_reload(gateway, &unheeded, &(struct fault){0}))
+        audit_change(gateway->first_config->data_dir.at,
+                     &(struct admin_change){.actor = STR("config_file"), .action = STR("reload")});
     buf_release(&unheeded);
 }
 

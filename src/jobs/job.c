@@ -164,6 +164,9 @@ void job_end(struct keeper *keeper, struct job *job, enum job_status status, str
     int64_t kept_bytes = keeps_form ? job->bytes : RECORD_BYTES + log_bytes(keeper->queue, job);
     set_bytes(keeper, job, kept_bytes + (int64_t)result.len);
     save_as(keeper, job, status);
+    counters_add(&keeper->gateway->observer.common, TOPIC_JOBS,
+                 lanes_at(&keeper->lanes, job->project)->account->name, STR(""),
+                 JOBS_ENDED + status - JOB_DONE, 1);
     if (job->kind == JOB_LINE)
         keeper->ops->line_moved(keeper, job, &result);
     else if (result.len)

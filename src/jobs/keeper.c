@@ -12,6 +12,7 @@
 enum {
     TICK_MS = 100,
     PRUNE_EVERY_MS = 1000,
+    GAUGE_EVERY_MS = 1000,
     FAILURE_REST_MS = 250,
     LONGEST_TURN_MS = 3000,
     MOST_CHORES = 4096, /* in a round */
@@ -86,6 +87,15 @@ bool keeper_prune(struct keeper *keeper) {
     return has_more;
 }
 
+/* In a cluster, the heads of the lanes are seen in each project's own turn. */
+static void gauge(struct keeper *keeper, int64_t steady_ms) {
+    keeper->gauge_ms = steady_ms + GAUGE_EVERY_MS;
+    LIST_EACH (link, &keeper->lanes.ready)
+        if (!keeper->queue->sharing)
+            lane_see_next(CONTAINER_OF(link, struct lane, link), keeper->queue);
+    lanes_gauge(&keeper->lanes, keeper->now_ms, &keeper->gateway->observer.common);
+}
+
 static void tick(struct keeper *keeper, int64_t steady_ms) {
     keeper->tick_ms = steady_ms + TICK_MS;
     LIST_EACH (link, &keeper->awaiting)
@@ -94,6 +104,8 @@ static void tick(struct keeper *keeper, int64_t steady_ms) {
     if (!keeper->is_draining)
         leases_tick(keeper, TICK_MS);
     lanes_tick(&keeper->lanes, keeper->now_ms);
+    if (steady_ms >= keeper->gauge_ms)
+        gauge(keeper, steady_ms);
     if (keeper->queue->sharing)
         return;
     jobs_requeue_due(keeper);

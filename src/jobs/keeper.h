@@ -87,7 +87,7 @@ struct keeper {
     struct list starting, taken_back; /* runs, until the commit */
     struct list awaiting_chains[JOB_CHAINS], run_chains[JOB_CHAINS];
     int64_t running, running_bytes; /* a job that is cancelled counts until its run ends */
-    int64_t tick_ms, prune_ms, renew_ms;
+    int64_t tick_ms, prune_ms, renew_ms, gauge_ms;
     struct buf removed_files; /* ids, until the commit */
     size_t next_crew;
     uint64_t random;

@@ -149,3 +149,29 @@ void lanes_tick(struct lanes *lanes, int64_t now_ms) {
         lane->stride = lane->stride < FULL_STRIDE ? 2 * lane->stride : 0;
     }
 }
+
+void lane_see_next(struct lane *lane, struct queue *queue) {
+    struct buf ids = {0};
+    if (lane->queued)
+        queue->ops->select(queue, SELECT_NEXT, lane->id, &ids);
+    lane->next_id = 0;
+    IDS_EACH (id, ids)
+        lane->next_id = *id;
+    buf_release(&ids);
+}
+
+void lanes_gauge(const struct lanes *lanes, int64_t now_ms, struct counters *counters) {
+    pthread_mutex_lock(&counters->lock);
+    MAP_EACH (struct row, row, &counters->topics[TOPIC_JOBS])
+        memset(row->cells, 0, JOBS_ENDED * sizeof *row->cells);
+    for (int64_t id = 1; id <= lane_count(lanes); id++) {
+        struct lane *lane = lanes_at(lanes, id);
+        int128 *cells = counters_row(counters, TOPIC_JOBS, lane->project->account->name, STR(""));
+        cells[JOBS_QUEUED] += lane->queued;
+        cells[JOBS_DELAYED] += lane->own.delayed;
+        cells[JOBS_RUNNING] += lane->own.running;
+        if (lane->queued && lane->next_id)
+            cells[JOBS_AGE_MS] = MAX(cells[JOBS_AGE_MS], now_ms - lane->next_id / 1000);
+    }
+    pthread_mutex_unlock(&counters->lock);
+}

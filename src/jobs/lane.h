@@ -21,6 +21,7 @@ struct lane {
     int64_t queued;
     struct load own, all; /* the second is a project's, as is the next */
     int64_t stored_bytes;
+    int64_t next_id; /* of the job at its head, as last seen */
 
     /* After a refusal it starts few jobs, and twice as many at each tick. */
     int64_t allowance, stride, paused_until_ms;
@@ -64,5 +65,10 @@ void lane_set_aside(struct lane *lane);
 
 void lane_slow(struct lane *lane, struct str reason, int64_t until_ms);
 void lanes_tick(struct lanes *lanes, int64_t now_ms);
+
+void lane_see_next(struct lane *lane, struct queue *queue);
+
+/* Sets each project's depth and age in the counters. */
+void lanes_gauge(const struct lanes *lanes, int64_t now_ms, struct counters *counters);
 
 #endif

@@ -81,6 +81,8 @@ static void take_all_news(struct keeper *keeper) {
 }
 
 static void sweep(struct keeper *keeper, struct lane *project) {
+    LIST_EACH (link, &project->members)
+        lane_see_next(CONTAINER_OF(link, struct lane, member), keeper->queue);
     if (project->all.delayed)
         jobs_requeue_due(keeper);
     if (project->all.unfinished)

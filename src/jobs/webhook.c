@@ -1,9 +1,7 @@
-/* Telling an operator's server that a job has ended, signed as the Standard Webhooks specification has it. */
-#include <inttypes.h>
-#include <openssl/evp.h>
-
+/* Telling an operator's server that a job has ended. */
 #include "base/log.h"
 #include "jobs/run.h"
+#include "observe/post.h"
 
 struct notice {
     struct fetch fetch;
@@ -46,26 +44,11 @@ static void on_head(struct fetch *fetch, const struct reply_head *reply) {
 }
 
 static struct str write_request(struct run *run, const struct webhook *webhook) {
-    const struct url *url = &webhook->origin.url;
-    struct id_text id = id_format_as(STR("msg_"), run->job.id);
-    int64_t now_s = calendar_now_us() / 1000000;
-    struct buf text = {0};
-    buf_printf(&text, "%s.%" PRId64 ".", id.text, now_s);
-    buf_append(&text, buf_str(&run->body));
-    struct digest digest = digest_sign(webhook->key, buf_str(&text));
-    unsigned char signature[2 * sizeof digest];
-    EVP_EncodeBlock(signature, digest.bytes, sizeof digest);
-
-    struct str target = str_between(str_end(url->authority), str_end(webhook->url));
-    text.len = 0;
-    buf_printf(&text, "POST %s%s HTTP/1.1\r\n", str_starts_with(target, STR("/")) ? "" : "/", target.at);
-    http_write_header(&text, STR("host"), url->authority);
-    buf_printf(&text,
-               "content-type: application/json\r\nuser-agent: weir/" WEIR_VERSION "\r\nwebhook-id: %s\r\n"
-               "webhook-timestamp: %" PRId64 "\r\nwebhook-signature: v1,%s\r\n",
-               id.text, now_s, (const char *)signature);
-    http_write_length(&text, run->body.len);
-    return arena_keep(&run->arena, &text);
+    struct buf head = {0};
+    post_begin(&head, webhook, "application/json", id_format_as(STR("msg_"), run->job.id).text,
+               buf_str(&run->body));
+    http_write_length(&head, run->body.len);
+    return arena_keep(&run->arena, &head);
 }
 
 void webhook_start(struct run *run) {

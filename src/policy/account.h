@@ -108,4 +108,16 @@ void account_charge(struct account *account, int64_t at_ms, const struct tally *
 /* The same for a hold that a crash left, or, if `sign` is -1, that is now resolved. */
 void account_mark_unsettled(struct account *account, int64_t at_ms, struct amount held, int sign);
 
+/* Each is empty for an account that is above that. */
+
+static inline struct str account_project_name(const struct account *account) {
+    return account_scope(account) == SCOPE_KEY ? account->parent->name
+           : account->parent                   ? account->name
+                                               : STR("");
+}
+
+static inline struct str account_key_name(const struct account *account) {
+    return account_scope(account) == SCOPE_KEY ? account->name : STR("");
+}
+
 #endif

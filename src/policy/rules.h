@@ -31,6 +31,15 @@ struct budget {
     struct str timezone;
 };
 
+/* Such as "day" or "24h". */
+static inline struct time_text budget_window(const struct budget *budget) {
+    struct time_text name = {""};
+    if (budget->rolling_ms != UNSET)
+        return duration_format(budget->rolling_ms);
+    memcpy(name.text, period_names[budget->period], strlen(period_names[budget->period]));
+    return name;
+}
+
 enum flow {
     FLOW_REQUESTS,
     FLOW_TOKENS,

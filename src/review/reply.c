@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "review/secrets.h"
+#include "policy/secrets.h"
 
 enum {
     MOST_MESSAGE_BYTES = 4000

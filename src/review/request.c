@@ -3,7 +3,7 @@
 #include "base/json_write.h"
 #include "cache/fingerprint.h"
 #include "policy/rules.h"
-#include "review/secrets.h"
+#include "policy/secrets.h"
 
 #define UNNAMED_PATH "snippet"
 

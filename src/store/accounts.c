@@ -51,6 +51,14 @@ struct account *store_account(struct store *store, struct str project, struct st
     return account;
 }
 
+void store_list_accounts(struct store *store, struct buf *accounts) {
+    buf_append(accounts, BYTES_OF((void *){&store->books.gateway}));
+    pthread_mutex_lock(&store->accounts_lock);
+    MAP_EACH (void, account, &store->accounts)
+        buf_append(accounts, BYTES_OF(account));
+    pthread_mutex_unlock(&store->accounts_lock);
+}
+
 struct account *store_payer(struct store *store, struct str record, struct entry *entry,
                             struct label *label) {
     struct str encoded;
@@ -301,6 +309,10 @@ bool store_load_accounts(struct store *store, struct fault *fault) {
 void store_read_standing(struct store *store, struct account *account, struct standing *standing) {
     if (store->ops->refresh)
         store->ops->refresh(store, account);
+    store_peek_standing(store, account, standing);
+}
+
+void store_peek_standing(struct store *store, struct account *account, struct standing *standing) {
     store_lock_books(store, store_now());
     account_advance(account, store->books.now);
     *standing = (struct standing){

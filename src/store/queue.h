@@ -182,6 +182,7 @@ enum selection {
     SELECT_OPEN_BATCHES,
     SELECT_HUNGRY_BATCHES,
     SELECT_WAITING_LINES, /* of a batch */
+    SELECT_NEXT,          /* the first of an owner's that are queued */
     SELECT_IDLE_FILES,    /* that were last used before a time */
 };
 

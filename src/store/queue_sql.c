@@ -184,6 +184,9 @@ static void select_ids(struct queue *queue, enum selection selection, int64_t ar
         [SELECT_WAITING_LINES] =
             "SELECT id FROM jobs WHERE project = (SELECT project FROM jobs WHERE id = ?1) AND"
             " parent = ?1 AND status < 2 ORDER BY id",
+        [SELECT_NEXT] =
+            "SELECT id FROM jobs INDEXED BY unfinished WHERE status < 4 AND status = 0 AND owner = ?"
+            " ORDER BY priority DESC, id LIMIT 1",
         [SELECT_IDLE_FILES] = "SELECT id FROM files WHERE used_ms < ?",
     };
     sql_queue_ids(queue, SQL_WITH(sql_of_queue(queue), queries[selection], argument), ids);

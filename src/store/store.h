@@ -56,6 +56,13 @@ struct account *store_find_account(struct store *store, struct str project, stru
 /* Makes the audit under way fail, and all later ones. Safe from any thread. */
 void store_stop_audits(struct store *store);
 
+/* Appends a pointer to each account, the gateway's first. Safe from any thread. */
+void store_list_accounts(struct store *store, struct buf *accounts);
+
+#define ACCOUNTS_EACH(each, accounts)                           \
+    for (struct account *const *(each) = (void *)(accounts).at; \
+         (each) && (const char *)(each) < (accounts).at + (accounts).len; (each)++)
+
 /* On a loop. */
 
 struct port *port_open(struct store *store, struct loop *loop, size_t loop_index);
@@ -152,6 +159,9 @@ struct standing {
 };
 
 void store_read_standing(struct store *store, struct account *account, struct standing *standing);
+
+/* The same from any thread. In a cluster it is what this node last heard. */
+void store_peek_standing(struct store *store, struct account *account, struct standing *standing);
 
 /* The ledger, with everything in it that the journal has had so far; NULL if it can't be brought up to date.
  */

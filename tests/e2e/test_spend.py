@@ -188,7 +188,7 @@ def test_users_quarter_hours_go_with_retention_and_reports_that_need_them_say_so
     wait_for(lambda: query(weir, "SELECT count(*) FROM sums WHERE detail = 2 AND span_ms = 900000") == [(0,)])
     for by in ["by=hour,user", "by=day&user=a&timezone=Asia/Shanghai"]:
         reply = weir.admin("GET", f"/spend?{by}")
-        assert reply.status == 400 and "ledger.retention" in reply.error["message"]
+        assert reply.status == 400 and "past retention" in reply.error["message"]
     assert [row["calls"] for row in report(weir, "--by=user", "--timezone=Asia/Tokyo")["data"]] == [1, 1, 1]
     assert {row["tag"] for row in report(weir, "--by=hour,tag")["data"]} == {"t"}
     weir.post(chat(user="d"))

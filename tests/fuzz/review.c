@@ -1,4 +1,4 @@
-#include "review/secrets.h"
+#include "policy/secrets.h"
 #include "review/skips.h"
 #include "targets.h"
 

@@ -1,5 +1,5 @@
 /* The secrets are made at run time, so that no scanner finds one here. */
-#include "review/secrets.h"
+#include "policy/secrets.h"
 #include "unit.h"
 
 #define ALNUM "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"

@@ -1,10 +1,10 @@
 /* One pass, a line at a time. No rule accepts a value that holds SECRET_MASK or looks behind where the last
  * secret ended, which is why a masked text has no more findings. */
-#include "review/secrets.h"
+#include "policy/secrets.h"
 
 #include <ctype.h>
 
-#include "review/secret_shapes.h"
+#include "policy/secret_shapes.h"
 
 #define KEY_LINE_BYTES 20      /* the least that can open a private key's body */
 #define FULL_KEY_LINE_BYTES 60 /* encoders wrap at 64, 70 or 76 */

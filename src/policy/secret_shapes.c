@@ -1,4 +1,4 @@
-#include "review/secret_shapes.h"
+#include "policy/secret_shapes.h"
 
 #include <ctype.h>
 

@@ -1,8 +1,8 @@
 /* What a credential looks like, and what only stands in for one. No I/O. */
-#ifndef WEIR_REVIEW_SECRET_SHAPES_H
-#define WEIR_REVIEW_SECRET_SHAPES_H
+#ifndef WEIR_POLICY_SECRET_SHAPES_H
+#define WEIR_POLICY_SECRET_SHAPES_H
 
-#include "review/secrets.h"
+#include "policy/secrets.h"
 
 static inline bool shape_is_alnum(char c) {
     return (c >= '0' && c <= '9') || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');

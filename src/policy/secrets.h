@@ -1,6 +1,6 @@
 /* Finding credentials in text, with no model. No I/O. */
-#ifndef WEIR_REVIEW_SECRETS_H
-#define WEIR_REVIEW_SECRETS_H
+#ifndef WEIR_POLICY_SECRETS_H
+#define WEIR_POLICY_SECRETS_H
 
 #include "base/buf.h"
 
