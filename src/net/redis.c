@@ -65,7 +65,8 @@ void redis_open_pipe(struct redis *redis, struct redis_address address) {
 }
 
 bool redis_connect(struct redis *redis) {
-    if (redis->is_idle && pipe_has_input(&redis->pipe, 0)) /* it can only be the server hanging up */
+    /* Input can only be the server hanging up. */
+    if (redis->is_idle && (redis_is_astray(redis) || pipe_has_input(&redis->pipe, 0)))
         redis_hang_up(redis);
     redis->is_idle = false;
     if (redis->reader || !redis_is_well(redis))
@@ -154,6 +155,8 @@ const redisReply *redis_take(struct redis *redis) {
 
 const redisReply *redis_listen(struct redis *redis, int wait_ms) {
     const redisReply *reply = NULL;
+    if (redis_is_astray(redis))
+        redis_fail(redis, "it is no longer the master");
     if (redis_is_well(redis))
         flush(redis);
     while (redis_is_well(redis) && !(reply = parse_reply(redis)) && redis_is_well(redis) &&

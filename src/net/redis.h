@@ -49,6 +49,7 @@ struct redis {
     bool is_idle;      /* since it was last checked */
     char failure[400]; /* empty while all is well */
 
+    uint64_t master;      /* stands for the address that sentinels gave it */
     uint64_t connections; /* that it has made */
     int64_t connected_ms; /* when it made the last, by the steady clock, as is the next */
     int64_t retry_ms, backoff_ms;
@@ -125,6 +126,9 @@ static inline int64_t number_at(const redisReply *reply, size_t index) {
 
 /* Finds the master, signs in, and checks that it is fit to keep Weir's data. */
 void redis_dial(struct redis *redis);
+
+/* Whether another link has since been sent to another master. */
+bool redis_is_astray(const struct redis *redis);
 void redis_open_pipe(struct redis *redis, struct redis_address address);
 void redis_hang_up(struct redis *redis);
 

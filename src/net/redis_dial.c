@@ -1,7 +1,9 @@
 /* Making a link's connection, in order: find the master, sign in, inspect it. */
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/secret.h"
 #include "net/redis.h"
 
 enum {
@@ -9,6 +11,19 @@ enum {
 };
 
 const char *const redis_risk_names[] = {"maxmemory-policy", "appendonly", "appendfsync", NULL};
+
+/* A master that was replaced answers as before until a sentinel reaches it, and only links that wait for
+ * replicas notice. So the first to find the new one tells the rest. A process uses one Redis. */
+static _Atomic uint64_t newest_master;
+
+bool redis_is_astray(const struct redis *redis) {
+    return redis->master && redis->master != newest_master;
+}
+
+static void note_master(struct redis *redis, struct redis_address address) {
+    memcpy(&redis->master, digest_of(address.host).bytes, sizeof redis->master);
+    newest_master = redis->master = redis->master << 16 | address.port;
+}
 
 static void sign_in(struct redis *redis, struct str user, struct str password) {
     if (user.len)
@@ -86,6 +101,8 @@ static void inspect(struct redis *redis) {
 void redis_dial(struct redis *redis) {
     const struct redis_server *server = redis->server;
     struct redis_address address = server->sentinels.count ? ask_sentinels(redis) : server->address;
+    if (redis_is_well(redis) && server->sentinels.count)
+        note_master(redis, address);
     if (redis_is_well(redis))
         redis_open_pipe(redis, address);
     sign_in(redis, server->user, server->password);
