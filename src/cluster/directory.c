@@ -1,4 +1,5 @@
 /* The directory in Redis: a hash of rows, and the version at which each last changed. */
+#include "base/log.h"
 #include "cluster/internal.h"
 
 /* A row's name starts with one of these. */
@@ -7,6 +8,53 @@
 
 static struct redis_directory *directory_of(struct directory *directory) {
     return CONTAINER_OF(directory, struct redis_directory, base);
+}
+
+struct known_row {
+    struct str name, ended; /* the second is the row that would remove or revoke it */
+    bool is_in_force;
+};
+
+void redis_directory_fini(struct redis_directory *directory) {
+    words_release(&directory->changes.words);
+    map_release(&directory->known);
+    arena_release(&directory->known_space);
+}
+
+static void remember(struct redis_directory *directory, struct str name, struct str row) {
+    struct arena *space = &directory->known_space;
+    struct str texts[3];
+    struct buf ended = {0};
+    int64_t number;
+    if (!pack_read(row, &number, 1, texts, COUNT_OF(texts)))
+        return;
+    struct known_row *known = map_find_or_add(&directory->known, space, name, sizeof *known);
+    if (known && !known->ended.at && (known->name = arena_copy(space, name)).at) {
+        pack_write(&ended, &(int64_t){SECRET_REVOKED}, 1, STRS(texts[0], texts[1], STR("")));
+        known->ended = arena_keep(space, &ended);
+    }
+    if (known && known->ended.at)
+        known->is_in_force = name.at[0] == LISTING ? texts[2].len > 0 : number != SECRET_REVOKED;
+    else
+        redis_fail(directory->redis, "out of memory");
+}
+
+/* A key that only some nodes knew of could not be revoked through the others, so it ends on all. */
+static void end_lost_rows(struct redis_directory *directory, struct buf *rows) {
+    size_t count = 0;
+    MAP_EACH (struct known_row, known, &directory->known)
+        if (known->is_in_force)
+            REDIS_SEND(directory->redis, "HEXISTS", KEY(directory->cluster->admit, "directory"), known->name);
+    MAP_EACH (struct known_row, known, &directory->known) {
+        if (known->is_in_force && !reply_number(redis_take(directory->redis))) {
+            buf_append(rows, BYTES_OF(((struct str[]){known->name, known->ended})));
+            count += known->name.at[0] == LISTING;
+        }
+    }
+    if (rows->failure)
+        redis_fail(directory->redis, "out of memory");
+    if (count && redis_is_well(directory->redis))
+        LOG(LOG_ERROR, "Redis has lost %zu of the projects and keys that were made through the API", count);
 }
 
 static bool take_row(struct directory_reader reader, struct str name, struct str row, struct fault *fault) {
@@ -43,9 +91,15 @@ static bool read_changed(struct directory *base, struct directory_reader reader,
     struct buf fetched = {0};
     int64_t version =
         reply_number(REDIS_ASK(directory->redis, "HGET", directory->cluster->head, STR("directory")));
+    if (version < directory->version && redis_is_well(directory->redis))
+        directory->version = 0;
+    if (!directory->version)
+        end_lost_rows(directory, &fetched);
     fetch_rows(directory, &fetched);
-    bool ok = redis_check(directory->redis, fault);
     const struct str *rows = (void *)fetched.at;
+    for (size_t i = 0; i < fetched.len / sizeof *rows && redis_is_well(directory->redis); i += 2)
+        remember(directory, rows[i], rows[i + 1]);
+    bool ok = redis_check(directory->redis, fault);
     for (const char *kind = (const char[]){LISTING, SECRET, 0}; *kind; kind++)
         for (size_t i = 0; ok && i < fetched.len / sizeof *rows; i += 2)
             ok = rows[i].at[0] != *kind || take_row(reader, rows[i], rows[i + 1], fault);
@@ -68,6 +122,8 @@ static void put_row(struct redis_directory *directory, struct buf *name, int64_t
     CHANGE(&directory->changes, "HSET", KEY(admit, "directory"), buf_str(name), buf_str(&row));
     CHANGE(&directory->changes, "ZADD", KEY(admit, "directory:order"), NUMERAL(directory->version + 1),
            buf_str(name));
+    if (!name->failure && !row.failure)
+        remember(directory, buf_str(name), buf_str(&row));
     changes_release_word(&directory->changes, &row);
     changes_release_word(&directory->changes, name);
 }

@@ -102,7 +102,7 @@ static bool copy_directory(struct import *import, struct fault *fault) {
     import->imported->listings = sql_run(sql, sql_prepare(sql, "SELECT count(*) FROM listings"));
     bool ok = from->ops->read(from, (struct directory_reader){copy_listing, copy_secret, &to.base}, fault) &&
               to.base.ops->commit(&to.base, fault);
-    words_release(&to.changes.words);
+    redis_directory_fini(&to);
     return ok;
 }
 

@@ -65,7 +65,11 @@ struct redis_directory {
     struct changes changes;
     bool ends_secrets;
     struct arena space;
+    struct map known; /* by name: the rows that it has read or written, to tell which Redis has lost */
+    struct arena known_space;
 };
+
+void redis_directory_fini(struct redis_directory *directory);
 
 extern const struct directory_ops redis_directory_ops;
 

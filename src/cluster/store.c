@@ -114,6 +114,10 @@ static bool read_books(struct shared *shared, struct fault *fault) {
     shared->teller.cursor = shared->still_at;
     shared->teller.epoch = shared->teller.directory = UNSET;
     pthread_mutex_unlock(&store->books_lock);
+    if (shared->teller.has_thread)
+        LOG(LOG_WARN,
+            "this node had lost its place in the journal, and has read its books anew. If Redis has lost "
+            "data, budgets no longer count that spending");
     shared->directory.version = 0; /* which Redis may have lost its place in too */
     return teller_await(shared, NULL, fault);
 }
@@ -208,6 +212,7 @@ static void close_store(struct store *store) {
     if (shared->has_joined)
         node_leave(shared);
     teller_fini(&shared->teller);
+    redis_directory_fini(&shared->directory);
     redis_fini(&shared->redis);
     redis_fini(&shared->audit_redis);
     store_fini(store);
