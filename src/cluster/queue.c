@@ -29,12 +29,14 @@ static void begin(struct queue *base) {
     redis_replicate(&queue->redis);
 }
 
+/* A round that only read waits for replicas too, or it could show what another node has yet to have
+ * confirmed. Entering a turn is a write, so the wait covers all that came before. */
 static bool commit(struct queue *base, struct fault *fault) {
     struct redis_queue *queue = redis_queue_of(base);
     turns_end(queue);
-    if (queue->has_written)
+    if (queue->has_entered)
         redis_replicate(&queue->redis);
-    queue->has_written = false;
+    queue->has_entered = false;
     buf_release(&queue->expected);
     queue->has_failed = !redis_check(&queue->redis, fault);
     return !queue->has_failed;

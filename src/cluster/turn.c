@@ -92,7 +92,6 @@ static void apply(struct turn *turn) {
         write_totals(turn, &all);
     turn_write_deliveries(turn, &all);
     words_join(&all.words, &turn->changes.words);
-    queue->has_written |= has_changed;
     if (changes_apply(&all, &queue->redis,
                       (struct condition){turn->head, STR("turn"), .value = turn->name}) == OUTDATED)
         redis_fail(&queue->redis, "this node took so long over a project's jobs that another took its turn");
@@ -189,6 +188,7 @@ void turn_enter(struct queue *base, int64_t project) {
         return;
     list_append(&queue->turns, &turn->link);
     queue->turn = turn;
+    queue->has_entered = true;
     turn->entries = turn->stored_entries = number_at(reply, ENTERED_ENTRIES);
     turn->bytes = turn->stored_bytes = number_at(reply, ENTERED_BYTES);
     turn_read_counts(turn, reply_at(reply, ENTERED_COUNTS));

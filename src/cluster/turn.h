@@ -63,7 +63,8 @@ struct turn {
     struct changes changes;
     int64_t stored_bytes, bytes, stored_entries, entries;
     int64_t next_id, end_id, id_count;
-    size_t expected; /* how much of the queue's it has read */
+    int64_t dead_change; /* in the number of dead letters */
+    size_t expected;     /* how much of the queue's it has read */
     bool has_added, has_queued;
 };
 
@@ -76,7 +77,7 @@ struct redis_queue {
     struct buf expected; /* pairs of a project and an id */
     struct buf damaged;  /* ids of projects whose streams don't agree with their counts */
     int64_t turn_count;
-    bool has_written, has_failed;
+    bool has_entered, has_failed;
 };
 
 static inline struct redis_queue *redis_queue_of(struct queue *queue) {

@@ -81,6 +81,9 @@ void turn_write_counts(struct turn *turn) {
     ROW_EACH (row, turn)
         if (memcmp(row->counts, row->stored, sizeof row->counts) != 0)
             write_row(turn, row);
+    struct str dead = KEY(turn->start, "dead");
+    if (turn->dead_change < 0 && reply_number(REDIS_ASK(link_of(turn), "XLEN", dead)) == -turn->dead_change)
+        CHANGE(&turn->changes, "DEL", dead); /* a stream outlasts its last entry */
 }
 
 /* Reindex. In each of these, a job that isn't there is NULL. */
@@ -116,6 +119,7 @@ static void restream(struct turn *turn, struct kept_job *kept, const struct job 
         return;
     if (old && is_streamed(before))
         drop_entry(turn, stream_of(old), (struct entry_id){kept->entry, kept->id});
+    turn->dead_change += has_status(now, JOB_DEAD) - has_status(before, JOB_DEAD);
     if (has_status(before, JOB_DEAD))
         CHANGE_IF_ABLE(&turn->changes, "XDEL", KEY(turn->start, "dead"), ENTRY_NAME(kept->entry, kept->id));
     if (is_streamed(before) != is_streamed(now))
