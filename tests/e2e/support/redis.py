@@ -107,7 +107,7 @@ class Sentinels:
     NAME = "weir"
 
     def __init__(self, folder, running, replicas=1):
-        quick = {"repl_diskless_sync_delay": 0, "appendfsync": "everysec"}
+        quick = {"repl_diskless_sync": "no", "appendfsync": "everysec"}
         self.servers = [running.enter_context(Redis(folder / "redis-0", **quick))]
         following = f"127.0.0.1 {self.servers[0].port}"
         for number in range(replicas):
@@ -116,10 +116,12 @@ class Sentinels:
         wait_for(lambda: self.servers[0]("INFO", "replication").count(b"state=online") == replicas)
         lines = [
             f"sentinel monitor {self.NAME} {following} 1",
-            f"sentinel down-after-milliseconds {self.NAME} 500",
+            f"sentinel down-after-milliseconds {self.NAME} 800",
             f"sentinel failover-timeout {self.NAME} 2000",
         ]
         self.sentinel = running.enter_context(Redis(folder / "sentinel", "--sentinel", lines=lines))
+        # At its usual pace it reconnects too late for so short a patience, and fails over again and again.
+        self.sentinel("SENTINEL", "DEBUG", "PING-PERIOD", 250, "INFO-PERIOD", 200, "PUBLISH-PERIOD", 100)
         wait_for(lambda: str(self.sentinel("SENTINEL", "REPLICAS", self.NAME)).count("'ok'") == replicas)
         self.settings = {"url": f"redis://{self.NAME}", "sentinels": [f"127.0.0.1:{self.sentinel.port}"]}
 
@@ -127,3 +129,15 @@ class Sentinels:
     def master(self):
         port = int(self.sentinel("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self.NAME)[1])
         return next(server for server in self.servers if server.port == port)
+
+    def mend(self):
+        """Starts the servers that were killed, and waits until the sentinel has them all follow one."""
+        for server in self.servers:
+            if not server.process:
+                server.start()
+
+        def is_whole():
+            with suppress(OSError, RedisError):
+                return self.master("INFO", "replication").count(b"state=online") == len(self.servers) - 1
+
+        wait_for(is_whole)
