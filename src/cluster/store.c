@@ -159,7 +159,7 @@ static bool is_orphan(struct store *store, int64_t id) {
     return is_there;
 }
 
-static bool settle_orphans(struct store *store, struct buf *frame, struct fault *fault) {
+static bool send_settlements(struct store *store, struct buf *frame, struct fault *fault) {
     struct shared *shared = shared_of(store);
     bool ok = true;
     store_lock_books(store, store_now());
@@ -176,6 +176,25 @@ static bool settle_orphans(struct store *store, struct buf *frame, struct fault 
     shared->teller.open->ends_orphans = true;
     pthread_mutex_unlock(&store->books_lock);
     return teller_await(shared, NULL, fault) && (ok || FAIL_NO_MEMORY(fault));
+}
+
+static bool are_all_orphans(struct store *store, struct str records) {
+    struct entry entry;
+    for (struct str record, label; record_take(&records, &record);)
+        if (record_decode(record, &entry, &label) && !is_orphan(store, entry.id))
+            return false;
+    return true;
+}
+
+/* One node at a time, so that none reports as its own what another has resolved. */
+static bool settle_orphans(struct store *store, struct buf *frame, struct fault *fault) {
+    if (!keep_still(store, true, fault))
+        return false;
+    bool ok = (are_all_orphans(store, frame_contents(frame)) ||
+               FAIL(fault, FAULT_STORE_IN_USE, "Another node settled some at the same moment. Try again.")) &&
+              send_settlements(store, frame, fault);
+    keep_still(store, false, &(struct fault){0});
+    return ok;
 }
 
 static bool run_audit(struct store *store, struct audit audit, struct fault *fault) {
