@@ -88,7 +88,9 @@ static void announce(void *context) {
         "weir " WEIR_VERSION " serves up to %" PRId64 " connections on %" PRId64
         " threads, and records spending in %s",
         config->server.limits.max_connections, config->threads,
-        realpath(config->data_dir.at, data_dir) ? data_dir : config->data_dir.at);
+        serving->gateway.cluster                  ? "Redis"
+        : realpath(config->data_dir.at, data_dir) ? data_dir
+                                                  : config->data_dir.at);
     serving->keeper->crew_count = (size_t)config->threads;
     printf("Weir is listening on %s\n", url);
     if (serving->starter)

@@ -7,12 +7,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "store/internal.h"
 #include <endian.h>
 
 enum {
     NODE_BITS = 48,
     NODE_DIGITS = NODE_BITS / 4,
+    DEAF_LOOK_MS = 5000,
     LISTEN_MS = 50,
     PING_EVERY_MS = 1000,
 };
@@ -111,19 +113,40 @@ static void listen_once(struct cluster *cluster, struct redis *redis) {
     }
 }
 
+/* While no news can come, everyone is told now and then that some was missed, and so looks for itself. */
 static void *run_listener(void *context) {
     struct cluster *cluster = context;
     struct redis redis;
+    struct fault fault;
     redis_init(&redis, &cluster->settings->server);
-    while (!cluster->is_closing) {
+    for (int64_t told_ms = steady_now_ms(); !cluster->is_closing;) {
         listen_once(cluster, &redis);
-        if (!redis_check(&redis, &(struct fault){0}))
-            uv_sleep(LISTEN_MS);
+        if (redis_check(&redis, &fault))
+            continue;
+        if (steady_now_ms() - told_ms >= DEAF_LOOK_MS) {
+            told_ms = steady_now_ms();
+            LOG(LOG_WARN, "other nodes cannot be heard: %s", fault.message);
+            for (size_t kind = 0; kind < NEWS_KINDS; kind++)
+                pass_on(cluster, kind, STR(""));
+        }
+        uv_sleep(LISTEN_MS);
     }
     redis_fini(&redis);
     return NULL;
 }
 
+/* Redis gives a user no channels unless it is told to. */
+static bool check_channel(struct cluster *cluster, struct fault *fault) {
+    struct redis redis;
+    redis_init(&redis, &cluster->settings->server);
+    REDIS_ASK(&redis, "PUBLISH", cluster->channel, STR(""));
+    REDIS_ASK(&redis, "SUBSCRIBE", cluster->channel);
+    bool ok = redis_check(&redis, fault);
+    redis_fini(&redis);
+    return ok;
+}
+
 bool cluster_listen(struct cluster *cluster, struct fault *fault) {
-    return cluster->has_listener = thread_start(&cluster->listener, run_listener, cluster, fault);
+    return cluster->has_listener = check_channel(cluster, fault) &&
+                                   thread_start(&cluster->listener, run_listener, cluster, fault);
 }

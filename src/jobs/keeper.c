@@ -114,14 +114,21 @@ static void tick(struct keeper *keeper, int64_t steady_ms) {
 }
 
 static void do_chores(struct keeper *keeper) {
-    struct list *link;
+    struct list *link, later;
+    list_init(&later);
     for (int count = 0; count < MOST_CHORES && (link = list_shift(&keeper->to_do)); count++) {
         struct chore *chore = keeper->chore = chore_of(link);
+        if (keeper->only_finishes && !chore->insists) {
+            list_append(&later, link);
+            continue;
+        }
         list_append(&keeper->done, &chore->task.link);
         if (chore->project)
             keeper_enter(keeper, chore->project);
         chore->ok = chore->run(chore, keeper, &chore->fault);
     }
+    list_splice(&later, &keeper->to_do);
+    list_splice(&keeper->to_do, &later);
 }
 
 static void on_returned(struct task *task) {
@@ -173,9 +180,9 @@ static void work_round(struct keeper *keeper) {
     if (is_shared)
         peers_begin_round(keeper);
     do_chores(keeper);
-    if (is_shared)
+    if (is_shared && !keeper->only_finishes)
         peers_feed(keeper);
-    else
+    else if (!is_shared)
         keeper->wants_another_round |= keeper->ops->feed(keeper);
     if (!is_draining && keeper_has_room(keeper))
         runs_claim(keeper);
@@ -184,10 +191,12 @@ static void work_round(struct keeper *keeper) {
 
     struct fault fault;
     bool is_committed = queue_commit(keeper->queue, &fault);
-    if (is_committed == keeper->is_failing)
+    bool is_well = is_committed && !keeper->only_finishes;
+    if (is_well == keeper->is_failing)
         LOG(is_committed ? LOG_INFO : LOG_ERROR, "%s",
             is_committed ? "jobs can be recorded again" : fault.message);
-    keeper->is_failing = !is_committed;
+    keeper->is_failing = !is_well;
+    keeper->only_finishes = is_shared && !is_committed && !keeper->only_finishes;
     if (is_shared && !is_committed)
         peers_hear(keeper, STR(""));
     keeper->ops->end_round(keeper, is_committed);

@@ -92,6 +92,9 @@ struct keeper {
     size_t next_crew;
     uint64_t random;
     bool wants_another_round, is_failing, owes_announcement;
+    /* The round after one that failed takes nothing new, which a full Redis would refuse along with the
+     * results. */
+    bool only_finishes;
 };
 
 /* As the clerk. It puts the jobs that a crash cut off back in the queue. */

@@ -6,9 +6,10 @@ import time
 
 import openai
 import pytest
+from support.dialects import Answer
 from support.fleet import in_turn, refusing
 from support.jobs import ended, submit
-from support.provider import Answer, Provider
+from support.provider import Provider
 from support.redis import Redis
 from support.weir import KEY, Weir, chat, wait_for
 
@@ -36,8 +37,8 @@ def receiver():
 
 
 def spend(weir, provider, tokens):
-    provider.script = Answer(input_tokens=1, output_tokens=tokens - 1)
-    assert weir.post(chat(max_tokens=tokens)).status == 200
+    provider.script = Answer(input_tokens=tokens - 1, output_tokens=1)
+    assert weir.post(chat("x" * tokens, max_tokens=1)).status == 200
 
 
 def thresholds(receiver):
@@ -48,14 +49,14 @@ def thresholds(receiver):
 
 
 def test_each_threshold_is_told_once_even_across_a_restart(start, provider, receiver):
-    budgets = [{"tokens": 5000, "per": "day"}, {"tokens": 5700, "per": "week"}]
+    budgets = [{"tokens": 50_000, "per": "day"}, {"tokens": 57_000, "per": "week"}]
     weir = start(alerts=receiver.settings(), project={"budgets": budgets}, projects=POOR)
-    spend(weir, provider, 4100)
+    spend(weir, provider, 41_000)
     alert = receiver.await_one("budget.threshold")
-    assert alert["message"] == "The project demo has passed 80% of its budget (day): 4100 of 5000 tokens."
-    assert (alert["data"]["project"], alert["data"]["key"], alert["data"]["used"]) == ("demo", None, 4100)
+    assert alert["message"] == "The project demo has passed 80% of its budget (day): 41000 of 50000 tokens."
+    assert (alert["data"]["project"], alert["data"]["key"], alert["data"]["used"]) == ("demo", None, 41_000)
     spend(weir.restart(), provider, 10)
-    spend(weir, provider, 700)
+    spend(weir, provider, 7000)
     wait_for(lambda: len(thresholds(receiver)) >= 3)
     assert {weir.post(chat(), key=POOR_KEY).status for _ in range(5)} == {429}
     assert receiver.await_one("budget.refusing")["data"] == {"project": "poor"}
@@ -75,10 +76,10 @@ def test_two_nodes_tell_it_once(tmp_path, configure, provider, receiver):
         config = configure(
             redis=redis.url,
             alerts=receiver.settings(),
-            project={"budgets": [{"tokens": 5000, "per": "total"}]},
+            project={"budgets": [{"tokens": 50_000, "per": "total"}]},
         )
         with Weir(tmp_path / "a", config) as a, Weir(tmp_path / "b", config) as b:
-            spend(a, provider, 4100)
+            spend(a, provider, 41_000)
             wait_for(lambda: all((node.data / "alerts.sent").exists() for node in (a, b)))
     assert thresholds(receiver) == [("total", 0.8)]
 
@@ -104,7 +105,7 @@ def test_slack_gets_text_that_stays_text(start, receiver):
 def test_an_open_breaker_and_dead_letters_are_told(start, provider, receiver):
     weir = start(alerts=receiver.settings(), breaker={"failures": 1}, jobs={"deliveries": 1})
     provider.script = refusing(500)
-    assert ended(weir, submit(weir, chat()))["status"] == "dead"
+    assert ended(weir, submit(weir, chat()))["status"] == "failed"
     assert receiver.await_one("breaker.open")["data"] == {"upstream": "main", "target_model": "their-alpha"}
     assert receiver.await_one("jobs.dead")["data"] == {"project": "demo"}
     weir.stop()

@@ -15,7 +15,7 @@ def test_every_way_of_changing_things_is_audited(start):
     weir = start(jobs={"max_running": 0})
     path = weir.data / "audit.jsonl"
     assert weir.admin("POST", "/projects", {"name": "new"}).status == 201
-    secret = weir.admin("POST", "/projects/new/keys", {"name": "ci"}).json["secret"]
+    secret = weir.admin("POST", "/projects/new/keys", {"name": "ci"}).json["key"]
     assert weir.admin("DELETE", "/projects/absent").status == 404 and weir.admin("GET", "/keys").status == 200
     first, second = submit(weir, chat()), submit(weir, chat())
     assert weir.request("POST", f"/v1/jobs/{first}/cancel", key=ADMIN_KEY).status == 200
@@ -24,7 +24,7 @@ def test_every_way_of_changing_things_is_audited(start):
     weir.process.send_signal(signal.SIGHUP)
     wait_for(lambda: len(records(path)) == 5)
     weir.stop()
-    assert run("keys", "revoke", "new/ci", "--data-dir", weir.data).returncode == 0
+    assert run("keys", "revoke", "new/ci", "--config", weir.config_path).returncode == 0
     assert [(each["actor"], each["action"]) for each in records(path)] == [
         ("admin_key", "POST /admin/projects"),
         ("admin_key", "POST /admin/projects/new/keys"),

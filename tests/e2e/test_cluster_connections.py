@@ -1,5 +1,7 @@
 """Reaching Redis, judging it, and doing without it."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -253,6 +255,36 @@ def test_a_full_server_refuses_new_work_and_can_still_be_read(cluster, provider)
     assert_works(node)
     usage = agreed_usage([node])
     assert (usage["spent_usd"], usage["unsettled_usd"]) == (5 * ONE_CALL, 0)
+
+
+def test_submissions_to_a_full_server_do_not_keep_a_job_from_ending(cluster, provider):
+    redis, release = cluster.serve(), provider.gate()
+    node = cluster.node()
+    job_id = submit(node, chat())
+    wait_for(lambda: provider.requests)
+    redis("CONFIG", "SET", "maxmemory", 1)
+    is_over = threading.Event()
+
+    def pester():
+        while not is_over.is_set():
+            node.post(chat(), headers=ASYNC)
+
+    with ThreadPoolExecutor() as pool:
+        for _ in range(4):
+            pool.submit(pester)
+        try:
+            release()
+            wait_for(lambda: redis.keys("*:results"))
+        finally:
+            is_over.set()
+    redis("CONFIG", "SET", "maxmemory", 0)
+    assert ended(node, job_id)["status"] == "done"
+
+
+def test_a_user_with_no_channels_is_refused(cluster):
+    redis = cluster.serve()
+    redis("ACL", "SETUSER", "deaf", "on", ">word", "~*", "+@all", "resetchannels")
+    assert "channel" in cluster.refusal(redis={"url": redis.url.replace("://", "://deaf:word@")})
 
 
 def test_the_death_of_the_master_loses_nothing(cluster, provider):

@@ -4,9 +4,10 @@ import json
 import re
 
 import pytest
+from support.dialects import Answer
 from support.fleet import refusing
 from support.jobs import ended, submit
-from support.provider import Answer, cost
+from support.provider import cost
 from support.telemetry import METRICS_KEY, Metrics, promtool
 from support.weir import ADMIN_KEY, KEY, ROOT, chat, wait_for
 
@@ -87,7 +88,7 @@ def test_the_queue_shows_its_depth_its_age_and_its_dead(start, provider):
     )
     provider.script = refusing(500)
     weir.restart(weir.config | {"jobs": weir.config["jobs"] | {"max_running": 8}})
-    assert [ended(weir, each)["status"] for each in ids] == ["dead"] * 3
+    assert [ended(weir, each)["status"] for each in ids] == ["failed"] * 3
     wait_for(lambda: (now := Metrics(weir))("jobs") == 0 and now("jobs_age_seconds") == 0)
     assert Metrics(weir).check()("jobs_ended_total", status="dead") == 3
 

@@ -1,15 +1,17 @@
 """Trace context, spans and the ids in the log."""
 
 import json
+import logging
 import queue
-import socket
+from http.server import HTTPServer
 
+import oteltest.sink
 import pytest
-from oteltest.sink import HttpSink
 from oteltest.sink.handler import RequestHandler
+from support.dialects import Answer
 from support.fleet import in_turn, refusing, stalling
 from support.jobs import ended, submit
-from support.provider import Answer, Provider
+from support.provider import Provider
 from support.telemetry import METRICS_KEY, Metrics, attributes, exported, spans_of
 from support.weir import PATIENCE, chat, wait_for
 
@@ -158,7 +160,7 @@ def test_spans_that_a_collector_refuses_are_counted_as_lost(start, collector):
     wait_for(lambda: Metrics(weir)("telemetry_lost_total", kind="traces") == 1)
 
 
-def test_another_projects_receiver_takes_the_spans(start):
+def test_another_projects_receiver_takes_the_spans(start, monkeypatch):
     received = queue.Queue()
 
     class Handler(RequestHandler):
@@ -167,10 +169,10 @@ def test_another_projects_receiver_takes_the_spans(start):
 
         handle_logs = handle_metrics = None
 
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    sink = HttpSink(Handler(), port=port)
+    monkeypatch.setattr(oteltest.sink, "HTTPServer", lambda _, handler: HTTPServer(("127.0.0.1", 0), handler))
+    sink = oteltest.sink.HttpSink(Handler(), logging.getLogger())
     sink.start()
+    port = wait_for(lambda: sink.httpd).server_port
     try:
         weir = start(traces={"url": f"http://127.0.0.1:{port}", "service": "edge"})
         weir.post(chat())
