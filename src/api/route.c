@@ -80,6 +80,8 @@ static const struct route routes[] = {
     ADMIN(HTTP_GET, "/cache", answer_cache),
     ADMIN(HTTP_DELETE, "/cache", purge_cache),
     ADMIN(HTTP_GET, "/spend", answer_spend),
+    ADMIN(HTTP_GET, "/calls", answer_calls),
+    ADMIN(HTTP_GET, "/latency", answer_latency),
     ADMIN(HTTP_GET, "/anomalies", answer_anomalies),
     ADMIN(HTTP_GET, "/unsettled", answer_unsettled),
     ADMIN(HTTP_POST, "/unsettled/void", void_unsettled),

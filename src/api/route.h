@@ -83,6 +83,7 @@ answerer answer_jobs, answer_job, answer_events, issue_token, cancel_job, retry_
 answerer answer_files, answer_file, answer_file_content, remove_file, answer_batches, answer_batch,
     cancel_batch;
 answerer answer_review, mark_finding, answer_quality;
+answerer answer_calls, answer_latency;
 answerer answer_cache, purge_cache;
 answerer answer_spend, answer_anomalies, answer_unsettled, void_unsettled, estimate_unsettled;
 

@@ -102,12 +102,16 @@ static void write_settlement(struct buf *out, const struct entry *entry) {
     json_put_count(out, "reasoning_tokens", usage->tokens[BUCKET_REASONING]);
 }
 
-void write_attempt(struct buf *out, struct store *store, const struct label *label,
-                   const struct entry *entry) {
+struct str attempt_status(struct store *store, const struct entry *entry) {
     CHECK((size_t)entry->ending < COUNT_OF(endings));
     bool is_orphan = entry->ending == ENDING_NONE && store_is_orphan(store, entry->id);
+    return is_orphan ? STR("unsettled") : str_from(endings[entry->ending].status);
+}
+
+void write_attempt(struct buf *out, struct store *store, const struct label *label,
+                   const struct entry *entry) {
     json_put_text(out, "id", str_from(id_format(entry->id - entry->id % ID_ATTEMPTS).text));
-    json_put_text(out, "status", is_orphan ? STR("unsettled") : str_from(endings[entry->ending].status));
+    json_put_text(out, "status", attempt_status(store, entry));
     for (unsigned part = 0; part < LABEL_PARTS; part++)
         json_put_optional_text(out, label_part_names[part], label->parts[part]);
     json_put_time(out, "started_at", entry->at_ms);
@@ -126,10 +130,7 @@ void write_attempt(struct buf *out, struct store *store, const struct label *lab
 struct lookup {
     struct scan scan;
     const struct account *key;
-    struct found_attempt {
-        const struct label *label; /* NULL if there is none of that number */
-        struct entry entry;
-    } attempts[ID_ATTEMPTS];
+    struct found_attempt attempts[ID_ATTEMPTS];
 };
 
 static bool keep_own_attempt(struct scan *scan, struct scanned_label *found, const struct entry *entry) {
@@ -148,22 +149,27 @@ static int prominence(const struct entry *entry) {
                                               : entry->ending != ENDING_CANCELLED;
 }
 
-static void write_call(struct buf *out, struct store *store, const struct lookup *lookup) {
-    const struct found_attempt *chief = NULL, *end = lookup->attempts + ID_ATTEMPTS;
-    int128 pico_usd = 0;
-    for (const struct found_attempt *each = lookup->attempts; each < end; each++) {
-        pico_usd += each->entry.pico_usd;
+const struct found_attempt *chief_attempt(const struct found_attempt *attempts, size_t count) {
+    const struct found_attempt *chief = NULL;
+    for (const struct found_attempt *each = attempts; each < attempts + count; each++)
         if (each->label && (!chief || prominence(&each->entry) >= prominence(&chief->entry)))
             chief = each;
-    }
+    return chief;
+}
+
+void write_call(struct buf *out, struct store *store, const struct found_attempt *attempts, size_t count) {
+    const struct found_attempt *chief = chief_attempt(attempts, count), *end = attempts + count;
     if (!chief)
         return;
+    int128 pico_usd = 0;
+    for (const struct found_attempt *each = attempts; each < end; each++)
+        pico_usd += each->entry.pico_usd;
     struct entry whole = chief->entry;
     whole.pico_usd = saturate(pico_usd);
     json_open(out, NULL, '{');
     write_attempt(out, store, chief->label, &whole);
     json_open(out, "attempts", '[');
-    for (const struct found_attempt *each = lookup->attempts; each < end; each++) {
+    for (const struct found_attempt *each = attempts; each < end; each++) {
         if (!each->label)
             continue;
         json_open(out, NULL, '{');
@@ -184,7 +190,7 @@ bool answer_call(struct inquiry *inquiry, struct fault *fault) {
             return false;
         scan_attempts(&lookup.scan, id, id + ID_ATTEMPTS);
         scan_holds(&lookup.scan, id, id + ID_ATTEMPTS);
-        write_call(&inquiry->out, inquiry->gateway->store, &lookup);
+        write_call(&inquiry->out, inquiry->gateway->store, lookup.attempts, ID_ATTEMPTS);
         if (!scan_finish(&lookup.scan, fault))
             return false;
     }
