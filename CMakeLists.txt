@@ -22,6 +22,7 @@ target_include_directories(weir-core PUBLIC src)
 target_compile_definitions(weir-core PUBLIC _GNU_SOURCE WEIR_VERSION="${PROJECT_VERSION}")
 target_link_libraries(weir-core PUBLIC weir-dependencies m)
 weir_embed(weir-core)
+include(cmake/console.cmake)
 
 add_executable(weir src/cli/main.c)
 target_link_libraries(weir PRIVATE weir-core)

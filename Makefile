@@ -39,11 +39,11 @@ bench: build/bench-venv/ready
 evaluate: all build/bench-venv/ready
 	build/bench-venv/bin/python bench/semantic.py --build $(BUILD)
 
-lint: build/venv/ready tests/e2e/node/node_modules/.package-lock.json
+lint: build/venv/ready tests/e2e/node/node_modules/.package-lock.json console/node_modules/.package-lock.json
 	tools/lint
 
 clean:
-	rm -rf build tests/e2e/node/node_modules
+	rm -rf build tests/e2e/node/node_modules console/node_modules
 
 build/venv/ready: tests/requirements.txt
 build/bench-venv/ready: bench/requirements.txt
@@ -55,3 +55,6 @@ build/venv/ready build/bench-venv/ready:
 
 tests/e2e/node/node_modules/.package-lock.json: tests/e2e/node/package-lock.json | build/venv/ready
 	cd tests/e2e/node && npm ci --silent --no-audit --no-fund
+
+console/node_modules/.package-lock.json: console/package-lock.json | build/venv/ready
+	cd console && npm ci --silent --no-audit --no-fund --ignore-scripts

@@ -1,4 +1,5 @@
 #include "api/route.h"
+#include "api/console.h"
 #include "api/petition.h"
 
 enum {
@@ -86,6 +87,9 @@ static const struct route routes[] = {
     ADMIN(HTTP_GET, "/unsettled", answer_unsettled),
     ADMIN(HTTP_POST, "/unsettled/void", void_unsettled),
     ADMIN(HTTP_POST, "/unsettled/estimate", estimate_unsettled),
+
+    {HTTP_GET, STR_INIT("/"), ANYONE, .start = send_console_file},
+    {HTTP_GET, STR_INIT("/console/*"), ANYONE, .start = send_console_file},
 };
 
 static bool matches(struct str pattern, struct str path, struct str names[2]) {
@@ -121,7 +125,8 @@ const struct route *route_find(llhttp_method_t method, struct str path, struct f
     struct nearest nearest = {.word = path};
     route_list_methods(&methods, path);
     for (size_t i = 0; i < COUNT_OF(routes) && !methods.len; i++)
-        nearest_consider(&nearest, routes[i].path);
+        if (routes[i].start != send_console_file) /* or "/" would be nearest to every short path */
+            nearest_consider(&nearest, routes[i].path);
     if (methods.len)
         fault_set(fault, FAULT_BAD_METHOD, NULL, "%.*s takes %.*s, not %s.", STR_SHOWN(path),
                   STR_SHOWN(buf_str(&methods)), llhttp_method_name(method));
