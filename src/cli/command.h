@@ -26,7 +26,7 @@ struct command {
 
 extern const struct command serve_command, check_command, mock_command, tokens_command, keys_command,
     spend_command, jobs_command, batch_command, review_command, cache_command, cluster_command;
-extern const struct command bench_command, import_command, help_command;
+extern const struct command bench_command, import_command, help_command, backup_command, restore_command;
 
 /* All of them, ended by NULL. Help, the man page and the completions are made from these. */
 extern const struct command *const commands[];

@@ -5,10 +5,23 @@
 #include "cli/help.h"
 #include "cli/terminal.h"
 
-const struct command *const commands[] = {
-    &serve_command,   &check_command, &mock_command,   &tokens_command, &keys_command,
-    &spend_command,   &jobs_command,  &batch_command,  &review_command, &cache_command,
-    &cluster_command, &bench_command, &import_command, &help_command,   NULL};
+const struct command *const commands[] = {&serve_command,
+                                          &check_command,
+                                          &mock_command,
+                                          &tokens_command,
+                                          &keys_command,
+                                          &spend_command,
+                                          &jobs_command,
+                                          &batch_command,
+                                          &review_command,
+                                          &cache_command,
+                                          &cluster_command,
+                                          &backup_command,
+                                          &restore_command,
+                                          &bench_command,
+                                          &import_command,
+                                          &help_command,
+                                          NULL};
 
 int main(int count, char **arguments) {
     calendar_init();
