@@ -11,6 +11,8 @@ all:
 	@cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
 	@cmake --build $(BUILD) --parallel $(JOBS) -- --no-print-directory
 
+include packaging/rules.mk
+
 run: all
 	$(BUILD)/weir serve
 
