@@ -79,6 +79,7 @@ def test_destdir_only_moves_the_files_and_uninstall_removes_them(home):
     install(BINARY, "/opt/weir", home)
     unit = (home / "opt/weir/lib/systemd/system/weir.service").read_text()
     assert "ExecStart=/opt/weir/bin/weir serve" in unit and str(home) not in unit
+    assert ".TH " in (home / "opt/weir/share/man/man1/weir.1").read_text()
     assert all(path.stat().st_mode & 0o066 == 0o044 for path in home.rglob("*"))
     install("--remove", "/opt/weir", home)
     assert not [path for path in home.rglob("*") if path.is_file()]
