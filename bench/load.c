@@ -2,89 +2,65 @@
  * unless every reply is a 200 whose body is exactly the file EXPECTED, in which a byte 1 stands for any
  * hexadecimal digit. Prints the line "open" once every connection has had content, and a line of JSON figures
  * at the end. */
+#include "load/load.h"
+
 #include <ctype.h>
-#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/epoll.h>
 #include <time.h>
-#include <unistd.h>
 
-#include "http.h"
 #include "sys.h"
 
 enum {
     OPENING_AT_ONCE = 64, /* so that no listen queue overflows */
-    DEADLINE_S = 60,
+    DEADLINE_MS = 60000,
     ANY_DIGIT = 1, /* which JSON never holds */
 };
 
-struct connection {
-    int fd;
-    bool had_content;
-    bool blocked;
-    uint64_t began_ns; /* 0 when no call is under way */
-    struct span unsent;
+struct checker {
+    struct caller caller;
     struct span awaited;
-    struct http_reader reader;
+    bool had_content;
+    size_t last_read_turn;
 };
 
-static int epoll;
 static struct sockaddr_in address;
 static struct span *requests, expected;
 static size_t request_count, len_after_first_content;
-static struct connection *connections;
 static size_t connection_count, connections_opened, connections_with_content;
-static size_t call_count, calls_begun, calls_ended, reads;
-static uint64_t *latencies_ns;
+static size_t reads, turn = 1;
 
-static uint64_t clock_ns(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-static void send_request(struct connection *c) {
-    ssize_t sent = send(c->fd, c->unsent.at, c->unsent.len, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (sent >= 0)
-        span_take(&c->unsent, (size_t)sent);
-    else if (errno != EAGAIN)
-        die("send: %s", strerror(errno));
-
-    bool blocked = c->unsent.len > 0;
-    if (blocked != c->blocked)
-        watch(epoll, EPOLL_CTL_MOD, c->fd, blocked ? EPOLLIN | EPOLLOUT : EPOLLIN, c);
-    c->blocked = blocked;
-}
-
-static void begin_call(struct connection *c) {
-    c->unsent = requests[calls_begun++ % request_count];
-    c->awaited = expected;
-    c->began_ns = clock_ns(CLOCK_MONOTONIC);
-    send_request(c);
-}
-
-static void open_connection(void) {
-    if (connections_opened == connection_count)
-        return;
-    struct connection *c = &connections[connections_opened++];
-    c->fd = tcp_socket();
+static int open_connection(void *context) {
+    (void)context;
+    if (connections_opened++ == connection_count)
+        die("the server closed a connection");
+    int fd = tcp_socket();
     /* Closing with a reset leaves no port in TIME_WAIT to slow the next run. */
     struct linger reset = {.l_onoff = 1};
-    must(setsockopt(c->fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset), "SO_LINGER");
-    must(connect(c->fd, (struct sockaddr *)&address, sizeof address), "connect");
-    watch(epoll, EPOLL_CTL_ADD, c->fd, EPOLLIN, c);
-    begin_call(c);
+    must(setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset), "SO_LINGER");
+    must(connect(fd, (struct sockaddr *)&address, sizeof address), "connect");
+    must(fcntl(fd, F_SETFL, O_NONBLOCK), "O_NONBLOCK");
+    return fd;
 }
 
-static void on_first_content(struct connection *c) {
-    c->had_content = true;
-    open_connection();
-    if (++connections_with_content == connection_count) {
-        puts("open");
-        fflush(stdout);
-    }
+static void on_begin(struct caller *caller) {
+    struct span request = requests[caller->number % request_count];
+    caller->fetch.pieces[caller->fetch.piece_count++] = (struct str){request.at, request.len};
+    CONTAINER_OF(caller, struct checker, caller)->awaited = expected;
+}
+
+static void on_turn_ended(struct task *task) {
+    (void)task;
+    turn++;
+}
+
+/* What a connection delivers in one turn of the loop arrived together. */
+static void count_read(struct checker *checker) {
+    static struct task end_turn = {.run = on_turn_ended};
+    reads += checker->last_read_turn != turn;
+    checker->last_read_turn = turn;
+    loop_defer(checker->caller.loop, &end_turn);
 }
 
 static bool matches(struct span due, struct span body) {
@@ -100,68 +76,53 @@ static bool matches(struct span due, struct span body) {
     return memcmp(due.at, body.at, due.len) == 0;
 }
 
-static void on_body(struct connection *c, struct span body) {
-    struct span due = span_take(&c->awaited, body.len);
-    if (!matches(due, body))
-        die("wrong reply (%s) from byte %td\nexpected: %.*s\nreceived: %.*s", c->reader.start_line,
+static void on_body(struct caller *caller, struct str body) {
+    struct checker *checker = CONTAINER_OF(caller, struct checker, caller);
+    count_read(checker);
+    struct span due = span_take(&checker->awaited, body.len);
+    if (!matches(due, (struct span){body.at, body.len}))
+        die("wrong reply (%d) from byte %td\nexpected: %.*s\nreceived: %.*s", caller->status,
             due.at - expected.at, (int)due.len, due.at, (int)body.len, body.at);
-    if (!c->had_content && c->awaited.len <= len_after_first_content)
-        on_first_content(c);
-}
-
-static void on_end(struct connection *c) {
-    static const char ok[] = "HTTP/1.1 200 ";
-    if (strncmp(c->reader.start_line, ok, sizeof ok - 1) != 0 || c->awaited.len > 0)
-        die("wrong reply (%s), ending %zu bytes short", c->reader.start_line, c->awaited.len);
-    latencies_ns[calls_ended++] = clock_ns(CLOCK_MONOTONIC) - c->began_ns;
-
-    size_t kept_for_unopened = connection_count - connections_opened;
-    if (calls_begun + kept_for_unopened < call_count)
-        begin_call(c);
-    else
-        c->began_ns = 0;
-}
-
-static void on_readable(struct connection *c) {
-    static char buffer[64 * 1024];
-    ssize_t len = recv(c->fd, buffer, sizeof buffer, 0);
-    if (len <= 0)
-        die("lost a connection after %zu calls: %s", calls_ended, len ? strerror(errno) : "closed by peer");
-    reads++;
-
-    struct span input = {buffer, (size_t)len}, body;
-    enum http_found found;
-    while ((found = http_read(&c->reader, &input, &body)) != HTTP_NOTHING) {
-        if (!c->began_ns)
-            die("a reply to no request (%s)", c->reader.start_line);
-        if (found == HTTP_BODY)
-            on_body(c, body);
-        else
-            on_end(c);
+    if (checker->had_content || checker->awaited.len > len_after_first_content)
+        return;
+    checker->had_content = true;
+    load_note_content(caller);
+    if (++connections_with_content == connection_count) {
+        puts("open");
+        fflush(stdout);
     }
 }
 
-static void run(void) {
-    uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + DEADLINE_S * UINT64_C(1000000000);
-    for (int i = 0; i < OPENING_AT_ONCE; i++)
-        open_connection();
-    while (calls_ended < call_count) {
-        if (clock_ns(CLOCK_MONOTONIC) > deadline_ns)
-            die("only %zu of %zu calls ended in %d s", calls_ended, call_count, DEADLINE_S);
-        struct epoll_event ready[256];
-        int count = epoll_wait(epoll, ready, sizeof ready / sizeof *ready, 1000);
-        for (int i = 0; i < count; i++) {
-            if (ready[i].events & EPOLLOUT)
-                send_request(ready[i].data.ptr);
-            if (ready[i].events != EPOLLOUT)
-                on_readable(ready[i].data.ptr);
-        }
-    }
+static bool on_end(struct caller *caller, const struct fault *fault) {
+    size_t missing = CONTAINER_OF(caller, struct checker, caller)->awaited.len;
+    if (fault)
+        die("in call %zu, the server %s", caller->number, fault->message);
+    if (caller->status != 200 || missing)
+        die("wrong reply (%d), ending %zu bytes short", caller->status, missing);
+    return true;
 }
 
-static int compare_latencies(const void *left, const void *right) {
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
+static struct load_figures run(size_t call_count) {
+    static const struct load_ops ops = {sizeof(struct checker), on_begin, .body = on_body, .end = on_end};
+    struct origin origin = {.connect_timeout_ms = DEADLINE_MS,
+                            .idle_timeout_ms = DEADLINE_MS,
+                            .keepalive_timeout_ms = DEADLINE_MS};
+    url_parse(STR("http://127.0.0.1"), &origin.url);
+    struct load_plan plan = {.origin = &origin,
+                             .connect = open_connection,
+                             .ops = &ops,
+                             .calls = call_count,
+                             .callers = connection_count,
+                             .duration_ms = DEADLINE_MS,
+                             .timeout_ms = DEADLINE_MS,
+                             .opening_at_once = OPENING_AT_ONCE};
+    struct load_figures figures;
+    struct fault fault;
+    if (!load_run(&plan, &figures, &fault))
+        die("%s", fault.message);
+    if (figures.calls < call_count)
+        die("only %zu of %zu calls began in %d ms", figures.calls, call_count, DEADLINE_MS);
+    return figures;
 }
 
 int main(int argc, char **argv) {
@@ -169,7 +130,7 @@ int main(int argc, char **argv) {
         die("usage: PORT CONNECTIONS CALLS EXPECTED REQUEST...");
     address = loopback(argv[1]);
     connection_count = parse_count(argv[2]);
-    call_count = parse_count(argv[3]);
+    size_t call_count = parse_count(argv[3]);
     if (call_count < connection_count)
         die("fewer calls than connections");
     expected = map_file(argv[4]);
@@ -184,17 +145,12 @@ int main(int argc, char **argv) {
     span_take_through(&rest, "\n\n");
     len_after_first_content = rest.len;
 
-    connections = allocate(connection_count, sizeof *connections);
-    latencies_ns = allocate(call_count, sizeof *latencies_ns);
-    epoll = must(epoll_create1(0), "epoll_create1");
-
-    uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
-    run();
-    uint64_t wall_ns = clock_ns(CLOCK_MONOTONIC) - began_ns, cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-
-    qsort(latencies_ns, call_count, sizeof *latencies_ns, compare_latencies);
+    struct load_figures figures = run(call_count);
+    struct timespec cpu;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
     printf("{\"wall_ns\":%" PRIu64 ",\"cpu_ns\":%" PRIu64 ",\"p50_ns\":%" PRIu64 ",\"p99_ns\":%" PRIu64
            ",\"reads\":%zu}\n",
-           wall_ns, cpu_ns, latencies_ns[call_count / 2], latencies_ns[call_count * 99 / 100], reads);
+           figures.wall_ns, (uint64_t)cpu.tv_sec * 1000000000 + (uint64_t)cpu.tv_nsec, figures.latency.p50,
+           figures.latency.p99, reads);
     return 0;
 }

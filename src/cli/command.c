@@ -7,31 +7,29 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/help.h"
 #include "cli/terminal.h"
 
-static const char *placeholder(const struct setting *option) {
-    switch (option->type) {
-    case SETTING_FLAG:
-        return "";
-    case SETTING_DURATION:
-        return " TIME";
-    case SETTING_COUNT:
-        return " N";
-    default:
-        return " VALUE";
+const struct command *command_find(const struct command *const *all, const char *name, struct fault *fault) {
+    struct nearest nearest = {.word = str_from(name)};
+    for (; *all; all++) {
+        if (strcmp(name, (*all)->name) == 0)
+            return *all;
+        nearest_consider(&nearest, str_from((*all)->name));
     }
+    fault_set(fault, FAULT_USAGE, NULL, "there is no command \"%.*s\"; did you mean \"%.*s\"?",
+              STR_SHOWN(nearest.word), STR_SHOWN(nearest.best));
+    return NULL;
 }
 
-static void print_help(const struct command *command) {
-    printf("Usage: weir %s %s\n\n%s\n\nOptions:\n", command->name, command->synopsis, command->summary);
-    for (const struct setting *option = command->options.settings; option->name; option++) {
-        int width = printf("  %s%s", option->name, placeholder(option));
-        printf("%*s%s", MAX(28 - width, 1), "", option->help);
-        if (option->preset && option->type != SETTING_FLAG)
-            printf(" Default: %s.", option->preset);
-        putchar('\n');
-    }
-    printf("\nExamples:\n%s", command->examples);
+static int print_help(const struct command *command) {
+    struct buf help = {0};
+    struct fault fault;
+    help_write_command(&help, command);
+    if (command_print(&help, &fault))
+        return EXIT_SUCCESS;
+    terminal_say("weir: ", str_from(fault.message));
+    return EXIT_FAILURE;
 }
 
 static const struct setting *find_option(const struct command *command, struct str name) {
@@ -92,10 +90,8 @@ static bool parse(const struct command *command, int count, char **arguments, st
 
 int command_main(const struct command *command, int count, char **arguments) {
     for (int i = 0; i < count && strcmp(arguments[i], "--") != 0; i++) {
-        if (strcmp(arguments[i], "--help") == 0 || strcmp(arguments[i], "-h") == 0) {
-            print_help(command);
-            return EXIT_SUCCESS;
-        }
+        if (strcmp(arguments[i], "--help") == 0 || strcmp(arguments[i], "-h") == 0)
+            return print_help(command);
     }
     char source[40];
     snprintf(source, sizeof source, "weir %s", command->name);

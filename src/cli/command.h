@@ -16,7 +16,7 @@ struct operands {
 };
 
 struct command {
-    const char *name, *synopsis, *summary, *examples;
+    const char *name, *synopsis, *summary, *examples; /* help.h tells how a summary lists actions */
     struct section options;
     size_t most_operands;
     bool (*run)(const void *options, struct operands operands, struct fault *fault);
@@ -26,6 +26,12 @@ struct command {
 
 extern const struct command serve_command, check_command, mock_command, tokens_command, keys_command,
     spend_command, jobs_command, batch_command, review_command, cache_command, cluster_command;
+extern const struct command bench_command, import_command, help_command;
+
+/* All of them, ended by NULL. Help, the man page and the completions are made from these. */
+extern const struct command *const commands[];
+
+const struct command *command_find(const struct command *const *all, const char *name, struct fault *fault);
 
 /* Parses the arguments after a command's name, runs it, and returns the exit status. */
 int command_main(const struct command *command, int count, char **arguments);

@@ -2,43 +2,34 @@
 #include <stdlib.h>
 
 #include "base/calendar.h"
-#include "cli/command.h"
+#include "cli/help.h"
+#include "cli/terminal.h"
 
-static const struct command *const commands[] = {
-    &serve_command, &check_command, &mock_command,   &tokens_command, &keys_command,   &spend_command,
-    &jobs_command,  &batch_command, &review_command, &cache_command,  &cluster_command};
-
-static void print_usage(FILE *to) {
-    fputs(
-        "Weir is an LLM gateway with budgets that cannot be overspent.\n\nUsage: weir COMMAND [OPTIONS]\n\n",
-        to);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(to, "  %-8s %.*s\n", commands[i]->name, (int)strcspn(commands[i]->summary, "\n"),
-                commands[i]->summary);
-    fputs("\n\"weir COMMAND --help\" describes one, and \"weir --version\" prints the version.\n", to);
-}
+const struct command *const commands[] = {
+    &serve_command,   &check_command, &mock_command,   &tokens_command, &keys_command,
+    &spend_command,   &jobs_command,  &batch_command,  &review_command, &cache_command,
+    &cluster_command, &bench_command, &import_command, &help_command,   NULL};
 
 int main(int count, char **arguments) {
     calendar_init();
     if (count < 2) {
-        print_usage(stderr);
+        struct buf overview = {0};
+        help_write_overview(&overview, commands);
+        fprintf(stderr, "%.*s", (int)overview.len, overview.at);
+        buf_release(&overview);
         return EXIT_USAGE;
     }
-    struct nearest nearest = {.word = str_from(arguments[1])};
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (str_equal(nearest.word, str_from(commands[i]->name)))
-            return command_main(commands[i], count - 2, arguments + 2);
-        nearest_consider(&nearest, str_from(commands[i]->name));
-    }
-    if (str_equal(nearest.word, STR("--version"))) {
+    if (strcmp(arguments[1], "--version") == 0) {
         puts("weir " WEIR_VERSION);
-    } else if (str_equal(nearest.word, STR("--help")) || str_equal(nearest.word, STR("-h")) ||
-               str_equal(nearest.word, STR("help"))) {
-        print_usage(stdout);
-    } else {
-        fprintf(stderr, "weir: there is no command \"%s\"; did you mean \"%s\"?\n", arguments[1],
-                nearest.best.at);
+        return EXIT_SUCCESS;
+    }
+    struct fault fault;
+    const struct command *command = str_is_among(str_from(arguments[1]), "--help -h")
+                                        ? &help_command
+                                        : command_find(commands, arguments[1], &fault);
+    if (!command) {
+        terminal_say("weir: ", str_from(fault.message));
         return EXIT_USAGE;
     }
-    return EXIT_SUCCESS;
+    return command_main(command, count - 2, arguments + 2);
 }

@@ -32,7 +32,7 @@ def run(*arguments, env=None, **options):
     command = [BINARY, *map(str, arguments)]
     options = {"text": True, "timeout": PATIENCE} | options
     result = subprocess.run(command, capture_output=True, env=environment(**(env or {})), **options)
-    assert "Sanitizer" not in str(result.stderr) and result.returncode in (0, 1, 2), result.stderr
+    assert "Sanitizer" not in str(result.stderr) and result.returncode in (0, 1, 2, 3), result.stderr
     return result
 
 
