@@ -22,7 +22,7 @@ static bool put_period(struct conversion *conversion, struct item *duration, str
         const char *theirs, *ours;
     } periods[] = {{"1h", "hour"}, {"1d 24h", "day"}, {"7d 1w", "week"}, {"30d 1mo", "month"}};
     const char *period = duration ? NULL : "total";
-    for (size_t i = 0; i < COUNT_OF(periods) && item_text(duration).len; i++)
+    for (size_t i = 0; i < COUNT_OF(periods) && duration; i++)
         period = str_is_among(duration->text, periods[i].theirs) ? periods[i].ours : period;
     if (period) {
         conversion_add_text(conversion, budget, "per", str_from(period));
