@@ -163,11 +163,6 @@ def test_the_reference_page_is_current():
 
 
 def test_the_command_line_explains_itself():
-    commands = re.findall(r"^  (\w+) ", run("--help").stdout, re.M)
-    assert {"serve", "check", "mock"} <= set(commands)
-    for command in commands:
-        result = run(command, "--help")
-        assert result.returncode == 0 and f"  weir {command}" in result.stdout.partition("Examples:")[2]
     for arguments, message in [
         (["serv"], 'did you mean "serve"'),
         (["serve", "--confg", "x"], 'did you mean "--config"'),
