@@ -1,8 +1,9 @@
 # The front door. CMake does the building; tools/need installs what each target is missing.
 BUILD ?= build
 CMAKE_FLAGS ?=
+PYTEST_FLAGS ?=
 JOBS := $(shell nproc)
-PYTEST := WEIR_BINARY=$(abspath $(BUILD))/weir build/venv/bin/pytest -q -n $(JOBS)
+PYTEST := WEIR_BINARY=$(abspath $(BUILD))/weir build/venv/bin/pytest -q -n $(JOBS) $(PYTEST_FLAGS)
 
 .PHONY: all run test test-sanitized test-real fuzz bench evaluate lint clean
 

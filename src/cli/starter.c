@@ -138,10 +138,10 @@ void starter_welcome(struct starter *starter, const char *url) {
         printf("The keys were shown on the first run. For new ones, delete %s\n", starter->config_path);
         buf_append(&key, STR("$WEIR_KEY"));
     }
-    printf(
-        "\nTry it:\n\n  curl %s/v1/chat/completions -H \"Authorization: Bearer %.*s\" "
-        "-d '{\"model\": \"simulated\", \"messages\": [{\"role\": \"user\", \"content\": \"Hello\"}]}'\n\n",
-        url, (int)key.len, key.at);
+    printf("\nTry it:\n\n  curl %s/v1/chat/completions -H \"Authorization: Bearer %.*s\" "
+           "-d '{\"model\": \"simulated\", \"messages\": [{\"role\": \"user\", \"content\": \"Hello\"}]}'\n\n"
+           "The console is at %s/\n\n",
+           url, (int)key.len, key.at, url);
     buf_release(&key);
     explicit_bzero(&starter->admin_key, sizeof starter->admin_key);
     explicit_bzero(&starter->demo_key, sizeof starter->demo_key);
