@@ -35,7 +35,7 @@ void docket_clear(struct docket *docket, uint64_t number) {
     STAKE_EACH (stake, docket)
         buf_release(&stake->holds);
     docket->stakes.len = docket->referrals.len = docket->settlements.len = 0;
-    docket->has_changes = docket->ends_orphans = false;
+    docket->has_changes = docket->ends_orphans = docket->has_old_rooms = false;
     docket->number = number;
 }
 

@@ -29,6 +29,7 @@ struct docket {
     uint64_t number; /* no other has had it */
     struct buf stakes, referrals, settlements;
     bool has_changes, ends_orphans;
+    bool has_old_rooms; /* orphans have been made or ended since a ticket in it was judged */
 };
 
 #define STAKE_EACH(each, docket)                                                      \

@@ -156,9 +156,11 @@ static bool write_request(struct shared *shared, struct words *words) {
                   now_ms - teller->renewed_ms >= MAX(RENEW_EVERY_MS, cluster->settings->lease_ms / 16);
     teller->renewed_ms = writes ? now_ms : teller->renewed_ms;
     follow_drop_repeats(shared);
+    /* A room allows for orphans that have left its window. Once one ends, others could have that much. */
+    bool may_hold = teller->may_hold && !docket->has_old_rooms && !docket->ends_orphans;
     const double heading[] = {
         (double)cluster->node,     docket->has_changes ? (double)docket->number : 0, (double)teller->epoch,
-        (double)teller->directory, writes ? (double)cluster->settings->lease_ms : 0, teller->may_hold,
+        (double)teller->directory, writes ? (double)cluster->settings->lease_ms : 0, may_hold,
         docket->ends_orphans};
     WORDS_ADD(words, cluster->node_name, BYTES_OF(heading), str_from(teller->cursor.text),
               buf_str(&docket->settlements));
@@ -256,19 +258,32 @@ static bool lose_place(struct shared *shared, struct fault *fault) {
     return FAIL(fault, FAULT_STORE, "Weir is reading its books from Redis anew.");
 }
 
+static void follow_epoch(struct teller *teller, int64_t epoch) {
+    if (epoch == teller->epoch)
+        return;
+    teller->epoch = epoch;
+    teller->sent->has_old_rooms = true;
+    teller->open->has_old_rooms = docket_referral_count(teller->open) > 0;
+}
+
 static bool hear(struct shared *shared, const redisReply *reply, bool was_following, struct fault *fault) {
     struct teller *teller = &shared->teller;
     const redisReply *journal = reply_at(reply, REPLY_JOURNAL);
     int64_t outcome = number_at(reply, REPLY_OUTCOME);
-    if (outcome == LOST)
-        return was_following || !teller->cursor.text[0] ? lose_place(shared, fault)
-                                                        : (teller->is_called = true);
+    if (outcome == LOST) {
+        if (was_following || !teller->cursor.text[0])
+            return lose_place(shared, fault);
+        teller->is_called = true; /* the books have been read since it asked */
+        return true;
+    }
     for (size_t i = 0; i < journal->elements; i++)
         if (!follow_entry(shared, journal->element[i]))
             return lose_place(shared, fault);
     bool has_all = journal->elements < JOURNAL_PAGE;
-    teller->epoch = has_all ? number_at(reply, REPLY_EPOCH) : teller->epoch;
-    teller->is_called |= !has_all || outcome == STALE;
+    if (has_all)
+        follow_epoch(teller, number_at(reply, REPLY_EPOCH));
+    if (!has_all || outcome == STALE)
+        teller->is_called = true;
     if (number_at(reply, REPLY_DIRECTORY) != teller->directory)
         store_nudge(&shared->store);
     if (outcome == STALE)
@@ -282,11 +297,13 @@ static bool hear(struct shared *shared, const redisReply *reply, bool was_follow
     if (shared->store.refusing && teller->has_thread)
         LOG(LOG_INFO, "taking calls again");
     shared->store.refusing = teller->is_unanswered = false;
-    teller->behind_since_ms = outcome != BEHIND         ? 0
-                              : teller->behind_since_ms ? teller->behind_since_ms
-                                                        : now.steady_ms;
+    if (outcome != BEHIND)
+        teller->behind_since_ms = 0;
+    else if (!teller->behind_since_ms)
+        teller->behind_since_ms = now.steady_ms;
     conclude_claims(shared, verdicts);
-    teller->answered = has_all ? teller->sent->number : teller->answered;
+    if (has_all)
+        teller->answered = teller->sent->number;
     uv_cond_broadcast(&teller->answer_bell);
     return true;
 }
@@ -309,17 +326,20 @@ static bool exchange(struct shared *shared, struct fault *fault) {
     const redisReply *reply = redis_run(redis, sync_script, shared->cluster->head, &words);
     follow_clock(number_at(reply, REPLY_NOW_US), asked_us, calendar_now_us());
     words_release(&words);
-    bool is_reaped = number_at(reply, REPLY_OUTCOME) == REAPED;
-    if (is_reaped)
+    bool is_reaped = number_at(reply, REPLY_OUTCOME) == REAPED, ok = true;
+    if (is_reaped) {
         LOG(LOG_WARN,
             "this node was silent for longer than redis.lease, or Redis has lost it; it joins again");
-    else if (writes)
+        ok = node_join(shared, redis, fault);
+    } else if (writes) {
         redis_replicate(redis);
-    bool ok = !is_reaped || node_join(shared, redis, fault);
+    }
 
     store_lock_books(&shared->store, store_now());
-    teller->is_called |= is_reaped;
-    ok = ok && (is_reaped || !redis_is_well(redis) || hear(shared, reply, was_following, fault));
+    if (is_reaped)
+        teller->is_called = true;
+    else if (redis_is_well(redis))
+        ok = hear(shared, reply, was_following, fault);
     return redis_check(redis, fault) && ok;
 }
 
