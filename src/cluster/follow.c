@@ -30,6 +30,21 @@ static bool is_own(const struct store *store, int64_t id) {
     return (size_t)(id_seat(id) - store->first_seat) < store->settings.loop_count;
 }
 
+bool follow_resolved(struct shared *shared, const redisReply *ids) {
+    struct teller *teller = &shared->teller;
+    for (size_t i = 0; i < ids->elements; i++) {
+        if (!is_own(&shared->store, number_at(ids, i)))
+            continue;
+        int64_t *id = arena_alloc(&teller->orphan_space, sizeof *id);
+        if (!id)
+            return false;
+        *id = number_at(ids, i);
+        if (!map_put(&teller->resolved, BYTES_OF(*id), id))
+            return false;
+    }
+    return true;
+}
+
 static bool end_orphan(struct shared *shared, const struct entry *settlement) {
     struct teller *teller = &shared->teller;
     struct orphan *orphan =

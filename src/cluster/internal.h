@@ -144,6 +144,7 @@ bool teller_record(struct port *port);
 
 bool follow_entry(struct shared *shared, const redisReply *entry);
 bool follow_orphan(struct shared *shared, struct account *payer, const struct entry *hold);
+bool follow_resolved(struct shared *shared, const redisReply *ids); /* those that the ledger lists */
 void follow_forget_orphans(struct teller *teller);
 
 /* Takes the settlements of holds that have been settled already out of the docket that is to be sent. */

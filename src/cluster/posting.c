@@ -1,6 +1,7 @@
 /* Filling the ledger from the journal. Any node may, and a page counts only if nobody has taken it meanwhile.
  *
  *   holds, orphans        hashes of records, by id
+ *   resolved              the ids of orphans that an admin has ended, by when
  *   sheet:N               the settled attempts of a second
  *   anomalies             records, by time
  *   spans:D:L, sums:D:L:S for each detail and length of span: those that have sums, and the sums by label
@@ -14,6 +15,9 @@ enum {
     POSTED_PAGE = 1024,     /* entries */
     UNEXPORTED_MS = 600000, /* how much of the journal stays, for a node or an export that is late */
 };
+
+/* For as long as reap.lua remembers a node, which may only be paused and then has bills of its own. */
+#define RESOLVED_MS (7 * LEDGER_DAY_MS)
 
 /* What one label has spent in one minute. */
 struct spending {
@@ -106,6 +110,12 @@ static void add_attempt(struct posting *posting, struct str whole, const struct 
                NUMERAL(entry->id >> ID_TIME_SHIFT), whole);
 }
 
+static void note_resolved(struct posting *posting, int64_t id) {
+    struct str key = KEY(posting->cluster->admit, "resolved");
+    CHANGE(&posting->changes, "ZADD", key, NUMERAL(posting->now_ms), NUMERAL(id));
+    CHANGE(&posting->changes, "ZREMRANGEBYSCORE", key, STR("-inf"), NUMERAL(posting->now_ms - RESOLVED_MS));
+}
+
 /* Most holds are settled in the page that brings them, and are never written. */
 static void add_record(struct posting *posting, struct str whole, struct str record, bool is_orphan) {
     struct str admit = posting->cluster->admit, id = record_key(record), label;
@@ -123,6 +133,8 @@ static void add_record(struct posting *posting, struct str whole, struct str rec
     } else {
         if (entry.ending != RECORD_OF_VOID)
             add_attempt(posting, whole, &entry, label);
+        if (entry.ending == ENDING_CRASHED && !posting->has_sums_already)
+            note_resolved(posting, entry.id);
         if (!(entry.flags & ENTRY_CACHED) && !map_take(&posting->holds, id) && !posting->has_sums_already) {
             CHANGE(&posting->changes, "HDEL", KEY(admit, "holds"), id);
             CHANGE(&posting->changes, "HDEL", KEY(admit, "orphans"), id);

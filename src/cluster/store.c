@@ -103,8 +103,11 @@ static bool read_books(struct shared *shared, struct fault *fault) {
     struct orphan_scan orphans = {{store->ledger, .entry = note_orphan}, shared};
     if (!fill_ledger(store, fault) || !keep_still(store, true, fault))
         return false;
+    const redisReply *resolved =
+        REDIS_ASK(&shared->redis, "ZRANGE", KEY(shared->cluster->admit, "resolved"), STR("0"), STR("-1"));
     pthread_mutex_lock(&store->books_lock);
     follow_forget_orphans(&shared->teller);
+    scan_insist(&orphans.scan, follow_resolved(shared, resolved), "out of memory");
     pthread_mutex_unlock(&store->books_lock);
     scan_orphans(&orphans.scan, 0);
     bool ok = scan_finish(&orphans.scan, fault) && store_load_accounts(store, fault);
