@@ -26,7 +26,7 @@ struct wire_stake {
 struct wire_state {
     double slots;
     struct wire_money money;
-    double tokens, missing[FLOW_COUNT], at_ms, wanted_by, wanted_ms;
+    double tokens, missing[FLOW_COUNT], at_ms[FLOW_COUNT], wanted_by, wanted_ms;
 };
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "doubles are sent as they are in memory");

@@ -8,32 +8,33 @@
 -- and the journal since the cursor.
 local DONE, REAPED, LOST, STALE, BEHIND = 1, 2, 3, 4, 5
 local LOW, WANTED_MS, PAGE, BULK = 2 ^ 40, 250, 256, 2000
-local STATE, STAKE = '<ddddddddd', '<dddddddddddddddddddddddddd'
+local STATE, STAKE = '<dddddddddd', '<dddddddddddddddddddddddddd'
 local BOUNDED = 2 ^ 70
 
 local call, max = redis.call, math.max
-local head, node, cursor = KEYS[1], ARGV[1], ARGV[3]
+local LEADING, PER_ACCOUNT = 4, 3
+local head, node, heading, cursor, settlements = KEYS[1], unpack(ARGV, 1, LEADING)
 local base = head:sub(1, -#'head' - 1)
 local node_key, slots_key = base .. 'node:' .. node, base .. 'slots:' .. node
 local accounts_key, journal_key = base .. 'accounts', base .. 'journal'
-local me, serial, known_epoch, known_directory, lease_ms, may_hold, ends_orphans = struct.unpack('<ddddddd', ARGV[2])
+local me, serial, known_epoch, known_directory, lease_ms, may_hold, ends_orphans = struct.unpack('<ddddddd', heading)
 local time = call('TIME')
 local now_us, now_ms = time[1] * 1000000 + time[2], time[1] * 1000 + math.floor(time[2] / 1000)
 
-local own = call('HMGET', node_key, 'until', 'serial', 'verdicts')
-if not own[1] then
+local lease_end, last_serial, last_verdicts = unpack(call('HMGET', node_key, 'until', 'serial', 'verdicts'))
+if not lease_end then
   return {REAPED}
 end
-local shared = call('HMGET', head, 'epoch', 'directory', 'revoked')
-local epoch, is_behind = tonumber(shared[1]) or 0, known_directory < (tonumber(shared[3]) or 0)
+local stored_epoch, directory, revoked = unpack(call('HMGET', head, 'epoch', 'directory', 'revoked'))
+local epoch, is_behind = tonumber(stored_epoch) or 0, known_directory < (tonumber(revoked) or 0)
 local journal = cursor ~= '' and call('XRANGE', journal_key, cursor, '+', 'COUNT', PAGE + 1) or {}
 local is_lost = not journal[1] or table.remove(journal, 1)[1] ~= cursor
-local is_repeat = serial > 0 and serial == tonumber(own[2])
+local is_repeat = serial > 0 and serial == tonumber(last_serial)
 if lease_ms > 0 then
   call('HSET', node_key, 'until', now_ms + lease_ms, 'directory', known_directory)
 end
 if is_lost or (known_epoch ~= epoch and not is_repeat) then
-  return {is_lost and LOST or STALE, now_us, epoch, shared[2], '', '', is_lost and {} or journal}
+  return {is_lost and LOST or STALE, now_us, epoch, directory, '', '', is_lost and {} or journal}
 end
 
 local function add_money(account, high, low)
@@ -46,20 +47,29 @@ local function has_more_money(account, high, low)
   return account.high > high or (account.high == high and account.low > low)
 end
 
--- A footprint is the six numbers of a stake from `at`.
+-- Places in a stake. SETTLED is money and tokens, and each of the last three is a footprint.
+local PARENT, REQUEST_RATE, TOKEN_RATE, OWN_SLOTS, IS_WANTED, SETTLED, CHANGE, ROOM, TAKEN = 1, 2, 3, 4, 5, 6, 9, 15, 21
+-- The parts of a footprint, from its place.
+local MONEY_HIGH, MONEY_LOW, TOKENS, SLOTS, REQUESTS, FLOW = 0, 1, 2, 3, 4, 5
+
 local function add_footprint(account, stake, at)
-  add_money(account, stake[at], stake[at + 1])
-  account.tokens = account.tokens + stake[at + 2]
-  account.own_slots = account.own_slots + stake[at + 3]
-  account.requests = max(account.requests + stake[at + 4], 0)
-  account.flow = max(account.flow + stake[at + 5], 0)
+  add_money(account, stake[at + MONEY_HIGH], stake[at + MONEY_LOW])
+  account.tokens = account.tokens + stake[at + TOKENS]
+  account.own_slots = account.own_slots + stake[at + SLOTS]
+  if stake[REQUEST_RATE] >= 0 then
+    account.requests = max(account.requests + stake[at + REQUESTS], 0)
+  end
+  if stake[TOKEN_RATE] >= 0 then
+    account.flow = max(account.flow + stake[at + FLOW], 0)
+  end
 end
 
-local PARENT, REQUEST_RATE, TOKEN_RATE, OWN_SLOTS, IS_WANTED, SETTLED, CHANGE, ROOM, TAKEN = 1, 2, 3, 4, 5, 6, 9, 15, 21
-
--- A bucket with no rate is always full.
-local function refill(missing, per_minute, elapsed_ms)
-  return per_minute < 0 and 0 or max(missing - elapsed_ms * per_minute, 0)
+-- Returns what a bucket lacks, and as of when. A node that has no rate for it leaves it to those that have.
+local function refill(missing, at_ms, per_minute)
+  if per_minute < 0 then
+    return missing, at_ms
+  end
+  return max(missing - max(now_ms - at_ms, 0) * per_minute, 0), now_ms
 end
 
 -- A command for each account would cost more than all the rest. One takes only so many words.
@@ -78,22 +88,24 @@ local function call_in_bulk(command, key, words)
 end
 
 local function read_account(stake, state, old_slots)
-  local slots, high, low, tokens, requests, flow, at_ms, wanted_by, wanted_ms = 0, 0, 0, 0, 0, 0, now_ms, 0, 0
+  local slots, high, low, tokens, requests, flow, requests_ms, flow_ms, wanted_by, wanted_ms =
+    0, 0, 0, 0, 0, 0, 0, 0, 0, 0
   if state then
-    slots, high, low, tokens, requests, flow, at_ms, wanted_by, wanted_ms = struct.unpack(STATE, state)
+    slots, high, low, tokens, requests, flow, requests_ms, flow_ms, wanted_by, wanted_ms = struct.unpack(STATE, state)
   end
-  local elapsed_ms = max(now_ms - at_ms, 0)
+  requests, requests_ms = refill(requests, requests_ms, stake[REQUEST_RATE])
+  flow, flow_ms = refill(flow, flow_ms, stake[TOKEN_RATE])
   local account = {
     stake = stake, high = high, low = low, tokens = tokens,
     old_slots = old_slots, others_slots = max(slots - old_slots, 0),
     own_slots = is_repeat and old_slots or stake[OWN_SLOTS],
-    requests = refill(requests, stake[REQUEST_RATE], elapsed_ms), flow = refill(flow, stake[TOKEN_RATE], elapsed_ms),
+    requests = requests, requests_ms = requests_ms, flow = flow, flow_ms = flow_ms,
     wanted_by = wanted_ms > now_ms and wanted_by or 0, wanted_ms = wanted_ms, fits = false,
   }
   if not is_repeat then -- an account that was lost has at least what the ledger says
-    account.tokens = max(tokens, stake[SETTLED + 2])
-    if not has_more_money(account, stake[SETTLED], stake[SETTLED + 1]) then
-      account.high, account.low = stake[SETTLED], stake[SETTLED + 1]
+    account.tokens = max(tokens, stake[SETTLED + TOKENS])
+    if not has_more_money(account, stake[SETTLED + MONEY_HIGH], stake[SETTLED + MONEY_LOW]) then
+      account.high, account.low = stake[SETTLED + MONEY_HIGH], stake[SETTLED + MONEY_LOW]
     end
   end
   return account
@@ -101,22 +113,28 @@ end
 
 local function fits(account)
   local stake = account.stake
-  local can_wait = stake[ROOM] < BOUNDED or stake[ROOM + 2] < BOUNDED or stake[ROOM + 3] < BOUNDED
-  return not has_more_money(account, stake[ROOM], stake[ROOM + 1]) and account.tokens <= stake[ROOM + 2]
-    and account.others_slots + account.own_slots <= stake[ROOM + 3]
-    and account.requests <= stake[ROOM + 4] and account.flow <= stake[ROOM + 5]
+  local can_wait = stake[ROOM + MONEY_HIGH] < BOUNDED or stake[ROOM + TOKENS] < BOUNDED or stake[ROOM + SLOTS] < BOUNDED
+  return not has_more_money(account, stake[ROOM + MONEY_HIGH], stake[ROOM + MONEY_LOW])
+    and account.tokens <= stake[ROOM + TOKENS] and account.others_slots + account.own_slots <= stake[ROOM + SLOTS]
+    and account.requests <= stake[ROOM + REQUESTS] and account.flow <= stake[ROOM + FLOW]
     and not (can_wait and account.wanted_by ~= 0 and account.wanted_by ~= me)
 end
 
-local accounts, verdicts, records = {}, {}, {ARGV[4]}
+-- An account's arguments.
+local PATH, PACKED_STAKE, HOLDS = 1, 2, 3
+local function argument(index, which)
+  return ARGV[LEADING + PER_ACCOUNT * (index - 1) + which]
+end
+
+local accounts, verdicts, records = {}, {}, {settlements}
 local writes = lease_ms > 0 and not is_repeat
 local paths = {}
-for index = 1, (#ARGV - 4) / 3 do
-  paths[index] = ARGV[2 + 3 * index]
+for index = 1, (#ARGV - LEADING) / PER_ACCOUNT do
+  paths[index] = argument(index, PATH)
 end
 local states, old_slots = call_in_bulk('HMGET', accounts_key, paths), call_in_bulk('HMGET', slots_key, paths)
 for index = 1, #paths do
-  local stake = {struct.unpack(STAKE, ARGV[3 + 3 * index])}
+  local stake = {struct.unpack(STAKE, argument(index, PACKED_STAKE))}
   local account = read_account(stake, states[index], tonumber(old_slots[index]) or 0)
   accounts[index] = account
   if writes then
@@ -133,7 +151,7 @@ end
 -- Each account was judged before any hold was added, since the room in a stake allows for the docket's own.
 for index, key in ipairs(accounts) do
   local account = key.fits and accounts[key.stake[PARENT]] and accounts[key.stake[PARENT]].stake[PARENT] > 0 and key
-  records[#records + 1] = account and ARGV[4 + 3 * index] or nil
+  records[#records + 1] = account and argument(index, HOLDS) or nil
   while account do
     add_footprint(account, key.stake, TAKEN)
     if account.wanted_by == me and account.stake[IS_WANTED] == 0 then
@@ -146,8 +164,8 @@ end
 local new_states, new_slots, no_slots = {}, {}, {}
 for index, account in ipairs(accounts) do
   states[index] = struct.pack(STATE, account.others_slots + account.own_slots, account.high, account.low,
-    account.tokens, refill(account.requests, account.stake[REQUEST_RATE], 0),
-    refill(account.flow, account.stake[TOKEN_RATE], 0), now_ms, account.wanted_by, account.wanted_ms)
+    account.tokens, account.requests, account.flow, account.requests_ms, account.flow_ms, account.wanted_by,
+    account.wanted_ms)
   new_states[2 * index - 1], new_states[2 * index] = paths[index], states[index]
   if account.own_slots > 0 and account.own_slots ~= account.old_slots then
     local count = #new_slots
@@ -162,7 +180,7 @@ if writes then
   call_in_bulk('HDEL', slots_key, no_slots)
 end
 
-verdicts, records = is_repeat and own[3] or table.concat(verdicts), table.concat(records)
+verdicts, records = is_repeat and last_verdicts or table.concat(verdicts), table.concat(records)
 if writes and serial > 0 then
   call('HSET', node_key, 'serial', serial, 'verdicts', verdicts)
 end
@@ -173,4 +191,4 @@ end
 if writes and ends_orphans == 1 then
   epoch = call('HINCRBY', head, 'epoch', 1)
 end
-return {is_behind and BEHIND or DONE, now_us, epoch, shared[2], verdicts, table.concat(states), journal}
+return {is_behind and BEHIND or DONE, now_us, epoch, directory, verdicts, table.concat(states), journal}
