@@ -31,7 +31,36 @@ struct upload {
     int fd;
     struct str content_type;
     struct file file;
+    void (*answer)(struct chore *chore); /* the petition's own end */
 };
+
+static void queue_work(struct upload *upload, uv_work_cb work, uv_after_work_cb done) {
+    struct crew *crew = upload->petition.chore.crew;
+    crew->pending++;
+    uv_queue_work(&crew->station->loop->uv, &upload->work, work, done);
+}
+
+static void on_drop(uv_work_t *work) {
+    struct upload *upload = CONTAINER_OF(work, struct upload, work);
+    struct queue *queue = upload->petition.chore.crew->keeper->queue;
+    queue->sharing->drop_content(queue, upload->petition.inquiry.key->parent->name, upload->file.id);
+}
+
+static void on_dropped(uv_work_t *work, int status) {
+    (void)status;
+    struct upload *upload = CONTAINER_OF(work, struct upload, work);
+    upload->petition.chore.crew->pending--;
+    upload->answer(&upload->petition.chore);
+}
+
+/* No quota counts the content of a file that was not added. */
+static void on_added(struct chore *chore) {
+    struct upload *upload = CONTAINER_OF(chore, struct upload, petition.chore);
+    if (!chore->ok && chore->crew->keeper->queue->sharing)
+        queue_work(upload, on_drop, on_dropped);
+    else
+        upload->answer(chore);
+}
 
 static bool add_upload(struct inquiry *inquiry, struct fault *fault) {
     struct file *file = &CONTAINER_OF(inquiry, struct upload, petition.inquiry)->file;
@@ -50,10 +79,13 @@ static void on_work(uv_work_t *work) {
                              &upload->petition.inquiry.arena, &upload->file, &chore->fault);
     close(upload->fd);
     struct queue *queue = chore->crew->keeper->queue;
-    if (chore->ok && queue->sharing)
+    if (chore->ok && queue->sharing) {
         chore->ok =
             queue->sharing->keep_content(queue, upload->petition.inquiry.key->parent->name, upload->file.id,
                                          file_path(chore->crew->keeper, upload->file.id).text, &chore->fault);
+        if (!chore->ok)
+            on_drop(work);
+    }
     if (!chore->ok || queue->sharing)
         unlink(file_path(chore->crew->keeper, upload->file.id).text);
 }
@@ -82,8 +114,9 @@ bool start_upload(struct client *client, struct fault *fault) {
         petition_free(petition);
         return FAIL_NO_MEMORY(fault);
     }
-    petition->chore.crew->pending++;
-    uv_queue_work(&client_station(client)->loop->uv, &upload->work, on_work, on_work_done);
+    upload->answer = petition->chore.done;
+    petition->chore.done = on_added;
+    queue_work(upload, on_work, on_work_done);
     return true;
 }
 

@@ -400,7 +400,8 @@ struct queue *redis_queue_open(const struct cluster *cluster, struct str secret,
                                          remove_job,  read_form, read_result, drop_form,  set_result,
                                          log_piece,   log_bytes, read_log,    find_named, name_job};
     static const struct queue_sharing sharing = {
-        turn_enter, locate, list_projects, expect, renew, redis_keep_content, redis_read_content};
+        turn_enter,        locate, list_projects, expect, renew, redis_keep_content, redis_drop_content,
+        redis_read_content};
     struct redis_queue *queue = malloc(sizeof *queue);
     if (!queue) {
         (void)FAIL_NO_MEMORY(fault);

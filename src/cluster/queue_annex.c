@@ -155,11 +155,16 @@ static void list_files(struct queue *queue, int64_t project, int64_t before, fil
     queue_release(queue, &found);
 }
 
+static struct str content_key(struct key_text *space, const struct cluster *cluster, struct str project,
+                              int64_t id) {
+    return key_format(space, project_start(&(struct key_text){""}, cluster, tag_of(project)), "file:%" PRId64,
+                      id);
+}
+
 bool redis_keep_content(struct queue *queue, struct str project, int64_t id, const char *path,
                         struct fault *fault) {
     const struct cluster *cluster = redis_queue_of(queue)->cluster;
-    struct str key =
-        KEY(project_start(&(struct key_text){""}, cluster, tag_of(project)), "file:%" PRId64, id);
+    struct str key = content_key(&(struct key_text){""}, cluster, project, id);
     struct redis redis;
     char *piece = malloc(UPLOAD_PIECE_BYTES);
     int fd = piece ? open(path, O_RDONLY | O_CLOEXEC) : -1;
@@ -178,6 +183,16 @@ bool redis_keep_content(struct queue *queue, struct str project, int64_t id, con
         close(fd);
     free(piece);
     return ok;
+}
+
+/* Only content that is unsaved has an expiry to bring forward. If this fails, that one stands. */
+void redis_drop_content(struct queue *queue, struct str project, int64_t id) {
+    const struct cluster *cluster = redis_queue_of(queue)->cluster;
+    struct redis redis;
+    redis_init(&redis, &cluster->settings->server);
+    REDIS_ASK(&redis, "PEXPIRE", content_key(&(struct key_text){""}, cluster, project, id), STR("0"),
+              STR("XX"));
+    redis_fini(&redis);
 }
 
 void redis_read_content(struct queue *queue, int64_t id, int64_t offset, size_t len, struct buf *out) {

@@ -157,6 +157,7 @@ void append_ids(struct buf *ids, const redisReply *reply);
 extern const struct annex_ops redis_annex_ops;
 bool redis_keep_content(struct queue *queue, struct str project, int64_t id, const char *path,
                         struct fault *fault);
+void redis_drop_content(struct queue *queue, struct str project, int64_t id);
 void redis_read_content(struct queue *queue, int64_t id, int64_t offset, size_t len, struct buf *out);
 
 /* Takes a job's push, if it has one, off its pull request. */

@@ -304,6 +304,8 @@ struct queue_sharing {
      * any thread. */
     bool (*keep_content)(struct queue *queue, struct str project, int64_t id, const char *path,
                          struct fault *fault);
+    /* Drops it now, unless the file has been saved. It blocks likewise. */
+    void (*drop_content)(struct queue *queue, struct str project, int64_t id);
     /* Appends up to `len` bytes. */
     void (*read_content)(struct queue *queue, int64_t id, int64_t offset, size_t len, struct buf *out);
 };
