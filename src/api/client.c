@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/log.h"
+
 #define JSON_TYPE STR("application/json")
 
 static struct client *client_of(struct sink *sink) {
@@ -38,12 +40,23 @@ struct buf *client_start_fault(struct client *client, const struct fault *fault)
     return head;
 }
 
-void client_send_fault(struct client *client, const struct fault *fault) {
+static void send_fault(struct client *client, const struct fault *fault) {
     struct buf body = {0};
     struct complaint complaint = complaint_of(fault);
     (client->dialect ? client->dialect : &chat_dialect)->write_error(&body, &complaint);
     exchange_send(&client->exchange, buf_str(&body));
     buf_release(&body);
+}
+
+/* A store's own words may name its addresses and paths, which are for the admin. */
+void client_send_fault(struct client *client, const struct fault *fault) {
+    static const struct fault unavailable = {
+        FAULT_STORE, .message = "Weir cannot use its store just now. Try again shortly."};
+    if (fault->kind == FAULT_STORE && (client->key || client->is_anonymous)) {
+        LOG(LOG_WARN, "a request was answered 503: %s", fault->message);
+        fault = &unavailable;
+    }
+    send_fault(client, fault);
 }
 
 static void write_cache_headers(struct buf *head, const struct recall *recall) {
@@ -130,7 +143,7 @@ static void on_fail(struct sink *sink, const struct call *call, const struct fau
         write_rate_headers(head, call_obstacle(call));
     if (fault->kind == FAULT_UPSTREAM_THROTTLED)
         write_wait_headers(head, call->retry_after_ms);
-    client_send_fault(client, fault);
+    send_fault(client, fault);
 }
 
 static void on_open(struct sink *sink, const struct call *call) {
