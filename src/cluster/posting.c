@@ -253,6 +253,11 @@ void journal_trim(struct shared *shared) {
     int64_t before_ms = now_ms - UNEXPORTED_MS;
     if (text_at(cursors, 1).len)
         before_ms = MIN(before_ms, MAX(number_at(cursors, 1), now_ms - cluster->settings->call_retention_ms));
-    REDIS_ASK(redis, "XTRIM", KEY(cluster->admit, "journal"), STR("MINID"),
-              NUMERAL(MIN(before_ms, number_at(cursors, 0))));
+    before_ms = MIN(before_ms, number_at(cursors, 0));
+    /* The last entry before that stays: after a quiet spell, it is the one that every cursor names. */
+    struct str journal = KEY(cluster->admit, "journal");
+    const redisReply *last = REDIS_ASK(redis, "XREVRANGE", journal, NUMERAL(MAX(before_ms - 1, 0)), STR("-"),
+                                       STR("COUNT"), STR("1"));
+    if (last->elements)
+        REDIS_ASK(redis, "XTRIM", journal, STR("MINID"), text_at(reply_at(last, 0), 0));
 }

@@ -145,8 +145,8 @@ static bool catch_up(struct store *store, struct fault *fault) {
 static void tidy(struct store *store) {
     struct shared *shared = shared_of(store);
     struct fault fault;
+    journal_trim(shared); /* first, as a full server fails the posting and all that follows it */
     ledger_post(shared);
-    journal_trim(shared);
     if (!(redis_check(&shared->redis, &fault) && nodes_reap(shared, &fault)) && !store->refusing)
         LOG(LOG_WARN, "the ledger is behind for now: %s", fault.message);
 }
