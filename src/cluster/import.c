@@ -160,6 +160,7 @@ static bool copy_ledger(struct import *import, struct fault *fault) {
                                     import->detail, copy_sum);
     scan_attempts(scan, 0, INT64_MAX);
     copy_marks(import);
+    posting_add_pruned(&import->posting, scan->ledger->pruned_ms);
     post(import);
     import->are_orphans = true;
     scan_orphans(scan, 0);

@@ -57,6 +57,9 @@ struct redis_ledger {
 
 extern const struct ledger_ops redis_ledger_ops;
 
+/* Brings `pruned_ms` up to date. It also fails if the link had failed before. */
+bool ledger_read_pruned(struct redis_ledger *ledger, struct fault *fault);
+
 struct redis_directory {
     struct directory base;
     struct cluster *cluster;
@@ -169,6 +172,9 @@ struct posting {
 void posting_add(struct posting *posting, struct str records, bool are_orphans);
 void posting_add_sum(struct posting *posting, enum detail detail, int64_t span_ms, int64_t start_ms,
                      struct str label, const int64_t sum[SUM_FIELDS]);
+
+/* Says that the ledger which is imported has lost its attempts before a time. */
+void posting_add_pruned(struct posting *posting, int64_t before_ms);
 
 /* Reads the sums that it adds to, and completes `changes`. Nothing else is left of it. */
 void posting_finish(struct posting *posting, struct redis *redis);

@@ -174,5 +174,19 @@ static bool check(struct ledger *ledger, struct fault *fault) {
     return redis_check(ledger_of(ledger)->redis, fault);
 }
 
+/* Keys expire by the retention that they were written under, whatever the setting has become. */
+bool ledger_read_pruned(struct redis_ledger *ledger, struct fault *fault) {
+    const redisReply *retentions =
+        REDIS_ASK(ledger->redis, "HGETALL", KEY(ledger->cluster->admit, "retentions"));
+    int64_t now_ms = calendar_now_us() / 1000;
+    int64_t before_ms = now_ms - ledger->cluster->settings->call_retention_ms;
+    for (size_t i = 0; i < retentions->elements; i += 2) {
+        int64_t retention_ms = number_at(retentions, i), last_used_ms = number_at(retentions, i + 1);
+        before_ms = MAX(before_ms, MIN(now_ms - retention_ms, last_used_ms + CALENDAR_SLOT_MS));
+    }
+    ledger->base.pruned_ms = MAX(before_ms - before_ms % CALENDAR_SLOT_MS, 0);
+    return redis_check(ledger->redis, fault);
+}
+
 const struct ledger_ops redis_ledger_ops = {read_sums, has_users_days, read_recent, read_entries,
                                             NULL,      read_extent,    trace,       check};

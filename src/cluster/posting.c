@@ -5,6 +5,7 @@
  *   sheet:N               the settled attempts of a second
  *   anomalies             records, by time
  *   spans:D:L, sums:D:L:S for each detail and length of span: those that have sums, and the sums by label
+ *   retentions            a hash: when attempts were last written under each length of retention
  *   mark:N                a label
  */
 #include <inttypes.h>
@@ -205,6 +206,15 @@ static void write_sums(struct posting *posting, struct redis *redis) {
     }
 }
 
+static void note_retention(struct posting *posting, int64_t retention_ms, int64_t last_used_ms) {
+    CHANGE(&posting->changes, "HSET", KEY(posting->cluster->admit, "retentions"), NUMERAL(retention_ms),
+           NUMERAL(last_used_ms));
+}
+
+void posting_add_pruned(struct posting *posting, int64_t before_ms) {
+    note_retention(posting, 0, before_ms - 1);
+}
+
 void posting_finish(struct posting *posting, struct redis *redis) {
     MAP_EACH (struct spending, spending, &posting->labels)
         spread(posting, spending);
@@ -213,6 +223,8 @@ void posting_finish(struct posting *posting, struct redis *redis) {
     write_holds(posting);
     write_sheets(posting);
     write_sums(posting, redis);
+    if (posting->sheets.used)
+        note_retention(posting, posting->cluster->settings->call_retention_ms, posting->now_ms);
     struct map *maps[] = {&posting->holds, &posting->labels, &posting->sums, &posting->sheets};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_release(maps[i]);

@@ -14,11 +14,6 @@ struct str cluster_secret(struct store *store) {
     return str_from(shared_of(store)->secret.text);
 }
 
-static void mark_pruned(struct redis_ledger *ledger) {
-    int64_t before_ms = calendar_now_us() / 1000 - ledger->cluster->settings->call_retention_ms;
-    ledger->base.pruned_ms = MAX(before_ms - before_ms % CALENDAR_SLOT_MS, 0);
-}
-
 static bool is_following(struct shared *shared) {
     pthread_mutex_lock(&shared->store.books_lock);
     bool has_cursor = shared->teller.cursor.text[0];
@@ -35,7 +30,6 @@ static bool wait_for_stillness_to_end(int *tries, struct fault *fault) {
 
 static bool fill_ledger(struct store *store, struct fault *fault) {
     struct shared *shared = shared_of(store);
-    mark_pruned(&shared->ledger);
     if (shared->still_count)
         return true;
     if (is_following(shared) && !teller_await(shared, NULL, fault))
@@ -43,7 +37,7 @@ static bool fill_ledger(struct store *store, struct fault *fault) {
     for (int tries = 0; ledger_post(shared) == BARRED;)
         if (!redis_check(&shared->redis, fault) || !wait_for_stillness_to_end(&tries, fault))
             return false;
-    return redis_check(&shared->redis, fault);
+    return ledger_read_pruned(&shared->ledger, fault);
 }
 
 static bool begin_stillness(struct shared *shared, struct fault *fault) {
@@ -179,8 +173,7 @@ static bool settle_orphans(struct store *store, struct buf *frame, struct fault 
 
 static bool run_audit(struct store *store, struct audit audit, struct fault *fault) {
     struct redis_ledger *ledger = &shared_of(store)->audited_ledger;
-    mark_pruned(ledger);
-    return audit.read(audit.context, &ledger->base, fault);
+    return ledger_read_pruned(ledger, fault) && audit.read(audit.context, &ledger->base, fault);
 }
 
 static void refresh(struct store *store, struct account *account) {
