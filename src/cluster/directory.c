@@ -44,11 +44,14 @@ static bool read_changed(struct directory *base, struct directory_reader reader,
     int64_t version =
         reply_number(REDIS_ASK(directory->redis, "HGET", directory->cluster->head, STR("directory")));
     fetch_rows(directory, &fetched);
-    bool ok = redis_check(directory->redis, fault);
+    bool is_fetched = redis_check(directory->redis, fault), ok = is_fetched;
     const struct str *rows = (void *)fetched.at;
-    for (const char *kind = (const char[]){LISTING, SECRET, 0}; *kind; kind++)
-        for (size_t i = 0; ok && i < fetched.len / sizeof *rows; i += 2)
-            ok = rows[i].at[0] != *kind || take_row(reader, rows[i], rows[i + 1], fault);
+    /* A row that this node cannot take must not keep a revocation from it. */
+    for (const char *kind = (const char[]){LISTING, SECRET, 0}; is_fetched && *kind; kind++)
+        for (size_t i = 0; i < fetched.len / sizeof *rows; i += 2)
+            if (rows[i].at[0] == *kind &&
+                !take_row(reader, rows[i], rows[i + 1], ok ? fault : &(struct fault){0}))
+                ok = false;
     buf_release(&fetched);
     arena_release(&directory->space);
     directory->version = ok ? version : directory->version;

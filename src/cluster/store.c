@@ -126,8 +126,9 @@ static bool catch_up(struct store *store, struct fault *fault) {
         return false;
     if (version == teller->directory)
         return true;
-    if (store->settings.follow && !store->settings.follow(store->settings.context, fault))
-        return false;
+    struct fault cause;
+    if (store->settings.follow && !store->settings.follow(store->settings.context, &cause))
+        return FAIL(fault, FAULT_STORE, "cannot apply a change to keys or rules: %s", cause.message);
     pthread_mutex_lock(&store->books_lock);
     teller->directory = version;
     teller->renewed_ms = 0;

@@ -239,11 +239,9 @@ static void conclude_claims(struct shared *shared, struct str verdicts) {
             void_hold(shared, referral);
     }
     books_wake(books, NULL);
-    bool is_overdue = teller->behind_since_ms &&
-                      books->now.steady_ms - teller->behind_since_ms > teller->redis.server->timeout_ms;
     for (size_t place = 0; place < count; place++) {
         struct claim *claim = take_claim(docket_referral(teller->sent, place));
-        if (claim && (is_overdue || claim->ticket.key->ends_ms <= books->now.wall_ms)) {
+        if (claim && (shared->store.is_outdated || claim->ticket.key->ends_ms <= books->now.wall_ms)) {
             refuse(claim);
         } else if (claim) {
             books_ask_again(books, &claim->ticket);
@@ -301,6 +299,8 @@ static bool hear(struct shared *shared, const redisReply *reply, bool was_follow
         teller->behind_since_ms = 0;
     else if (!teller->behind_since_ms)
         teller->behind_since_ms = now.steady_ms;
+    shared->store.is_outdated =
+        teller->behind_since_ms && now.steady_ms - teller->behind_since_ms > teller->redis.server->timeout_ms;
     conclude_claims(shared, verdicts);
     if (has_all)
         teller->answered = teller->sent->number;

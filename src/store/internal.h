@@ -103,7 +103,8 @@ struct store {
     struct recent_mark *recent_marks; /* made when first needed */
 
     atomic_int failing_ports;
-    atomic_bool refusing; /* no hold can be recorded */
+    atomic_bool refusing;    /* no hold can be recorded */
+    atomic_bool is_outdated; /* it gets no holds, as it has long failed to catch up with a revocation */
 };
 
 void store_init(struct store *store, const struct store_ops *ops, const struct store_settings *settings);

@@ -2,6 +2,7 @@
  * reports. They are apart so that a report never delays the clerk. */
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "store/internal.h"
 
 #define NS_PER_MS UINT64_C(1000000)
@@ -20,7 +21,7 @@ void store_lock_books(struct store *store, struct moment now) {
 }
 
 bool store_is_ready(const struct store *store) {
-    return !store->refusing && store->failing_ports == 0;
+    return !store->refusing && !store->is_outdated && store->failing_ports == 0;
 }
 
 struct ledger *store_ledger(struct store *store, struct fault *fault) {
@@ -75,8 +76,19 @@ static void run_errand(struct store *store, struct errand *errand) {
     uv_mutex_unlock(&store->desk_lock);
 }
 
+/* It is tried many times a second, so a fault is logged only if it differs from the last. */
+static void catch_up(struct store *store, struct fault *last) {
+    struct fault fault = {0};
+    if (store_catch_up(store, &fault))
+        fault.message[0] = '\0';
+    else if (strcmp(fault.message, last->message) != 0)
+        LOG(LOG_ERROR, "this node is behind the others: %s", fault.message);
+    *last = fault;
+}
+
 static void *run_clerk(void *context) {
     struct store *store = context;
+    struct fault last_fault = {0};
     int64_t fill_at_ms = store_now().steady_ms + FILL_EVERY_MS;
     uv_mutex_lock(&store->desk_lock);
     while (!store->stopping) {
@@ -90,7 +102,7 @@ static void *run_clerk(void *context) {
         }
         uv_mutex_unlock(&store->desk_lock);
         if (is_behind)
-            store_catch_up(store, &(struct fault){0});
+            catch_up(store, &last_fault);
         if (link)
             run_errand(store, CONTAINER_OF(link, struct errand, task.link));
         if (wait_ms <= 0) {
