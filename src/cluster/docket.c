@@ -102,6 +102,19 @@ void docket_unsettle(struct docket *docket, const struct account *key, const str
                 stake->change.in[unit] -= tally_in(&used, unit) - settlement->held.in[unit];
 }
 
+void docket_refund_request(struct docket *docket, const struct ticket *ticket) {
+    const size_t part = FOOTPRINT_BUCKETS + FLOW_REQUESTS;
+    struct footprint change = {0};
+    change.in[part] = -ticket_footprint(ticket).in[part];
+    if (!docket_touch(docket, ticket->key))
+        return;
+    ACCOUNT_EACH (account, ticket->key) {
+        add_footprint(&docket_find(docket, account)->change, &change);
+        account_add_footprint(account, &change);
+    }
+    docket->has_changes = true;
+}
+
 static void add_grant(struct docket *docket, const struct ticket *ticket) {
     struct footprint footprint = ticket_footprint(ticket);
     ACCOUNT_EACH (account, ticket->key) {

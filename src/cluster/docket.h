@@ -67,6 +67,9 @@ bool docket_settle(struct docket *docket, const struct release *releases, size_t
 /* Leaves out the money of a settlement that it has. */
 void docket_unsettle(struct docket *docket, const struct account *key, const struct entry *settlement);
 
+/* Gives back the request that a granted ticket was counted as, which no release does. */
+void docket_refund_request(struct docket *docket, const struct ticket *ticket);
+
 bool docket_refer(struct docket *docket, struct claim *claim);
 
 /* The arguments that sync.lua takes for each account. */

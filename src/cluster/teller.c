@@ -224,6 +224,20 @@ static void void_hold(struct shared *shared, const struct referral *referral) {
     buf_release(&record);
 }
 
+/* A downgrade goes by what is spent, and the books may have heard the last of that only with this answer. */
+static void recall_downgraded(struct shared *shared, struct str verdicts) {
+    struct teller *teller = &shared->teller;
+    for (size_t place = 0; place < docket_referral_count(teller->sent); place++) {
+        struct referral *referral = docket_referral(teller->sent, place);
+        if (!referral->is_granted || verdicts.at[referral->stake] != '1' || !referral->claim ||
+            !ticket_must_downgrade(&referral->claim->ticket))
+            continue;
+        void_hold(shared, referral);
+        docket_refund_request(teller->open, &referral->claim->ticket);
+        referral->is_granted = false;
+    }
+}
+
 /* Voids come first, since a claim that is judged again may have the same id as one. */
 static void conclude_claims(struct shared *shared, struct str verdicts) {
     struct teller *teller = &shared->teller;
@@ -301,6 +315,7 @@ static bool hear(struct shared *shared, const redisReply *reply, bool was_follow
         teller->behind_since_ms = now.steady_ms;
     shared->store.is_outdated =
         teller->behind_since_ms && now.steady_ms - teller->behind_since_ms > teller->redis.server->timeout_ms;
+    recall_downgraded(shared, verdicts);
     conclude_claims(shared, verdicts);
     if (has_all)
         teller->answered = teller->sent->number;

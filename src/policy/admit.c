@@ -47,9 +47,11 @@ static bool output_alone_fits(const struct ticket *ticket) {
     return affordable_cap(&without_input) >= ticket->least_cap;
 }
 
-static bool has_spent_share(const struct account *account, int64_t millionths) {
-    ARRAY_EACH (meter, account->meters)
-        if (meter->used * WHOLE_SHARE >= meter->budget->limit * millionths)
+bool ticket_must_downgrade(const struct ticket *ticket) {
+    if (!ticket->downgrade_at)
+        return false;
+    ARRAY_EACH (meter, ticket->key->parent->meters)
+        if (meter->used * WHOLE_SHARE >= meter->budget->limit * ticket->downgrade_at)
             return true;
     return false;
 }
@@ -205,7 +207,7 @@ enum verdict admit(struct ticket *ticket, struct moment now, uint64_t round) {
     ACCOUNT_EACH (account, ticket->key)
         account_advance(account, now);
 
-    if (ticket->downgrade_at && has_spent_share(ticket->key->parent, ticket->downgrade_at))
+    if (ticket_must_downgrade(ticket))
         return VERDICT_DOWNGRADE;
     if (ticket->is_quote)
         return ticket->bound_is_loose || ticket->guess_is_rough ? VERDICT_COUNT_FIRST : VERDICT_AFFORDABLE;

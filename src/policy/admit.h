@@ -8,6 +8,9 @@
  * the obstacle may clear. An account that yields in `round` is treated as full. */
 enum verdict admit(struct ticket *ticket, struct moment now, uint64_t round);
 
+/* Whether its project has spent the share of a budget from which it is answered DOWNGRADE. */
+bool ticket_must_downgrade(const struct ticket *ticket);
+
 /* What a granted ticket gives back, and is charged. */
 struct release {
     struct account *key;
