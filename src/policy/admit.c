@@ -89,7 +89,9 @@ static enum verdict check_day_limit(struct ticket *ticket, struct moment now) {
     int64_t day = now.wall_ms / UTC_DAY_MS;
     int128 left = day_tokens_left(ticket, now.wall_ms);
     bool fits_alone = ticket->expected_tokens <= left;
-    if (fits_alone && (ticket->is_trial || project->held[UNIT_TOKENS] + ticket->expected_tokens <= left))
+    bool fits_now =
+        project->held[UNIT_TOKENS] + ticket->expected_tokens <= left && !project->is_kept_elsewhere;
+    if (fits_alone && (ticket->is_trial || fits_now))
         return VERDICT_GRANTED;
     ticket->obstacle = (struct obstacle){
         .kind = fits_alone ? OBSTACLE_BUDGET_HELD : OBSTACLE_BUDGET_SPENT,
