@@ -255,7 +255,11 @@ static void conclude_claims(struct shared *shared, struct str verdicts) {
     books_wake(books, NULL);
     for (size_t place = 0; place < count; place++) {
         struct claim *claim = take_claim(docket_referral(teller->sent, place));
-        if (claim && (shared->store.is_outdated || claim->ticket.key->ends_ms <= books->now.wall_ms)) {
+        if (claim && claim->ticket.key->ends_ms <= books->now.wall_ms) {
+            claim->ticket.verdict = VERDICT_REFUSED;
+            claim->ticket.obstacle = (struct obstacle){.kind = OBSTACLE_KEY, .clears_in_ms = NEVER};
+            port_conclude(claim, NULL);
+        } else if (claim && shared->store.is_outdated) {
             refuse(claim);
         } else if (claim) {
             books_ask_again(books, &claim->ticket);

@@ -95,6 +95,9 @@ void ticket_explain(const struct ticket *ticket, struct fault *fault) {
                   "Rate limit reached: %s is limited to %" PRId64 " calls at once.",
                   owner(obstacle->account).text, obstacle->left);
         break;
+    case OBSTACLE_KEY:
+        fault_set(fault, FAULT_BAD_KEY, NULL, "The API key has been revoked, or has expired.");
+        break;
     case OBSTACLE_STORE:
         fault_set(fault, FAULT_STORE, NULL,
                   "Weir cannot record spending just now, so the call was not sent. Try again shortly.");

@@ -22,6 +22,7 @@ enum obstacle_kind {
     OBSTACLE_BURST, /* the call alone is more than the bucket holds */
     OBSTACLE_PARALLEL,
     OBSTACLE_STORE,
+    OBSTACLE_KEY, /* it ended after the call came in */
 };
 
 /* A rate limit as a refused client should see it. */
