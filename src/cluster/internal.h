@@ -22,7 +22,8 @@
 #define SUMS_KEY "sums:%" PRId64 ":%" PRId64 ":%" PRId64
 
 enum {
-    JOURNAL_PAGE = 256 /* entries, as sync.lua has it */
+    JOURNAL_PAGE = 256, /* entries, as sync.lua has it */
+    STILL_MS = 10000, /* unless it is renewed, so that a node which dies meanwhile holds nobody up for long */
 };
 
 struct cursor {
@@ -53,6 +54,7 @@ struct redis_ledger {
     struct cluster *cluster;
     struct redis *redis;
     const struct store *audited; /* NULL for the clerk's */
+    int64_t stilled_ms;          /* when its stillness began or was renewed, by the steady clock; or 0 */
 };
 
 extern const struct ledger_ops redis_ledger_ops;

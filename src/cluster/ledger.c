@@ -12,9 +12,17 @@ static struct redis_ledger *ledger_of(struct ledger *ledger) {
     return CONTAINER_OF(ledger, struct redis_ledger, base);
 }
 
+static void renew_stillness(struct redis_ledger *ledger) {
+    if (!ledger->stilled_ms || steady_now_ms() - ledger->stilled_ms < STILL_MS / 4)
+        return;
+    ledger->stilled_ms = steady_now_ms();
+    REDIS_ASK(ledger->redis, "PEXPIRE", KEY(ledger->cluster->admit, "still"), NUMERAL(STILL_MS));
+}
+
 /* Frees the replies, and says whether the scan goes on. */
 static bool goes_on(struct scan *scan) {
-    const struct redis_ledger *ledger = ledger_of(scan->ledger);
+    struct redis_ledger *ledger = ledger_of(scan->ledger);
+    renew_stillness(ledger);
     redis_forget(ledger->redis);
     scan_insist(scan, !ledger->audited || !store_audit_is_unwanted(ledger->audited), "nobody waits for it");
     scan->is_done |= !redis_is_well(ledger->redis);

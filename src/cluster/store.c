@@ -6,7 +6,6 @@
 #include "store/frame.h"
 
 enum {
-    STILL_MS = 10000, /* at most, so that a node which dies meanwhile holds nobody up for long */
     STILL_CHECK_MS = 5,
 };
 
@@ -55,6 +54,7 @@ static bool begin_stillness(struct shared *shared, struct fault *fault) {
 static bool end_stillness(struct shared *shared, struct fault *fault) {
     const struct cluster *cluster = shared->cluster;
     struct changes changes = {0};
+    shared->ledger.stilled_ms = 0;
     CHANGE(&changes, "DEL", KEY(cluster->admit, "still"));
     enum effect effect = changes_apply(
         &changes, &shared->redis,
@@ -69,7 +69,8 @@ static bool keep_still(struct store *store, bool is_still, struct fault *fault) 
         return --shared->still_count || end_stillness(shared, fault);
     if (!shared->still_count && !begin_stillness(shared, fault))
         return false;
-    shared->still_count++;
+    if (!shared->still_count++)
+        shared->ledger.stilled_ms = steady_now_ms();
     if (!is_following(shared) || teller_await(shared, NULL, fault))
         return true;
     keep_still(store, false, &(struct fault){0});
@@ -235,7 +236,7 @@ struct store *cluster_open_store(struct cluster *cluster, const struct store_set
     redis_init(&shared->audit_redis, server);
     shared->ledger = (struct redis_ledger){{.ops = &redis_ledger_ops}, cluster, .redis = &shared->redis};
     shared->audited_ledger =
-        (struct redis_ledger){{.ops = &redis_ledger_ops}, cluster, &shared->audit_redis, store};
+        (struct redis_ledger){{.ops = &redis_ledger_ops}, cluster, &shared->audit_redis, .audited = store};
     shared->directory = (struct redis_directory){{&redis_directory_ops}, cluster, .redis = &shared->redis};
     if ((secret_generate(&shared->secret) ||
          FAIL(fault, FAULT_SETUP, "the system has no randomness to give")) &&
