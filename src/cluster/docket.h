@@ -21,6 +21,7 @@ struct referral {
     struct claim *claim; /* NULL once it is withdrawn */
     size_t stake;        /* the place of its key's */
     bool is_granted;     /* or else it is to be judged again, once the books are fresh */
+    bool is_new;         /* its call has neither waited nor made an attempt */
     int64_t id;          /* of its hold; 0 if it has none */
     struct release release;
 };

@@ -84,8 +84,10 @@ bool teller_refer(struct claim *claim) {
         teller->is_called = true;
     if (ticket->verdict != VERDICT_GRANTED && (ticket->verdict != VERDICT_REFUSED || was_referred))
         return false;
-    if (!store->refusing && docket_refer(teller->open, claim))
+    if (!store->refusing && docket_refer(teller->open, claim)) {
+        docket_referral(teller->open, claim->referral.place)->is_new = !was_referred && !ticket->is_repeat;
         return true;
+    }
     struct release release = release_of(ticket, (struct tally){0});
     if (ticket->verdict == VERDICT_GRANTED)
         release_apply(&release, store->books.now);
@@ -247,7 +249,8 @@ static void conclude_claims(struct shared *shared, struct str verdicts) {
         struct referral *referral = docket_referral(teller->sent, place);
         if (!referral->is_granted || verdicts.at[referral->stake] != '1')
             continue;
-        if (referral->claim)
+        /* A new call may have got in just before this node heard that its key was revoked. */
+        if (referral->claim && !(referral->is_new && referral->release.key->ends_ms <= books->now.wall_ms))
             port_conclude(take_claim(referral), NULL);
         else
             void_hold(shared, referral);
