@@ -56,10 +56,10 @@ local function add_footprint(account, stake, at)
   add_money(account, stake[at + MONEY_HIGH], stake[at + MONEY_LOW])
   account.tokens = account.tokens + stake[at + TOKENS]
   account.own_slots = account.own_slots + stake[at + SLOTS]
-  if stake[REQUEST_RATE] >= 0 then
+  if account.stake[REQUEST_RATE] >= 0 then
     account.requests = max(account.requests + stake[at + REQUESTS], 0)
   end
-  if stake[TOKEN_RATE] >= 0 then
+  if account.stake[TOKEN_RATE] >= 0 then
     account.flow = max(account.flow + stake[at + FLOW], 0)
   end
 end
