@@ -99,10 +99,13 @@ static bool read_changed(struct directory *base, struct directory_reader reader,
     const struct str *rows = (void *)fetched.at;
     for (size_t i = 0; i < fetched.len / sizeof *rows && redis_is_well(directory->redis); i += 2)
         remember(directory, rows[i], rows[i + 1]);
-    bool ok = redis_check(directory->redis, fault);
-    for (const char *kind = (const char[]){LISTING, SECRET, 0}; *kind; kind++)
-        for (size_t i = 0; ok && i < fetched.len / sizeof *rows; i += 2)
-            ok = rows[i].at[0] != *kind || take_row(reader, rows[i], rows[i + 1], fault);
+    bool is_fetched = redis_check(directory->redis, fault), ok = is_fetched;
+    /* A row that this node cannot take must not keep a revocation from it. */
+    for (const char *kind = (const char[]){LISTING, SECRET, 0}; is_fetched && *kind; kind++)
+        for (size_t i = 0; i < fetched.len / sizeof *rows; i += 2)
+            if (rows[i].at[0] == *kind &&
+                !take_row(reader, rows[i], rows[i + 1], ok ? fault : &(struct fault){0}))
+                ok = false;
     buf_release(&fetched);
     arena_release(&directory->space);
     directory->version = ok ? version : directory->version;

@@ -26,7 +26,7 @@ struct wire_stake {
 struct wire_state {
     double slots;
     struct wire_money money;
-    double tokens, missing[FLOW_COUNT], at_ms, wanted_by, wanted_ms;
+    double tokens, missing[FLOW_COUNT], at_ms[FLOW_COUNT], wanted_by, wanted_ms;
 };
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "doubles are sent as they are in memory");
@@ -35,7 +35,7 @@ void docket_clear(struct docket *docket, uint64_t number) {
     STAKE_EACH (stake, docket)
         buf_release(&stake->holds);
     docket->stakes.len = docket->referrals.len = docket->settlements.len = 0;
-    docket->has_changes = docket->ends_orphans = false;
+    docket->has_changes = docket->ends_orphans = docket->has_old_rooms = false;
     docket->number = number;
 }
 
@@ -100,6 +100,19 @@ void docket_unsettle(struct docket *docket, const struct account *key, const str
         for (unsigned unit = 0; unit < UNIT_COUNT; unit++)
             if (stake->account == key || stake->account == key->parent || !stake->account->parent)
                 stake->change.in[unit] -= tally_in(&used, unit) - settlement->held.in[unit];
+}
+
+void docket_refund_request(struct docket *docket, const struct ticket *ticket) {
+    const size_t part = FOOTPRINT_BUCKETS + FLOW_REQUESTS;
+    struct footprint change = {0};
+    change.in[part] = -ticket_footprint(ticket).in[part];
+    if (!docket_touch(docket, ticket->key))
+        return;
+    ACCOUNT_EACH (account, ticket->key) {
+        add_footprint(&docket_find(docket, account)->change, &change);
+        account_add_footprint(account, &change);
+    }
+    docket->has_changes = true;
 }
 
 static void add_grant(struct docket *docket, const struct ticket *ticket) {

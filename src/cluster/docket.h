@@ -30,6 +30,7 @@ struct docket {
     uint64_t number; /* no other has had it */
     struct buf stakes, referrals, settlements;
     bool has_changes, ends_orphans;
+    bool has_old_rooms; /* orphans have been made or ended since a ticket in it was judged */
 };
 
 #define STAKE_EACH(each, docket)                                                      \
@@ -66,6 +67,9 @@ bool docket_settle(struct docket *docket, const struct release *releases, size_t
 
 /* Leaves out the money of a settlement that it has. */
 void docket_unsettle(struct docket *docket, const struct account *key, const struct entry *settlement);
+
+/* Gives back the request that a granted ticket was counted as, which no release does. */
+void docket_refund_request(struct docket *docket, const struct ticket *ticket);
 
 bool docket_refer(struct docket *docket, struct claim *claim);
 

@@ -22,7 +22,8 @@
 #define SUMS_KEY "sums:%" PRId64 ":%" PRId64 ":%" PRId64
 
 enum {
-    JOURNAL_PAGE = 256 /* entries, as sync.lua has it */
+    JOURNAL_PAGE = 256, /* entries, as sync.lua has it */
+    STILL_MS = 10000, /* unless it is renewed, so that a node which dies meanwhile holds nobody up for long */
 };
 
 struct cursor {
@@ -53,9 +54,13 @@ struct redis_ledger {
     struct cluster *cluster;
     struct redis *redis;
     const struct store *audited; /* NULL for the clerk's */
+    int64_t stilled_ms;          /* when its stillness began or was renewed, by the steady clock; or 0 */
 };
 
 extern const struct ledger_ops redis_ledger_ops;
+
+/* Brings `pruned_ms` up to date. It also fails if the link had failed before. */
+bool ledger_read_pruned(struct redis_ledger *ledger, struct fault *fault);
 
 struct redis_directory {
     struct directory base;
@@ -148,6 +153,7 @@ bool teller_record(struct port *port);
 
 bool follow_entry(struct shared *shared, const redisReply *entry);
 bool follow_orphan(struct shared *shared, struct account *payer, const struct entry *hold);
+bool follow_resolved(struct shared *shared, const redisReply *ids); /* those that the ledger lists */
 void follow_forget_orphans(struct teller *teller);
 
 /* Takes the settlements of holds that have been settled already out of the docket that is to be sent. */
@@ -172,6 +178,9 @@ struct posting {
 void posting_add(struct posting *posting, struct str records, bool are_orphans);
 void posting_add_sum(struct posting *posting, enum detail detail, int64_t span_ms, int64_t start_ms,
                      struct str label, const int64_t sum[SUM_FIELDS]);
+
+/* Says that the ledger which is imported has lost its attempts before a time. */
+void posting_add_pruned(struct posting *posting, int64_t before_ms);
 
 /* Reads the sums that it adds to, and completes `changes`. Nothing else is left of it. */
 void posting_finish(struct posting *posting, struct redis *redis);

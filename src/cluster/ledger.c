@@ -12,9 +12,17 @@ static struct redis_ledger *ledger_of(struct ledger *ledger) {
     return CONTAINER_OF(ledger, struct redis_ledger, base);
 }
 
+static void renew_stillness(struct redis_ledger *ledger) {
+    if (!ledger->stilled_ms || steady_now_ms() - ledger->stilled_ms < STILL_MS / 4)
+        return;
+    ledger->stilled_ms = steady_now_ms();
+    REDIS_ASK(ledger->redis, "PEXPIRE", KEY(ledger->cluster->admit, "still"), NUMERAL(STILL_MS));
+}
+
 /* Frees the replies, and says whether the scan goes on. */
 static bool goes_on(struct scan *scan) {
-    const struct redis_ledger *ledger = ledger_of(scan->ledger);
+    struct redis_ledger *ledger = ledger_of(scan->ledger);
+    renew_stillness(ledger);
     redis_forget(ledger->redis);
     scan_insist(scan, !ledger->audited || !store_audit_is_unwanted(ledger->audited), "nobody waits for it");
     scan->is_done |= !redis_is_well(ledger->redis);
@@ -172,6 +180,20 @@ static struct provenance trace(struct ledger *base, uint64_t mark) {
 
 static bool check(struct ledger *ledger, struct fault *fault) {
     return redis_check(ledger_of(ledger)->redis, fault);
+}
+
+/* Keys expire by the retention that they were written under, whatever the setting has become. */
+bool ledger_read_pruned(struct redis_ledger *ledger, struct fault *fault) {
+    const redisReply *retentions =
+        REDIS_ASK(ledger->redis, "HGETALL", KEY(ledger->cluster->admit, "retentions"));
+    int64_t now_ms = calendar_now_us() / 1000;
+    int64_t before_ms = now_ms - ledger->cluster->settings->call_retention_ms;
+    for (size_t i = 0; i < retentions->elements; i += 2) {
+        int64_t retention_ms = number_at(retentions, i), last_used_ms = number_at(retentions, i + 1);
+        before_ms = MAX(before_ms, MIN(now_ms - retention_ms, last_used_ms + CALENDAR_SLOT_MS));
+    }
+    ledger->base.pruned_ms = MAX(before_ms - before_ms % CALENDAR_SLOT_MS, 0);
+    return redis_check(ledger->redis, fault);
 }
 
 const struct ledger_ops redis_ledger_ops = {read_sums, has_users_days, read_recent, read_entries,

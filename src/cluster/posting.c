@@ -1,9 +1,11 @@
 /* Filling the ledger from the journal. Any node may, and a page counts only if nobody has taken it meanwhile.
  *
  *   holds, orphans        hashes of records, by id
+ *   resolved              the ids of orphans that an admin has ended, by when
  *   sheet:N               the settled attempts of a second
  *   anomalies             records, by time
  *   spans:D:L, sums:D:L:S for each detail and length of span: those that have sums, and the sums by label
+ *   retentions            a hash: when attempts were last written under each length of retention
  *   mark:N                a label
  */
 #include <inttypes.h>
@@ -14,6 +16,9 @@ enum {
     POSTED_PAGE = 1024,     /* entries */
     UNEXPORTED_MS = 600000, /* how much of the journal stays, for a node or an export that is late */
 };
+
+/* For as long as reap.lua remembers a node, which may only be paused and then has bills of its own. */
+#define RESOLVED_MS (7 * LEDGER_DAY_MS)
 
 /* What one label has spent in one minute. */
 struct spending {
@@ -106,6 +111,12 @@ static void add_attempt(struct posting *posting, struct str whole, const struct 
                NUMERAL(entry->id >> ID_TIME_SHIFT), whole);
 }
 
+static void note_resolved(struct posting *posting, int64_t id) {
+    struct str key = KEY(posting->cluster->admit, "resolved");
+    CHANGE(&posting->changes, "ZADD", key, NUMERAL(posting->now_ms), NUMERAL(id));
+    CHANGE(&posting->changes, "ZREMRANGEBYSCORE", key, STR("-inf"), NUMERAL(posting->now_ms - RESOLVED_MS));
+}
+
 /* Most holds are settled in the page that brings them, and are never written. */
 static void add_record(struct posting *posting, struct str whole, struct str record, bool is_orphan) {
     struct str admit = posting->cluster->admit, id = record_key(record), label;
@@ -123,6 +134,8 @@ static void add_record(struct posting *posting, struct str whole, struct str rec
     } else {
         if (entry.ending != RECORD_OF_VOID)
             add_attempt(posting, whole, &entry, label);
+        if (entry.ending == ENDING_CRASHED && !posting->has_sums_already)
+            note_resolved(posting, entry.id);
         if (!(entry.flags & ENTRY_CACHED) && !map_take(&posting->holds, id) && !posting->has_sums_already) {
             CHANGE(&posting->changes, "HDEL", KEY(admit, "holds"), id);
             CHANGE(&posting->changes, "HDEL", KEY(admit, "orphans"), id);
@@ -193,6 +206,15 @@ static void write_sums(struct posting *posting, struct redis *redis) {
     }
 }
 
+static void note_retention(struct posting *posting, int64_t retention_ms, int64_t last_used_ms) {
+    CHANGE(&posting->changes, "HSET", KEY(posting->cluster->admit, "retentions"), NUMERAL(retention_ms),
+           NUMERAL(last_used_ms));
+}
+
+void posting_add_pruned(struct posting *posting, int64_t before_ms) {
+    note_retention(posting, 0, before_ms - 1);
+}
+
 void posting_finish(struct posting *posting, struct redis *redis) {
     MAP_EACH (struct spending, spending, &posting->labels)
         spread(posting, spending);
@@ -201,6 +223,8 @@ void posting_finish(struct posting *posting, struct redis *redis) {
     write_holds(posting);
     write_sheets(posting);
     write_sums(posting, redis);
+    if (posting->sheets.used)
+        note_retention(posting, posting->cluster->settings->call_retention_ms, posting->now_ms);
     struct map *maps[] = {&posting->holds, &posting->labels, &posting->sums, &posting->sheets};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_release(maps[i]);
@@ -241,6 +265,11 @@ void journal_trim(struct shared *shared) {
     int64_t before_ms = now_ms - UNEXPORTED_MS;
     if (text_at(cursors, 1).len)
         before_ms = MIN(before_ms, MAX(number_at(cursors, 1), now_ms - cluster->settings->call_retention_ms));
-    REDIS_ASK(redis, "XTRIM", KEY(cluster->admit, "journal"), STR("MINID"),
-              NUMERAL(MIN(before_ms, number_at(cursors, 0))));
+    before_ms = MIN(before_ms, number_at(cursors, 0));
+    /* The last entry before that stays: after a quiet spell, it is the one that every cursor names. */
+    struct str journal = KEY(cluster->admit, "journal");
+    const redisReply *last = REDIS_ASK(redis, "XREVRANGE", journal, NUMERAL(MAX(before_ms - 1, 0)), STR("-"),
+                                       STR("COUNT"), STR("1"));
+    if (last->elements)
+        REDIS_ASK(redis, "XTRIM", journal, STR("MINID"), text_at(reply_at(last, 0), 0));
 }

@@ -6,17 +6,11 @@
 #include "store/frame.h"
 
 enum {
-    STILL_MS = 10000, /* at most, so that a node which dies meanwhile holds nobody up for long */
     STILL_CHECK_MS = 5,
 };
 
 struct str cluster_secret(struct store *store) {
     return str_from(shared_of(store)->secret.text);
-}
-
-static void mark_pruned(struct redis_ledger *ledger) {
-    int64_t before_ms = calendar_now_us() / 1000 - ledger->cluster->settings->call_retention_ms;
-    ledger->base.pruned_ms = MAX(before_ms - before_ms % CALENDAR_SLOT_MS, 0);
 }
 
 static bool is_following(struct shared *shared) {
@@ -35,7 +29,6 @@ static bool wait_for_stillness_to_end(int *tries, struct fault *fault) {
 
 static bool fill_ledger(struct store *store, struct fault *fault) {
     struct shared *shared = shared_of(store);
-    mark_pruned(&shared->ledger);
     if (shared->still_count)
         return true;
     if (is_following(shared) && !teller_await(shared, NULL, fault))
@@ -43,7 +36,7 @@ static bool fill_ledger(struct store *store, struct fault *fault) {
     for (int tries = 0; ledger_post(shared) == BARRED;)
         if (!redis_check(&shared->redis, fault) || !wait_for_stillness_to_end(&tries, fault))
             return false;
-    return redis_check(&shared->redis, fault);
+    return ledger_read_pruned(&shared->ledger, fault);
 }
 
 static bool begin_stillness(struct shared *shared, struct fault *fault) {
@@ -61,6 +54,7 @@ static bool begin_stillness(struct shared *shared, struct fault *fault) {
 static bool end_stillness(struct shared *shared, struct fault *fault) {
     const struct cluster *cluster = shared->cluster;
     struct changes changes = {0};
+    shared->ledger.stilled_ms = 0;
     CHANGE(&changes, "DEL", KEY(cluster->admit, "still"));
     enum effect effect = changes_apply(
         &changes, &shared->redis,
@@ -75,7 +69,8 @@ static bool keep_still(struct store *store, bool is_still, struct fault *fault) 
         return --shared->still_count || end_stillness(shared, fault);
     if (!shared->still_count && !begin_stillness(shared, fault))
         return false;
-    shared->still_count++;
+    if (!shared->still_count++)
+        shared->ledger.stilled_ms = steady_now_ms();
     if (!is_following(shared) || teller_await(shared, NULL, fault))
         return true;
     keep_still(store, false, &(struct fault){0});
@@ -103,8 +98,11 @@ static bool read_books(struct shared *shared, struct fault *fault) {
     struct orphan_scan orphans = {{store->ledger, .entry = note_orphan}, shared};
     if (!fill_ledger(store, fault) || !keep_still(store, true, fault))
         return false;
+    const redisReply *resolved =
+        REDIS_ASK(&shared->redis, "ZRANGE", KEY(shared->cluster->admit, "resolved"), STR("0"), STR("-1"));
     pthread_mutex_lock(&store->books_lock);
     follow_forget_orphans(&shared->teller);
+    scan_insist(&orphans.scan, follow_resolved(shared, resolved), "out of memory");
     pthread_mutex_unlock(&store->books_lock);
     scan_orphans(&orphans.scan, 0);
     bool ok = scan_finish(&orphans.scan, fault) && store_load_accounts(store, fault);
@@ -133,8 +131,9 @@ static bool catch_up(struct store *store, struct fault *fault) {
         return false;
     if (version == teller->directory)
         return true;
-    if (store->settings.follow && !store->settings.follow(store->settings.context, fault))
-        return false;
+    struct fault cause;
+    if (store->settings.follow && !store->settings.follow(store->settings.context, &cause))
+        return FAIL(fault, FAULT_STORE, "cannot apply a change to keys or rules: %s", cause.message);
     pthread_mutex_lock(&store->books_lock);
     teller->directory = version;
     teller->renewed_ms = 0;
@@ -146,8 +145,8 @@ static bool catch_up(struct store *store, struct fault *fault) {
 static void tidy(struct store *store) {
     struct shared *shared = shared_of(store);
     struct fault fault;
+    journal_trim(shared); /* first, as a full server fails the posting and all that follows it */
     ledger_post(shared);
-    journal_trim(shared);
     if (!(redis_check(&shared->redis, &fault) && nodes_reap(shared, &fault)) && !store->refusing)
         LOG(LOG_WARN, "the ledger is behind for now: %s", fault.message);
 }
@@ -199,8 +198,7 @@ static bool settle_orphans(struct store *store, struct buf *frame, struct fault 
 
 static bool run_audit(struct store *store, struct audit audit, struct fault *fault) {
     struct redis_ledger *ledger = &shared_of(store)->audited_ledger;
-    mark_pruned(ledger);
-    return audit.read(audit.context, &ledger->base, fault);
+    return ledger_read_pruned(ledger, fault) && audit.read(audit.context, &ledger->base, fault);
 }
 
 static void refresh(struct store *store, struct account *account) {
@@ -262,7 +260,7 @@ struct store *cluster_open_store(struct cluster *cluster, const struct store_set
     redis_init(&shared->audit_redis, server);
     shared->ledger = (struct redis_ledger){{.ops = &redis_ledger_ops}, cluster, .redis = &shared->redis};
     shared->audited_ledger =
-        (struct redis_ledger){{.ops = &redis_ledger_ops}, cluster, &shared->audit_redis, store};
+        (struct redis_ledger){{.ops = &redis_ledger_ops}, cluster, &shared->audit_redis, .audited = store};
     shared->directory = (struct redis_directory){{&redis_directory_ops}, cluster, .redis = &shared->redis};
     if ((secret_generate(&shared->secret) ||
          FAIL(fault, FAULT_SETUP, "the system has no randomness to give")) &&

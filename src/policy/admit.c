@@ -47,9 +47,11 @@ static bool output_alone_fits(const struct ticket *ticket) {
     return affordable_cap(&without_input) >= ticket->least_cap;
 }
 
-static bool has_spent_share(const struct account *account, int64_t millionths) {
-    ARRAY_EACH (meter, account->meters)
-        if (meter->used * WHOLE_SHARE >= meter->budget->limit * millionths)
+bool ticket_must_downgrade(const struct ticket *ticket) {
+    if (!ticket->downgrade_at)
+        return false;
+    ARRAY_EACH (meter, ticket->key->parent->meters)
+        if (meter->used * WHOLE_SHARE >= meter->budget->limit * ticket->downgrade_at)
             return true;
     return false;
 }
@@ -87,7 +89,9 @@ static enum verdict check_day_limit(struct ticket *ticket, struct moment now) {
     int64_t day = now.wall_ms / UTC_DAY_MS;
     int128 left = day_tokens_left(ticket, now.wall_ms);
     bool fits_alone = ticket->expected_tokens <= left;
-    if (fits_alone && (ticket->is_trial || project->held[UNIT_TOKENS] + ticket->expected_tokens <= left))
+    bool fits_now =
+        project->held[UNIT_TOKENS] + ticket->expected_tokens <= left && !project->is_kept_elsewhere;
+    if (fits_alone && (ticket->is_trial || fits_now))
         return VERDICT_GRANTED;
     ticket->obstacle = (struct obstacle){
         .kind = fits_alone ? OBSTACLE_BUDGET_HELD : OBSTACLE_BUDGET_SPENT,
@@ -205,7 +209,7 @@ enum verdict admit(struct ticket *ticket, struct moment now, uint64_t round) {
     ACCOUNT_EACH (account, ticket->key)
         account_advance(account, now);
 
-    if (ticket->downgrade_at && has_spent_share(ticket->key->parent, ticket->downgrade_at))
+    if (ticket_must_downgrade(ticket))
         return VERDICT_DOWNGRADE;
     if (ticket->is_quote)
         return ticket->bound_is_loose || ticket->guess_is_rough ? VERDICT_COUNT_FIRST : VERDICT_AFFORDABLE;
