@@ -63,7 +63,8 @@ static void expose_budgets(struct buf *out, struct store *store) {
 /* Only those that have been called, since a provider may have hundreds. */
 static void expose_breakers(struct buf *out, const struct config *config) {
     struct map shown = {0};
-    expose_family(out, "breaker_open", "gauge", "1 while a target's breaker is open, or is being probed.");
+    expose_family(out, "breaker_open", "gauge",
+                  "1 while a target's breaker is open, and for up to a minute while it awaits a probe.");
     ARRAY_EACH (model, config->models) {
         ARRAY_EACH (target, model->targets) {
             struct breaker breaker = target_check(target, steady_now_ms()).breaker;
@@ -71,10 +72,20 @@ static void expose_breakers(struct buf *out, const struct config *config) {
                 map_put(&shown, target->title, target))
                 expose_sample(out, "breaker_open",
                               TAGS({"upstream", target->upstream->name}, {"target_model", target->model}),
-                              breaker.open_until_ms != 0, SCALE_ONE);
+                              breaker_is_lately_open(&breaker, steady_now_ms()), SCALE_ONE);
         }
     }
     map_release(&shown);
+}
+
+/* Prometheus sees no increase in a series that starts at 1, and one dead letter matters. */
+static void add_idle_projects(struct counters *sum, struct store *store) {
+    struct buf accounts = {0};
+    store_list_accounts(store, &accounts);
+    ACCOUNTS_EACH (each, accounts)
+        if (account_scope(*each) == SCOPE_PROJECT)
+            counters_row(sum, TOPIC_JOBS, (*each)->name, STR(""));
+    buf_release(&accounts);
 }
 
 static void expose_gauge(struct buf *out, const char *name, const char *help, int128 value,
@@ -107,6 +118,7 @@ bool start_scrape(struct client *client, struct fault *fault) {
     struct counters sum;
     struct buf out = {0};
     observer_sum(&station->gateway->observer, &sum);
+    add_idle_projects(&sum, station->gateway->store);
     expose_gateway(&out, station->gateway);
     expose_counters(&out, &sum);
     expose_budgets(&out, station->gateway->store);

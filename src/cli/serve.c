@@ -16,6 +16,7 @@
 #include "forge/trip.h"
 #include "gateway/gateway.h"
 #include "gateway/lookout.h"
+#include "observe/audit.h"
 
 /* Open files that are not a call's two sockets: those of the store and of each loop, and refused connections.
  */
@@ -165,7 +166,7 @@ static bool open_and_serve(struct serving *serving, struct config *config, struc
     bool ok = gateway_init(&serving->gateway, config, fault);
     serving->gateway.loop_count = (size_t)config->threads;
     ok = ok && open_when_free(&serving->gateway, fault) && gateway_open_cache(&serving->gateway, fault) &&
-         serve(serving, fault);
+         audit_check(&config->audit, fault) && serve(serving, fault);
     lookout_stop(serving->lookout);
     keeper_close(serving->keeper);
     gateway_close(&serving->gateway);

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "gateway/cooldown.h"
+#include "observe/audit.h"
 #include "store/embedded.h"
 
 static struct config *share_with_observer(struct observer *observer) {
@@ -134,7 +135,8 @@ static void put_in_force(struct gateway *gateway, struct config *config) {
 bool gateway_reload(struct gateway *gateway, struct buf *unheeded, struct fault *fault) {
     const char *path = gateway->first_config->path.at;
     struct config *config = config_load(path, fault);
-    if (!config || !(vitals_attach(&gateway->vitals, config, steady_now_ms()) || FAIL_NO_MEMORY(fault)) ||
+    if (!config || !audit_check(&config->audit, fault) ||
+        !(vitals_attach(&gateway->vitals, config, steady_now_ms()) || FAIL_NO_MEMORY(fault)) ||
         !roster_declare(&gateway->roster, config, fault)) {
         LOG(LOG_ERROR, "the old config stays in force: %s", fault->message);
         config_free(config);

@@ -106,19 +106,19 @@ static void judge_target(struct leg *leg) {
     visit_end(&leg->visit, farewell, now_ms);
 }
 
-#define IDS_OF(leg) \
-    ((struct log_ids){id_format((leg)->envelope.id).text, trace_format(&(leg)->brief->asking.trace).text})
-
 static void log_settlement(const struct leg *leg) {
     const struct entry *entry = &leg->claim.entry;
     const struct str *parts = leg->claim.label.parts;
     if (leg->fault && leg->attempt.started_ms)
-        LOG_ABOUT(LOG_WARN, IDS_OF(leg), "%s", leg->fault->message);
+        LOG_ABOUT(LOG_WARN, LOG_IDS(leg->envelope.id, leg->brief), "%s", leg->fault->message);
+    else if (leg->ending == ENDING_REJECTED && leg->status >= 500)
+        LOG_ABOUT(LOG_WARN, LOG_IDS(leg->envelope.id, leg->brief), "The upstream \"%s\" answered %d.",
+                  parts[LABEL_UPSTREAM].at, leg->status);
     if (entry->flags & ENTRY_PASSED_HOLD)
-        LOG_ABOUT(LOG_WARN, IDS_OF(leg),
+        LOG_ABOUT(LOG_WARN, LOG_IDS(leg->envelope.id, leg->brief),
                   "the provider billed $%s, which is more money or tokens than was held ($%s)",
                   money_format(entry->pico_usd).text, money_format(entry->held.in[UNIT_USD]).text);
-    LOG_ABOUT(LOG_DEBUG, IDS_OF(leg),
+    LOG_ABOUT(LOG_DEBUG, LOG_IDS(leg->envelope.id, leg->brief),
               "project %.*s, model %s, upstream %s, status %" PRId64 ", %" PRId64 " in, %" PRId64 " out, $%s",
               STR_SHOWN(parts[LABEL_PROJECT]), parts[LABEL_MODEL].at, parts[LABEL_UPSTREAM].at,
               entry->http_status, usage_input(&entry->usage), usage_output(&entry->usage),

@@ -47,6 +47,9 @@ struct brief {
     int64_t deadline_ms; /* or NEVER */
 };
 
+#define LOG_IDS(call_id, brief) \
+    ((struct log_ids){id_format(call_id).text, trace_format(&(brief)->asking.trace).text})
+
 /* A job that queued for a provider's limit would stand in the way of calls. */
 static inline int64_t leg_patience_ms(const struct brief *brief) {
     return brief->purpose == PURPOSE_JOB ? 500 : NEVER;

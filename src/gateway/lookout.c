@@ -27,6 +27,7 @@ struct lookout {
     const struct config *config;
     int64_t now_ms; /* by the calendar */
     struct counters before;
+    bool was_off; /* so what was counted meanwhile is no news */
     struct map habits, streaks;
     struct arena arena;
     struct buf subject, message, data; /* of the alert in hand */
@@ -64,36 +65,47 @@ static struct money_text amount_text(enum unit unit, int128 amount) {
     return money_format(unit == UNIT_USD ? amount : amount * 1000000000000);
 }
 
-/* Only the highest that is passed is told. */
-static void check_budget(struct lookout *lookout, const struct account *account,
-                         const struct budget_standing *standing) {
+static bool has_passed(const struct budget_standing *standing, int64_t share) {
+    int128 limit = standing->budget->limit;
+    return standing->used &&
+           standing->used >= limit / WHOLE_SHARE * share + limit % WHOLE_SHARE * share / WHOLE_SHARE;
+}
+
+static void raise_threshold(struct lookout *lookout, const struct account *account,
+                            const struct budget_standing *standing, int64_t share, bool is_told) {
     const struct budget *budget = standing->budget;
-    int64_t passed = 0;
-    ARRAY_EACH (share, lookout->config->alerts.thresholds)
-        if (standing->used && standing->used >= budget->limit / WHOLE_SHARE * *share +
-                                                    budget->limit % WHOLE_SHARE * *share / WHOLE_SHARE)
-            passed = MAX(passed, *share);
-    if (!passed)
-        return;
     struct str project = account_project_name(account), key = account_key_name(account);
     struct buf *message = begin_alert(lookout, "project", project, "key", key);
     json_open(&lookout->data, "budget", '{');
     budget_write(&lookout->data, budget);
     json_close(&lookout->data, '}');
-    json_put_share(&lookout->data, "threshold", passed);
+    json_put_share(&lookout->data, "threshold", share);
     buf_append(&lookout->subject, buf_str(&lookout->data));
     json_put_raw(&lookout->data, "used", str_from(amount_text(budget->unit, standing->used).text));
-    buf_printf(message, "The %s%.*s%s%.*s has passed %g%% of its budget (%s): %s of %s %s.",
-               key.len       ? "key "
-               : project.len ? "project "
-                             : "gateway",
-               STR_SHOWN(project), key.len ? "/" : "", STR_SHOWN(key), (double)passed * 100 / WHOLE_SHARE,
-               budget_window(budget).text, amount_text(budget->unit, standing->used).text,
-               amount_text(budget->unit, budget->limit).text,
-               budget->unit == UNIT_USD ? "dollars" : "tokens");
+    if (is_told)
+        buf_printf(message, "The %s%.*s%s%.*s has passed %g%% of its budget (%s): %s of %s %s.",
+                   key.len       ? "key "
+                   : project.len ? "project "
+                                 : "gateway",
+                   STR_SHOWN(project), key.len ? "/" : "", STR_SHOWN(key), (double)share * 100 / WHOLE_SHARE,
+                   budget_window(budget).text, amount_text(budget->unit, standing->used).text,
+                   amount_text(budget->unit, budget->limit).text,
+                   budget->unit == UNIT_USD ? "dollars" : "tokens");
     raise_until(lookout, "budget.threshold",
                 budget->rolling_ms != UNSET ? lookout->now_ms + budget->rolling_ms
                                             : MIN(standing->refills_at_ms, lookout->now_ms + CENTURY_MS));
+}
+
+/* The highest that is passed speaks for the lower, which a rolling budget would otherwise tell on its way
+ * down. */
+static void check_budget(struct lookout *lookout, const struct account *account,
+                         const struct budget_standing *standing) {
+    int64_t highest = 0;
+    ARRAY_EACH (share, lookout->config->alerts.thresholds)
+        highest = has_passed(standing, *share) ? MAX(highest, *share) : highest;
+    ARRAY_EACH (share, lookout->config->alerts.thresholds)
+        if (*share <= highest)
+            raise_threshold(lookout, account, standing, *share, *share == highest);
 }
 
 /* What a project usually spends in a window. */
@@ -209,16 +221,21 @@ static void check_throttling(struct lookout *lookout, const struct row *row) {
 }
 
 static void check_breaker(struct lookout *lookout, const struct target *target) {
-    if (!target_check(target, steady_now_ms()).breaker.open_until_ms)
+    struct breaker breaker = target_check(target, steady_now_ms()).breaker;
+    if (!breaker_is_lately_open(&breaker, steady_now_ms()))
         return;
     buf_printf(begin_alert(lookout, "upstream", target->upstream->name, "target_model", target->model),
                "The breaker of the target %.*s is open: it is failing.", STR_SHOWN(target->title));
     raise_alert(lookout, "breaker.open");
 }
 
-static void look(struct lookout *lookout) {
+static void look(struct lookout *lookout, const atomic_bool *is_cut_short) {
     const struct config *config = lookout->config;
     struct counters now;
+    if (lookout->was_off) {
+        counters_fini(&lookout->before);
+        observer_sum(&lookout->gateway->observer, &lookout->before);
+    }
     observer_sum(&lookout->gateway->observer, &now);
     lookout->now_ms = calendar_now_us() / 1000;
     check_accounts(lookout);
@@ -230,20 +247,25 @@ static void look(struct lookout *lookout) {
             check_breaker(lookout, target);
     counters_fini(&lookout->before);
     lookout->before = now;
-    alarms_send(&lookout->alarms, &config->alerts, &lookout->is_closing);
+    alarms_send(&lookout->alarms, &config->alerts, is_cut_short);
 }
 
+/* It takes a last look as it stops, since what is only counted would be forgotten. */
 static void *keep_watch(void *context) {
     struct lookout *lookout = context;
-    for (int64_t looked_ms = 0; !lookout->is_closing;) {
+    const atomic_bool never = false;
+    int64_t looked_ms = 0;
+    for (bool is_last = false; !is_last;) {
         struct config *config = gateway_share_config(lookout->gateway);
         const struct config_alerts *settings = &config->alerts;
+        bool is_on = settings->webhooks.count || settings->slack.count;
+        is_last = lookout->is_closing;
         lookout->config = config;
-        if ((settings->webhooks.count || settings->slack.count) &&
-            steady_now_ms() - looked_ms >= settings->check_ms) {
+        if (is_on && (is_last || lookout->was_off || steady_now_ms() - looked_ms >= settings->check_ms)) {
             looked_ms = steady_now_ms();
-            look(lookout);
+            look(lookout, is_last ? &never : &lookout->is_closing);
         }
+        lookout->was_off = !is_on;
         uint64_t sleep_ns = (uint64_t)MIN(settings->check_ms, LONGEST_SLEEP_MS) * 1000000;
         config_drop(config);
         uv_mutex_lock(&lookout->lock);

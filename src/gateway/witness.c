@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/json_write.h"
+#include "base/log.h"
 #include "observe/audit.h"
 
 static const char *const result_names[RESULTS] = {"ok",           "cancelled", "over_budget",
@@ -117,6 +118,7 @@ static void audit(struct call *call, enum call_result result, struct str error) 
     json_put_text(&facts, "result", str_from(result_names[result]));
     json_put_optional_text(&facts, "error", error);
     json_put_usd(&facts, "cost_usd", call->pico_usd);
+    json_put_flag(&facts, "too_large", minutes->request.failure || minutes->reply.failure);
     put_label(&facts, "tag", brief->tag);
     put_label(&facts, "user", brief->user);
     audit_call(&brief->station->gateway->observer,
@@ -135,6 +137,10 @@ void witness_end(struct call *call, enum ending ending, const struct fault *faul
     pthread_mutex_lock(&station->counters.lock);
     count(&station->counters, call, result);
     pthread_mutex_unlock(&station->counters.lock);
+    if (fault && !call->attempts)
+        LOG_ABOUT(LOG_DEBUG, LOG_IDS(call->id, &call->brief), "project %.*s, model %s, not sent: %s",
+                  STR_SHOWN(call->brief.key->parent->name), call->model->name.at,
+                  fault_class_of(fault)->code);
     if (!call->brief.asking.trace.span && !call->minutes)
         return;
 

@@ -117,7 +117,7 @@ static void raise_for(struct alarms *alarms, const struct webhook *to, const str
     struct digest_text key = digest_format(&digest);
     struct alarm *alarm =
         map_get(&alarms->raised, str_from(key.text)) ? NULL : add_alarm(alarms, &key, alert->until_ms);
-    if (!alarm)
+    if (!alarm || !alert->message.len)
         return;
     alarm->destination = digest_of(to->url);
     json_open(&alarm->body, NULL, '{');
@@ -206,7 +206,11 @@ static bool try_to_send(struct alarms *alarms, const struct webhook *to, struct 
         tell_peers(alarms, alarm);
         return true;
     }
-    alarm->due_ms = steady_now_ms() + ((int64_t)FIRST_REST_MS << alarm->tries);
+    int64_t due_ms = steady_now_ms() + ((int64_t)FIRST_REST_MS << alarm->tries);
+    MAP_EACH (struct alarm, other,
+              &alarms->raised) /* or each would hold up the other destinations in its turn */
+        if (digest_equal(&other->destination, &alarm->destination))
+            other->due_ms = due_ms;
     if (++alarm->tries < MOST_TRIES)
         return false;
     observer_count_loss(alarms->observer, "alerts", 1);
@@ -216,17 +220,14 @@ static bool try_to_send(struct alarms *alarms, const struct webhook *to, struct 
 
 void alarms_send(struct alarms *alarms, const struct config_alerts *settings, const atomic_bool *is_closing) {
     bool has_news = false;
-    const struct webhook *failing = NULL; /* its other alerts would only hold up the rest */
     MAP_EACH (struct alarm, alarm, &alarms->raised) {
         if (!alarm->body.len || steady_now_ms() < alarm->due_ms || *is_closing)
             continue;
         const struct webhook *to = find_destination(settings, alarm);
-        int64_t tries = alarm->tries;
-        if (!to || (to != failing && try_to_send(alarms, to, alarm))) {
+        if (!to || try_to_send(alarms, to, alarm)) {
             buf_release(&alarm->body);
             has_news = true;
         }
-        failing = alarm->tries > tries ? to : failing;
     }
     forget_lapsed(alarms, calendar_now_us() / 1000);
     if (has_news)

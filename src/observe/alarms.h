@@ -10,8 +10,8 @@ struct alert {
     const char *type;
     struct str subject; /* with the type, it says which alerts are the same */
     int64_t until_ms;   /* by the calendar: before then, the same one is not sent again */
-    struct str message;
-    struct str data; /* a JSON object */
+    struct str message; /* with none, it only counts as sent */
+    struct str data;    /* a JSON object */
 };
 
 struct alarms {

@@ -25,6 +25,11 @@ static bool append_to_file(const char *path, const struct buf *lines, bool syncs
     return ok;
 }
 
+bool audit_check(const struct config_audit *settings, struct fault *fault) {
+    return !settings->calls_file.len || append_to_file(settings->calls_file.at, &(struct buf){0}, false) ||
+           FAIL(fault, FAULT_SETUP, "audit.calls_file: cannot write %s", settings->calls_file.at);
+}
+
 /* Masking. */
 
 static bool has_secret(struct str text) {
@@ -49,12 +54,14 @@ void audit_write_text(struct buf *out, struct str text) {
 
 /* As in {"password": "..."}, where only the name gives it away. */
 static bool is_secret_by_name(const struct json *value, struct str text) {
-    return value->key.len && text.len < 256 && !has_secret(text) && has_secret(json_span(value));
+    return value->key.len && has_secret(json_span(value)) && !has_secret(text);
 }
 
 static void write_masked(struct buf *out, const struct json *value) {
     struct buf scratch = {0};
-    if (value->type == JSON_STRING) {
+    if (value->type > JSON_STRING && str_is_among(value->key, "logprobs logprobsResult")) {
+        buf_append(out, STR("null")); /* they spell the text out in pieces too small to mask */
+    } else if (value->type == JSON_STRING) {
         struct str text = json_text(value, &scratch);
         audit_write_text(out, is_secret_by_name(value, text) ? STR(SECRET_MASK) : text);
     } else if (value->type < JSON_STRING) {

@@ -6,6 +6,9 @@
 #include "dialect/dialect.h"
 #include "observe/observer.h"
 
+/* Makes the file for calls, if there is to be one. */
+bool audit_check(const struct config_audit *settings, struct fault *fault);
+
 struct admin_change {
     struct str actor, action;
     struct str body; /* may be empty */

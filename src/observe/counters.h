@@ -117,7 +117,7 @@ static inline const int128 *counters_find(const struct counters *counters, enum 
 void counters_add(struct counters *counters, enum topic topic, struct str first, struct str second,
                   size_t cell, int64_t amount);
 
-/* Adds all of `more`, under its lock, to counters that no other thread has. */
+/* Adds all of `more`, under its lock, to counters whose lock the caller holds, if they need it. */
 void counters_merge(struct counters *sum, struct counters *more);
 
 void histogram_add(int128 *cells, int64_t ms);

@@ -84,14 +84,17 @@ void observer_join(struct observer *observer, struct counters *counters) {
 void observer_leave(struct observer *observer, struct counters *counters) {
     pthread_mutex_lock(&observer->lock);
     list_remove(&counters->link);
+    pthread_mutex_lock(&observer->common.lock);
+    counters_merge(&observer->common, counters);
+    pthread_mutex_unlock(&observer->common.lock);
     pthread_mutex_unlock(&observer->lock);
     counters_fini(counters);
 }
 
 void observer_sum(struct observer *observer, struct counters *sum) {
     counters_init(sum);
-    counters_merge(sum, &observer->common);
     pthread_mutex_lock(&observer->lock);
+    counters_merge(sum, &observer->common);
     LIST_EACH (link, &observer->loops)
         counters_merge(sum, CONTAINER_OF(link, struct counters, link));
     pthread_mutex_unlock(&observer->lock);

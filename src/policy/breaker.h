@@ -40,6 +40,11 @@ static inline bool breaker_is_ejected(const struct breaker *breaker, const struc
            (now_ms < breaker->open_until_ms || !breaker_has_room_to_probe(breaker, settings));
 }
 
+/* One that no call comes to probe stays half open for ever, and soon says nothing of its target. */
+static inline bool breaker_is_lately_open(const struct breaker *breaker, int64_t now_ms) {
+    return breaker->open_until_ms && now_ms < breaker->open_until_ms + 60000;
+}
+
 /* Returns whether the attempt is a probe, which breaker_leave must be told. */
 bool breaker_enter(struct breaker *breaker, int64_t now_ms);
 void breaker_leave(struct breaker *breaker, const struct breaking *settings, bool is_probe,

@@ -17,17 +17,27 @@ static bool is_one_of(int byte, const char *bytes) {
     return byte && strchr(bytes, byte);
 }
 
+/* Of a letter or a digit: ASCII, or one of the alphabets that take two bytes. Other scripts put no space
+ * before an address. */
+static size_t letter_len(struct str text, size_t at) {
+    int byte = byte_at(text, at);
+    return isalnum(byte) ? 1 : byte >= 0xC3 && byte <= 0xDF && at + 1 < text.len ? 2 : 0;
+}
+
 static size_t read_email(struct str text) {
-    size_t at = 0, end = 0;
-    while (at < MOST_LOCAL_BYTES && (isalnum(byte_at(text, at)) || is_one_of(byte_at(text, at), "._%+-'")))
-        at++;
-    if (!at || byte_at(text, at++) != '@')
+    size_t at = 0, end = 0, len;
+    for (; at < MOST_LOCAL_BYTES && !str_starts_with(str_after(text, at), STR("%40")); at += len)
+        if (!(len = letter_len(text, at) + is_one_of(byte_at(text, at), "._%+-'")))
+            break;
+    struct str rest = str_after(text, at);
+    if (!at || !(str_take_prefix(&rest, STR("@")) || str_take_prefix(&rest, STR("%40"))))
         return 0;
-    for (size_t letters = 0, dots = 0; isalnum(byte_at(text, at)) || is_one_of(byte_at(text, at), ".-");
-         at++) {
+    at = text.len - rest.len;
+    for (size_t letters = 0, dots = 0; (len = letter_len(text, at) + is_one_of(byte_at(text, at), ".-"));
+         at += len) {
         dots += text.at[at] == '.';
-        letters = isalpha(byte_at(text, at)) ? letters + 1 : 0;
-        end = dots && letters >= 2 ? at + 1 : end;
+        letters = len == 2 || isalpha(byte_at(text, at)) ? letters + 1 : 0;
+        end = dots && letters >= 2 ? at + len : end;
     }
     return end;
 }
@@ -46,7 +56,7 @@ static size_t read_shape(struct str text, const char *shape) {
 }
 
 static size_t read_ssn(struct str text) {
-    return read_shape(text, "999-99-9999");
+    return read_shape(text, "999_99_9999");
 }
 
 static size_t read_phone(struct str text) {
@@ -132,10 +142,17 @@ static const struct {
     {read_ssn, STR_INIT("[ssn]")},     {read_ip, STR_INIT("[ip]")},     {read_phone, STR_INIT("[phone]")},
 };
 
+/* A tool's arguments are JSON within a string, so its escapes are still there. */
+static bool follows_escape(struct str text, size_t at) {
+    return (byte_at(text, at - 2) == '\\' && is_one_of(byte_at(text, at - 1), "nrtbf")) ||
+           (byte_at(text, at - 6) == '\\' && byte_at(text, at - 5) == 'u');
+}
+
 /* Not the middle of a word, nor the fraction of a number. */
 static bool may_start(struct str text, size_t at) {
     int byte = byte_at(text, at), before = byte_at(text, at - 1);
-    return (isalnum(byte) || is_one_of(byte, "+(")) && !isalnum(before) &&
+    return (letter_len(text, at) || is_one_of(byte, "+(")) &&
+           (!isalnum(before) || follows_escape(text, at)) &&
            !(before == '.' && isdigit(byte) && isdigit(byte_at(text, at - 2)));
 }
 

@@ -132,3 +132,10 @@ def test_a_spike_and_an_overrun_are_told(start, provider, receiver):
 
     assert wait_for(spike)[0]["data"]["project"] == "demo"
     assert receiver.await_one("cost.overrun")["data"] == {"project": "demo"}
+
+
+def test_what_happens_just_before_a_stop_is_told(start, receiver):
+    weir = start(alerts=receiver.settings(check_every="1h"), projects=POOR)
+    weir.post(chat(), key=POOR_KEY)
+    weir.stop()
+    assert len(receiver.alerts("budget.refusing")) == 1

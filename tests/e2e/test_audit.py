@@ -75,19 +75,35 @@ MASKED = {
     "Call +44 20 7946 0958, (415) 555-2671 or 415.555.2671": "Call [phone], [phone] or [phone]",
     "Pay 4111 1111 1111 1111 12/29 or 378282246310005": "Pay [card] 12/29 or [card]",
     "To DE89 3704 0044 0532 0130 00 EUR": "To [iban] EUR",
+    r'{"a": "x\n4111 1111 1111 1111\t078 05 1120\u53f7203.0.113.9"}': r'{"a": "x\n[card]\t[ssn]\u53f7[ip]"}',
+    "给josé@münchen.de或bob%40example.com": "给[email]或[email]",
     "SSN 078-05-1120 from 203.0.113.9.": "SSN [ssn] from [ip].",
 }
 KEPT = 'On 2027-01-04 order 4111111111111112 cost 0.4111111111111111 in v1.2.3 at a@b, 1.2.3.4.5, é\u2028"\\'
 
 
 def test_secrets_and_personal_data_are_masked(audited, provider):
-    provider.replies(completion("Mail bob@example.com"))
+    reply = completion("Mail bob@example.com")
+    reply["choices"][0]["logprobs"] = {
+        "content": [{"token": "bob"}, {"token": "@example"}, {"token": ".com"}]
+    }
+    provider.replies(reply)
     messages = [{"role": "user", "content": text} for text in (*MASKED, KEPT)]
-    extra = {"password": "tr0ub4dor&3xkcd", "card": 4111111111111111, "ann@example.com": 1.5}
+    extra = {
+        "password": "tr0ub4dor&3xkcd",
+        "api_key": TOKEN[4:] * 9,
+        "card": 4111111111111111,
+        "ann@example.com": 1.5,
+    }
     record = audited(chat(messages=messages, metadata=extra), headers={"x-weir-user": "ann@example.com"})
     assert [each["content"] for each in record["request"]["messages"]] == [*MASKED.values(), KEPT]
-    assert record["request"]["metadata"] == {"password": "[masked]", "card": "[masked]", "[email]": 1.5}
-    assert record["reply"]["choices"][0]["message"]["content"] == "Mail [email]"
+    assert record["request"]["metadata"] == {
+        "password": "[masked]",
+        "api_key": "[masked]",
+        "card": "[masked]",
+        "[email]": 1.5,
+    }
+    assert record["reply"]["choices"][0]["message"]["content"] == "Mail [email]" and "bob" not in str(record)
     assert (record["project"], record["result"], record["user"]) == ("demo", "ok", "[email]")
 
 
@@ -106,4 +122,13 @@ def test_a_secret_that_is_split_between_events_is_masked(audited, provider):
 
 def test_a_body_past_the_limit_is_left_out(audited):
     record = audited(chat("word " * 20_000))
-    assert record["request"] is None and record["reply"]["object"] == "chat.completion"
+    assert (
+        record["too_large"] and record["request"] is None and record["reply"]["object"] == "chat.completion"
+    )
+
+
+def test_a_file_that_cannot_be_written_is_refused(weir, tmp_path):
+    weir.configure(weir.config | {"audit": {"calls_file": str(tmp_path / "absent/calls.jsonl")}})
+    assert "audit.calls_file" in weir.admin("POST", "/reload").error["message"]
+    weir.stop()
+    assert "audit.calls_file" in run("serve", "--config", weir.config_path).stderr

@@ -22,7 +22,8 @@ LEAST_ACL = """~weir:* &weir:* -@all +ping +info +config|get +time +wait +select
     +subscribe +publish +exists +del +unlink +scan +persist +pexpire +pexpireat +get +set +append +getrange
     +hget +hmget +hgetall +hvals +hexists +hstrlen +hset +hsetnx +hincrby +hdel +sadd +srem +smembers
     +zadd +zrem +zrange +zrangebyscore +zrevrangebyscore +zremrangebyscore
-    +xadd +xrange +xlen +xtrim +xdel +xack +xclaim +xpending +xreadgroup +xgroup|create +xinfo|groups"""
+    +xadd +xrange +xrevrange +xlen +xtrim +xdel +xack +xclaim +xpending
+    +xreadgroup +xgroup|create +xinfo|groups"""
 
 
 @pytest.fixture

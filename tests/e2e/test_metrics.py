@@ -74,6 +74,7 @@ def test_refusals_and_an_open_breaker_show(start, provider):
     assert weir.post(chat()).status == 500
     metrics = Metrics(weir).check()
     assert metrics("breaker_open", upstream="main", target_model="their-alpha") == 1
+    assert metrics("jobs_ended_total", project="poor", status="dead") == 0
     assert metrics("calls_total", project="poor", result="over_budget") == 1
 
 
