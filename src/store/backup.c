@@ -165,6 +165,7 @@ static bool copy_store(struct copying *copying, struct fault *fault) {
            (!data_dir_has(data_dir, "jobs.db") || copy_jobs(copying, fault)) &&
            folder_walk_under(data_dir, "journal", (struct folder_visitor){copy_if_there, copying}, fault) &&
            copy_database(copying, "ledger.db", fault) && copy_database(copying, "directory.db", fault) &&
+           copy_if_there(copying, "audit.jsonl", fault) && copy_if_there(copying, "alerts.sent", fault) &&
            copy_if_there(copying, "starter.yaml", fault) && copy_if_there(copying, "keys.env", fault);
 }
 

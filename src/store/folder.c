@@ -18,8 +18,8 @@ enum {
 /* The journal's is first, since making it is what claims a folder. */
 static const char *const subfolders[] = {"journal", "files"};
 static const char *const nested_patterns[] = {"journal/*.journal", "files/file-*"};
-static const char *const top_names[] = {"starter.yaml", "keys.env",     "cache.db",
-                                        "jobs.db",      "directory.db", "ledger.db"};
+static const char *const top_names[] = {"starter.yaml", "keys.env", "audit.jsonl",  "alerts.sent",
+                                        "cache.db",     "jobs.db",  "directory.db", "ledger.db"};
 
 /* What a folder can have and still count as empty. */
 static const char *const blank_patterns[] = {".", "..", "lost+found", "lock", "server.lock"};

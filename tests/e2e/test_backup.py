@@ -73,6 +73,7 @@ def test_everything_comes_back(start, configure):
     weir.restart()  # The cache is now on disk.
 
     with restored(weir, back_up(weir)) as twin, Clients(twin) as clients:
+        assert (twin.data / "audit.jsonl").read_text() == (weir.data / "audit.jsonl").read_text()
         assert twin.usage() == usage
         assert twin.call(call.id, kept) == weir.call(call.id, kept)
         assert ended(twin, job["id"]) == job
