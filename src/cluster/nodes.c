@@ -125,8 +125,8 @@ bool nodes_reap(struct shared *shared, struct fault *fault) {
 void node_leave(struct shared *shared) {
     struct buf nodes = {0};
     struct fault fault;
-    bool ok =
-        teller_await(shared, NULL, &fault) && teller_await(shared, NULL, &fault); /* the second, for voids */
+    bool ok = teller_await(shared, NULL, &fault);
+    ok = ok && teller_await(shared, NULL, &fault); /* for the voids that the first answer led to */
     if (ok)
         list_nodes(shared, &nodes);
     NODES_EACH (node, nodes)

@@ -76,7 +76,9 @@ static void take_job_over(struct turn *turn, struct kept_job *kept, const struct
 static void add_job(struct queue *queue, struct job *job, const struct form *form) {
     struct turn *turn = turn_of(queue);
     struct buf packed = {0};
-    job->id = job->id || !turn ? job->id : new_id(turn);
+    if (!turn)
+        return;
+    job->id = job->id ? job->id : new_id(turn);
     struct kept_job *kept = turn_new_job(turn, job->id);
     if (!kept)
         return;

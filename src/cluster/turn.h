@@ -102,7 +102,7 @@ void *turn_alloc(struct turn *turn, size_t size);
 
 /* Turns. */
 
-void turn_enter(struct queue *queue, int64_t project);
+void turn_enter(struct queue *base, int64_t project);
 
 /* Applies and ends every turn. */
 void turns_end(struct redis_queue *queue);

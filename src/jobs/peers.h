@@ -6,7 +6,7 @@
 #include "jobs/keeper.h"
 
 /* For the cluster's listener. */
-void peers_hear(void *keeper, struct str message);
+void peers_hear(void *context, struct str message);
 
 /* The rest are for the keeper's thread, in this order. */
 
