@@ -169,7 +169,7 @@ void inquiry_record(const struct inquiry *inquiry) {
                    key->name.at);
     else
         buf_append(&actor, inquiry->is_operators ? STR("command") : STR("admin_key"));
-    audit_change(inquiry->gateway->first_config->data_dir.at,
+    audit_change(inquiry->gateway->data_dir,
                  &(struct admin_change){buf_str(&actor), inquiry->action, inquiry->body});
     buf_release(&actor);
 }

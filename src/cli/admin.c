@@ -128,8 +128,9 @@ static bool has_file(const char *directory, const char *name, char path[PATH_MAX
 static bool open_for_reports(struct admin *admin, const char *file, struct fault *fault) {
     struct gateway *gateway = &admin->gateway;
     const struct node *root = file ? config_peek(file, &admin->arena, fault) : NULL;
-    if ((file && !root) || !(gateway->store = store_open(
-                                 &(struct store_settings){.data_dir = admin->options.data_dir.at}, fault)))
+    gateway->data_dir = admin->options.data_dir.at;
+    if ((file && !root) ||
+        !(gateway->store = store_open(&(struct store_settings){.data_dir = gateway->data_dir}, fault)))
         return false;
     NODE_EACH (project, node_member(root, "projects"))
         if (!store_account(gateway->store, project->key, STR("")))

@@ -177,7 +177,7 @@ struct posting {
 /* The records must last until posting_finish. */
 void posting_add(struct posting *posting, struct str records, bool are_orphans);
 void posting_add_sum(struct posting *posting, enum detail detail, int64_t span_ms, int64_t start_ms,
-                     struct str label, const int64_t sum[SUM_FIELDS]);
+                     struct str label, const int64_t numbers[SUM_FIELDS]);
 
 /* Says that the ledger which is imported has lost its attempts before a time. */
 void posting_add_pruned(struct posting *posting, int64_t before_ms);

@@ -14,6 +14,7 @@ bool gateway_init(struct gateway *gateway, struct config *config, struct fault *
     *gateway = (struct gateway){
         .first_config = config,
         .config = config,
+        .data_dir = config->data_dir.at,
         .config_lock = PTHREAD_MUTEX_INITIALIZER,
         .site = {config->server.limits, config->tls.context, quota_new(buffered_bytes),
                  quota_new(buffered_bytes), .tls_lock = PTHREAD_MUTEX_INITIALIZER},

@@ -15,6 +15,7 @@ struct gateway {
     struct config *first_config;     /* whose settings for the process as a whole stay in force */
     _Atomic(struct config *) config; /* the clerk may use it freely; loops go through a view */
     pthread_mutex_t config_lock;     /* over taking a share in it */
+    const char *data_dir;            /* a command that needs no config has this too */
     size_t loop_count;               /* that it is to have; set it before gateway_open */
     struct cluster *cluster;         /* NULL with the embedded store */
     struct store *store;

@@ -299,7 +299,7 @@ struct lookout *lookout_start(struct gateway *gateway, struct fault *fault) {
     lookout->gateway = gateway;
     uv_mutex_init(&lookout->lock);
     uv_cond_init(&lookout->bell);
-    alarms_init(&lookout->alarms, &gateway->observer, gateway->cluster, gateway->first_config->data_dir.at);
+    alarms_init(&lookout->alarms, &gateway->observer, gateway->cluster, gateway->data_dir);
     if (pthread_create(&lookout->thread, NULL, keep_watch, lookout) == 0)
         return lookout;
     lookout_free(lookout);

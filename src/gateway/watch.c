@@ -35,7 +35,7 @@ static void on_run(struct errand *errand) {
     struct gateway *gateway = CONTAINER_OF(errand, struct watch, errand)->station->gateway;
     struct buf unheeded = {0};
     if (gateway_reload(gateway, &unheeded, &(struct fault){0}))
-        audit_change(gateway->first_config->data_dir.at,
+        audit_change(gateway->data_dir,
                      &(struct admin_change){.actor = STR("config_file"), .action = STR("reload")});
     buf_release(&unheeded);
 }
