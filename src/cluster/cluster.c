@@ -86,6 +86,7 @@ static void pass_on(struct cluster *cluster, size_t kind, struct str message) {
 
 static void take_reply(struct cluster *cluster, const redisReply *reply) {
     struct str type = text_at(reply, 0), message = text_at(reply, 2);
+    cluster->has_subscribed = true;
     for (size_t kind = 0; kind < NEWS_KINDS && str_equal(type, STR("subscribe")); kind++)
         pass_on(cluster, kind, STR(""));
     if (str_equal(type, STR("message")) && message.len > NODE_DIGITS + 1 &&
@@ -146,7 +147,12 @@ static bool check_channel(struct cluster *cluster, struct fault *fault) {
     return ok;
 }
 
+/* It waits, or a node could serve before it can hear of a provider's cooldown. */
 bool cluster_listen(struct cluster *cluster, struct fault *fault) {
-    return cluster->has_listener = check_channel(cluster, fault) &&
-                                   thread_start(&cluster->listener, run_listener, cluster, fault);
+    cluster->has_listener =
+        check_channel(cluster, fault) && thread_start(&cluster->listener, run_listener, cluster, fault);
+    int64_t until_ms = steady_now_ms() + cluster->settings->server.timeout_ms;
+    while (cluster->has_listener && !cluster->has_subscribed && steady_now_ms() < until_ms)
+        uv_sleep(1);
+    return cluster->has_listener;
 }

@@ -39,7 +39,7 @@ struct cluster {
     struct hearing hearings[NEWS_KINDS];
     pthread_t listener;
     bool has_listener;
-    atomic_bool is_closing;
+    atomic_bool has_subscribed, is_closing;
 };
 
 /* `settings` are borrowed. It reaches nothing yet. */

@@ -162,6 +162,8 @@ def test_a_file_that_no_batch_could_use_is_refused(weir, sdk, content, purpose, 
 
 
 def test_a_large_upload_does_not_pass_through_memory(weir, sdk):
+    weir.env = {"ASAN_OPTIONS": "quarantine_size_mb=1"}  # Or it keeps what is freed.
+    sdk = sdk.with_options(base_url=f"{weir.restart().url}/v1")
     before = peak_bytes(weir.process)
     assert (
         sdk.files.create(file=("in.jsonl", (b"x" * 4095 + b"\n") * 25_000), purpose="batch").bytes

@@ -261,7 +261,7 @@ def test_a_rolling_window_survives_a_stop_and_a_crash(start, provider):
     assert f"refills at {before[0]['refills_at']}" in message
 
 
-def test_a_call_that_ends_just_before_a_crash_is_not_also_left_unsettled(weir, provider):
+def test_a_call_that_ends_just_before_a_crash_is_not_also_left_unsettled(weir, provider, store):
     async def begin(exchange):
         await exchange.head()
         await exchange.pieces(OPENING, delta("H"))
@@ -276,8 +276,11 @@ def test_a_call_that_ends_just_before_a_crash_is_not_also_left_unsettled(weir, p
     release()
     assert row["status"] == "running" and Reply.read(response).events[-1] == "[DONE]"
     weir.kill()
-    totals = weir.start().usage()
-    assert (totals["spent_usd"], totals["unsettled_usd"]) == (cost(100, 20), 0)
+    weir.start()
+    totals = wait_for(lambda: (now := weir.usage())["held_usd"] == 0 and now)
+    # Redis hears of a settlement after the reply has left, so there the crash may come first.
+    outcomes = [(cost(100, 20), 0), *([(0, row["hold_usd"])] if store else [])]
+    assert (totals["spent_usd"], totals["unsettled_usd"]) in outcomes
 
 
 def test_a_waiting_call_goes_when_a_rolling_window_refills(start, provider):
