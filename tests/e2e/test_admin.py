@@ -36,8 +36,10 @@ def secret(weir):
     return keys(weir, "create", "team/ci")
 
 
-def test_a_new_key_works_at_once_and_after_a_crash_and_is_stored_only_as_a_digest(weir, secret):
+def test_a_new_key_works_at_once_and_after_a_crash_and_is_stored_only_as_a_digest(weir, secret, store):
     assert [weir.post(CALL, key=secret).status for _ in range(4)] == [200] * 4
+    if store:  # Redis hears of a settlement after the reply has left.
+        weir.settled_usage(secret)
     weir.kill()
     assert not any(secret.encode() in path.read_bytes() for path in weir.folder.rglob("*") if path.is_file())
     weir.start()
